@@ -1,0 +1,1 @@
+"""Lock the inputs of a C++ patch evaluation, and grade patches against a hidden oracle."""

@@ -1,0 +1,44 @@
+"""A C++ lexer, enough to tell code from comments and strings without running a compiler."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+TOKEN = re.compile(
+    r"""
+      (?P<comment> //(?:\\\n|[^\n])* | /\*.*?(?:\*/|\Z) )
+    | (?P<string> (?:u8|[uUL])? (?:
+          R"(?P<fence>[^\s()\\]{0,16})\(.*?(?:\)(?P=fence)"|\Z)
+        | "(?:\\.|[^"\\\n])*+"
+        | '(?:\\.|[^'\\\n])*+' ) )
+    | (?P<number> \.?\d(?:[eEpP][+-]|'\w|[\w.])* )
+    | (?P<name> [\w$]+ )
+    | (?P<symbol> \S )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*([<"])([^>"\n]+)')
+_UNIT_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".C", ".c")
+
+
+class Include(NamedTuple):
+    name: str
+    quoted: bool
+
+
+def tokens(text: str) -> Iterator[re.Match[str]]:
+    """Every token but comments. A match's `lastgroup` is its kind."""
+    return (token for token in TOKEN.finditer(text) if token.lastgroup != "comment")
+
+
+def includes(content: bytes) -> list[Include]:
+    """Every #include, whether or not a condition or a comment turns it off."""
+    return [
+        Include(name.decode(errors="replace"), mark == b'"')
+        for mark, name in _INCLUDE.findall(content)
+    ]
+
+
+def is_unit(path: str) -> bool:
+    """Whether a file is compiled, as opposed to included."""
+    return path.endswith(_UNIT_SUFFIXES)

@@ -1,0 +1,166 @@
+"""The shape of cases and settings. The JSON Schemas and editor completions come from here."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from evallock.verdicts import Verdict
+
+Sanitizer = Literal["address", "undefined", "leak", "thread", "memory", "valgrind"]
+Seconds = Annotated[float, Meta(gt=0, le=86_400, description="Time for one test program.")]
+MemoryMb = Annotated[int, Meta(gt=0, description="Resident memory for one test program.")]
+OutputMb = Annotated[int, Meta(gt=0, description="What one test program may print or write.")]
+Processes = Annotated[int, Meta(gt=0, description="Processes and threads alive at one time.")]
+Text = Annotated[str, Meta(min_length=1)]
+
+ID_PATTERN = r"^[A-Za-z0-9_-][A-Za-z0-9._-]*$"
+
+
+class Limits(Struct, frozen=True):
+    seconds: Seconds = 10
+    memory_mb: MemoryMb = 1024
+    output_mb: OutputMb = 16
+    processes: Processes = 256
+
+
+class CaseLimits(Struct, frozen=True, omit_defaults=True):
+    seconds: Seconds | None = None
+    memory_mb: MemoryMb | None = None
+    output_mb: OutputMb | None = None
+    processes: Processes | None = None
+
+
+class Canary(Struct, frozen=True):
+    patch: Annotated[str, Meta(description="A patch whose verdict is known.")]
+    expect: Annotated[Verdict, Meta(description="Its verdict. PASS marks the reference fix.")]
+
+
+class CMake(Struct, frozen=True, omit_defaults=True):
+    hidden: Annotated[Text, Meta(description="The executable target of the oracle.")]
+    visible: Annotated[Text | None, Meta(description="The target of the visible test.")] = None
+    folder: Annotated[str, Meta(description="The folder of the top CMakeLists.txt.")] = "."
+    options: Annotated[tuple[str, ...], Meta(description="Arguments for configuring.")] = ()
+
+
+class AllowedOverlap(Struct, frozen=True):
+    path: Annotated[str, Meta(description="A file that may share code with this oracle.")]
+    reason: Annotated[str, Meta(pattern=r"\S", description="Why the overlap is deliberate.")]
+
+
+class Case(Struct, frozen=True, omit_defaults=True, dict=True):
+    """One task for a model, with the tests that judge the answer."""
+
+    id: Annotated[
+        str, Meta(pattern=ID_PATTERN, max_length=200, description="Names the case in runs.")
+    ]
+    prompt: Annotated[str, Meta(description="The file that describes the task.")]
+    sources: Annotated[tuple[str, ...], Meta(description="The files that a patch may change.")]
+    hidden: Annotated[
+        str | tuple[str, ...], Meta(description="The oracle: test files that no model sees.")
+    ]
+    visible: Annotated[
+        str | tuple[str, ...] | None, Meta(description="Test files that the model sees.")
+    ] = None
+    cxxflags: Annotated[
+        tuple[str, ...], Meta(description="Compiler flags, after the toolchain's.")
+    ] = ()
+    canaries: Annotated[tuple[Canary, ...], Meta(description="Patches with known verdicts.")] = ()
+    new_sources: Annotated[tuple[str, ...], Meta(description="Files that a patch may create.")] = ()
+    support: Annotated[
+        tuple[str, ...], Meta(description="Files built into both tests, closed to patches.")
+    ] = ()
+    include_dirs: Annotated[tuple[str, ...], Meta(description="Further include folders.")] = ()
+    libraries: Annotated[
+        tuple[str, ...], Meta(description="Libraries to link: `z` stands for -lz.")
+    ] = ()
+    data: Annotated[tuple[str, ...], Meta(description="Files that both tests read.")] = ()
+    hidden_data: Annotated[
+        tuple[str, ...], Meta(description="Files that only the oracle reads.")
+    ] = ()
+    sanitizers: Annotated[
+        tuple[Sanitizer, ...], Meta(description="Sanitizers on top of the toolchain's.")
+    ] = ()
+    limits: Annotated[CaseLimits, Meta(description="Overrides the project's limits.")] = (
+        CaseLimits()
+    )
+    cmake: Annotated[CMake | None, Meta(description="Build as CMakeLists.txt says.")] = None
+    hint: Annotated[str, Meta(description="What `solve` tells a model that the oracle fails.")] = ""
+    allow_overlap: Annotated[
+        tuple[AllowedOverlap, ...], Meta(description="Files excused from the leak check.")
+    ] = ()
+
+    @cached_property
+    def visible_files(self) -> tuple[str, ...]:
+        return (self.visible,) if isinstance(self.visible, str) else self.visible or ()
+
+    @cached_property
+    def hidden_files(self) -> tuple[str, ...]:
+        return (self.hidden,) if isinstance(self.hidden, str) else self.hidden
+
+    @property
+    def editable(self) -> tuple[str, ...]:
+        return self.sources + self.new_sources
+
+    @property
+    def reference(self) -> Canary | None:
+        return next((canary for canary in self.canaries if canary.expect is Verdict.PASS), None)
+
+
+class Model(Struct, frozen=True, omit_defaults=True):
+    provider: Annotated[
+        Literal["openai", "anthropic", "command"],
+        Meta(description="`openai` stands for any OpenAI-compatible server."),
+    ]
+    name: Annotated[str, Meta(description="The model to ask for.")] = ""
+    base_url: Annotated[str | None, Meta(description="The server's address.")] = None
+    command: Annotated[
+        str | tuple[str, ...] | None,
+        Meta(description="A program that reads the prompt and prints the reply."),
+    ] = None
+    api_key_env: Annotated[
+        str | None, Meta(description="The environment variable that holds the key.")
+    ] = None
+
+
+class Toolchain(Struct, frozen=True):
+    cc: Annotated[Text, Meta(description="g++ or clang++, by name or path.")] = "g++"
+    std: Annotated[Text, Meta(description="The value of -std.")] = "c++20"
+    sanitizers: Annotated[tuple[Sanitizer, ...], Meta(description="What watches each test.")] = (
+        "address",
+        "undefined",
+    )
+
+
+class Paths(Struct, frozen=True):
+    template: Annotated[str, Meta(description="The prompt template.")] = "harness/prompt.tmpl"
+    system: Annotated[str, Meta(description="The system prompt.")] = "harness/system.txt"
+    golden: Annotated[str, Meta(description="The folder of the golden set.")] = "golden"
+    lock: Annotated[str, Meta(description="The lock.")] = "harness/harness.lock.json"
+    runs: Annotated[str, Meta(description="The folder of runs.")] = "runs"
+
+
+class Locking(Struct, frozen=True):
+    include: Annotated[tuple[str, ...], Meta(description="Globs of further files to lock.")] = ()
+    exclude: Annotated[tuple[str, ...], Meta(description="Globs of files to leave out.")] = ()
+    require_replay: Annotated[
+        bool, Meta(description="Refuse a re-locked prompt with no replay, or a worse one.")
+    ] = False
+
+
+class Gate(Struct, frozen=True):
+    set_aside: Annotated[
+        dict[str, Text], Meta(description="Flaky cases kept out of the gate: id = reason.")
+    ] = {}
+
+
+class Settings(Struct, frozen=True):
+    """The content of evallock.toml."""
+
+    model: Annotated[Model | None, Meta(description="The model to sample.")] = None
+    decode: Annotated[dict[str, Any], Meta(description="Sent to the provider as written.")] = {}
+    toolchain: Annotated[Toolchain, Meta(description="How tests are built.")] = Toolchain()
+    limits: Annotated[Limits, Meta(description="Limits for one test program.")] = Limits()
+    paths: Annotated[Paths, Meta(description="Other places for the project's files.")] = Paths()
+    lock: Annotated[Locking, Meta(description="What the lock covers.")] = Locking()
+    gate: Annotated[Gate, Meta(description="What may fail a comparison.")] = Gate()

@@ -1,0 +1,28 @@
+"""Where evallock keeps files, and how it writes them without ever leaving half of one."""
+
+import os
+from pathlib import Path
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    target = path.resolve()  # Keep a symbolic link, and replace what it points at.
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{target.name}.{os.urandom(6).hex()}.partial")
+    try:
+        with partial.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            partial.chmod(target.stat().st_mode)
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("EVALLOCK_CACHE_DIR"):
+        return Path(chosen).resolve()
+    from platformdirs import user_cache_path
+
+    return user_cache_path("evallock").resolve()

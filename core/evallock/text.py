@@ -1,0 +1,45 @@
+"""How bytes become the text that is hashed, sent and shown."""
+
+import hashlib
+import re
+from codecs import BOM_UTF8
+
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def normalize(content: bytes) -> bytes:
+    """Drop a leading BOM and turn CRLF into LF. As in git, a NUL marks a binary file."""
+    if b"\0" in content:
+        return content
+    return content.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def decode(content: bytes) -> str:
+    """Text that `encode` turns back into the same bytes, even if they are not UTF-8."""
+    return content.decode(errors="surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines with their ends. Unlike `str.splitlines`, a form feed or U+2028 ends no line."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that other people's text cannot drive a terminal."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
