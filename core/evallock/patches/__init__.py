@@ -1,0 +1,18 @@
+"""From what a model wrote to the patched files, all or nothing. Nothing here does I/O."""
+
+from evallock.patches.applying import Applied, apply_reply
+from evallock.patches.edits import BadPatch, OutsideSources
+from evallock.patches.paths import may_mean
+from evallock.patches.reply import MAX_REPLY_BYTES, named_paths
+from evallock.patches.writing import unified_diff
+
+__all__ = [
+    "MAX_REPLY_BYTES",
+    "Applied",
+    "BadPatch",
+    "OutsideSources",
+    "apply_reply",
+    "may_mean",
+    "named_paths",
+    "unified_diff",
+]

@@ -1,0 +1,63 @@
+"""Finds the file that a code block is said to be."""
+
+import re
+from typing import NamedTuple
+
+from evallock.patches.edits import Block
+
+_PATH = r"(?:[\w./\\+-]*[\w+-]\.[A-Za-z][\w+]{0,7}|(?:include|src|tests?)/[\w/-]*\w|Makefile)"
+_SPACED_PATH = r"[\w./-][\w./\x20-]*\.[A-Za-z][\w+]{0,7}"
+_ALONE = re.compile(
+    rf"""(?://+|/\*+|[\s#>*=<\['-]|\d+[.)]\s)*+
+    (?:(?:(?:updated|new|fixed|corrected|modified|full|complete)\ )?
+       (?:file(?:\ ?name|path)?|path)\b[\s:=*]*)?
+    (?:[`"](?P<spaced>{_SPACED_PATH})[`"]|[`"]?(?P<path>{_PATH}))
+    [\s:*`"'>\]/=-]*(?:\([^()]*\)[\s:*]*)?""",
+    re.I | re.X,
+)
+_MENTION = re.compile(rf"`({_SPACED_PATH})`|(?<![\w./\\+-])([\w./-]*\w\.[ch](?:pp|xx|c|h)?)\b")
+_DIRECTIVE = re.compile(
+    r"\b(?:replace|update|create|change|modify|overwrite|rewrite|add \w+(?: \w+)? to"
+    r"|updated|new|fixed|corrected|modified)"
+    r"(?: (?:the|your|file|whole|entire|header|(?:contents?|version) of))* [`*]*$",
+    re.I,
+)
+_ASIDE = re.compile(
+    r"\b(?:unchanged|no changes?|for reference|example|optional(?:ly)?|you (?:can|could|may|might)"
+    r"|original|before|current)\b(?![./_])",
+    re.I,
+)
+_IN_INFO = re.compile(rf"""(?:^|[\s:=])(?:"({_SPACED_PATH})"|'?({_PATH})'?)(?:\s|$)""")
+_MAX_CAPTION = 400
+
+
+class Caption(NamedTuple):
+    path: str | None = None
+    # Whether the block is given as that file, and does not just follow a mention of it.
+    firm: bool = False
+
+
+def path_alone(text: str) -> str | None:
+    """The path on a line that holds nothing else but decoration."""
+    text = text.strip()
+    if len(text) > _MAX_CAPTION:
+        return None
+    if match := _ALONE.fullmatch(text):
+        return match["spaced"] or match["path"]
+    bare = text.strip("#*: ")
+    return bare if re.fullmatch(rf"[\w.-]+/{_SPACED_PATH}", bare) else None
+
+
+def caption_of(block: Block) -> Caption:
+    caption = block.caption[-_MAX_CAPTION:]
+    firm = not _ASIDE.search(caption)
+    if named := _IN_INFO.search(block.info[:_MAX_CAPTION]):
+        return Caption(named[1] or named[2], firm)
+    first = block.lines[0].text if block.lines else ""
+    if path := path_alone(caption) or path_alone(first):
+        return Caption(path, firm)
+    mentions = list(_MENTION.finditer(caption))
+    for mention in mentions:
+        if _DIRECTIVE.search(caption[: mention.start()]):
+            return Caption(mention[1] or mention[2], firm)
+    return Caption(mentions[0][1] or mentions[0][2]) if len(mentions) == 1 else Caption()

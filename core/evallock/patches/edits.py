@@ -1,0 +1,104 @@
+"""What every form of reply is read into, and the two ways to refuse one."""
+
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+
+class Refusal(Exception):
+    """`line` is the line of the reply, where one is to blame."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class BadPatch(Refusal):
+    """No edit was found, or it does not fit, or it fits in several places."""
+
+
+class Ambiguous(BadPatch):
+    """An edit fits in several places."""
+
+
+class OutsideSources(Refusal):
+    """The reply changes something that a patch may not."""
+
+
+class Line(NamedTuple):
+    """A line of the reply, without its end."""
+
+    number: int
+    text: str
+
+
+class Step(NamedTuple):
+    """A line of a hunk: kept (a space), removed (-) or added (+)."""
+
+    mark: str
+    text: str
+    number: int
+
+
+class Hunk(Struct):
+    line: int
+    steps: list[Step]
+    # The index in the file where the header says that the hunk starts.
+    start: int | None = None
+    counts_hold: bool = False
+    # Lines that the hunk is said to come after, outermost first.
+    headings: tuple[str, ...] = ()
+    at_end: bool = False
+    # Whether the file ends in a newline afterwards, where the hunk says.
+    final_newline: bool | None = None
+
+    @property
+    def old(self) -> list[str]:
+        return [step.text for step in self.steps if step.mark != "+"]
+
+    @property
+    def changes(self) -> list[Step]:
+        return [step for step in self.steps if step.mark != " "]
+
+
+class Edit(Struct):
+    """What a reply does to one file. Without a path, it is for the one source that it fits."""
+
+    line: int
+    path: str | None
+    hunks: list[Hunk] = []
+    action: Literal[
+        "change", "search", "create", "delete", "rename", "copy", "mode", "link", "binary"
+    ] = "change"
+    # The name on the old side, where it differs.
+    old_path: str | None = None
+    # The first line of the block that holds it.
+    block: int = 0
+
+
+class Block(Struct):
+    """The inside of a code fence, or the text between two."""
+
+    lines: list[Line]
+    fenced: bool = False
+    closed: bool = True
+    info: str = ""
+    # The last line of text before the fence.
+    caption: str = ""
+
+    @property
+    def language(self) -> str:
+        return self.info.replace(":", " ").partition(" ")[0].lower()
+
+
+class Reading(Struct):
+    """All that a reply holds. Problems wait here, because reaching outside outranks them."""
+
+    edits: list[Edit] = []
+    listings: list[Block] = []
+    repairs: list[str] = []
+    problems: list[BadPatch] = []
+
+
+def squeeze(text: str) -> str:
+    return "".join(text.split())

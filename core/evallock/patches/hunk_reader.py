@@ -1,0 +1,149 @@
+"""Reads hunks. Their counts are too often wrong to say where one ends, so the lines decide."""
+
+import re
+
+from evallock.patches.cursor import Cursor
+from evallock.patches.edits import Hunk, Step
+
+_NUMBERS = re.compile(r"@@+ *-(\d{1,9})(?:, ?(\d{1,9}))? +\+\d{1,9}(?:, ?(\d{1,9}))? *(?:@@+|$)")
+_NEXT_PART = re.compile(r"@@|diff -|Index: |\*\*\* [A-Z]|```|<{5,9} ?SEARCH")
+_GAP = re.compile(r"\s*(?:(?://|/\*)\s*)?[(\[]?(?:\.\.\.|…)[^;{}]*$")
+_CODE = re.compile(r"\s*(?://|#\s*(?:include|define|if|endif|pragma))|.*[;{}]\s*(?://.*)?$")
+_BULLET = re.compile(r"- [\w`*]|-{3,}\s*$")
+CUT_OFF = "The reply stops in the middle of an edit. Was it cut off by a token limit?"
+
+
+def at_file_header(cursor: Cursor) -> bool:
+    text = cursor.peek()
+    if text.startswith("+++ ") and cursor.peek(1).startswith("@@"):
+        return bool(re.match(r"\+\+\+ (?:b/\S+|[\w/-]+\.\w+)$", text))
+    if not text.startswith("--- ") or cursor.in_sources(text[1:]):
+        return False
+    return cursor.peek(1).startswith(("+++ ", "@@"))
+
+
+def read_hunks(cursor: Cursor, *, numbered: bool = True) -> list[Hunk]:
+    """Every hunk from here on. `numbered` says whether the form calls for line numbers."""
+    hunks: list[Hunk] = []
+    while cursor and not cursor.peek():
+        cursor.take()
+    while cursor and (cursor.peek().startswith("@@") or not _ends_hunk(cursor)):
+        hunks += _read_hunk(cursor, numbered)
+    return hunks
+
+
+def looks_like_a_change(cursor: Cursor) -> bool:
+    """Whether a line outside any hunk would be a lost part of the edit."""
+    mark, text = cursor.peek()[:1], cursor.peek()[1:]
+    if mark not in ("+", "-") or not text.strip("-+ "):
+        return False
+    is_code = cursor.in_sources(text) or bool(_CODE.match(text))
+    return is_code or cursor.block.fenced or mark == "+"
+
+
+def _read_hunk(cursor: Cursor, numbered: bool) -> list[Hunk]:
+    hunk = Hunk(cursor.number, [])
+    counts = _read_header(cursor, hunk)
+    if counts is None and numbered:
+        cursor.repair(f"line {hunk.line}: placed a hunk without line numbers by its text")
+    blanks = _read_steps(cursor, hunk, counts)
+    short_old, short_new = _shortfall(hunk, counts) if counts else (0, 0)
+    hunk.counts_hold = counts is not None and 0 <= short_old == short_new <= blanks
+    if hunk.counts_hold and short_old:
+        cursor.repair("read empty lines as blank context")
+    if counts and not hunk.counts_hold:
+        cursor.repair(f"line {hunk.line}: recounted the lines of the hunk")
+    if not cursor and _is_cut_off(cursor, hunk, short_old, short_new):
+        cursor.refuse(CUT_OFF, cursor.number)
+    if cursor.peek().startswith("*** End of File"):
+        cursor.take()
+        hunk.at_end = True
+    return _split_at_gaps(cursor, hunk)
+
+
+def _read_header(cursor: Cursor, hunk: Hunk) -> tuple[int, int] | None:
+    counts = None
+    while cursor.peek().startswith("@@"):
+        text = cursor.take().text
+        if numbers := _NUMBERS.match(text):
+            counts = int(numbers[2] or 1), int(numbers[3] or 1)
+            # A hunk without old lines is numbered by the line before it.
+            hunk.start = int(numbers[1]) - (counts[0] > 0)
+            heading = text[numbers.end() :]
+        else:
+            inside, _, after = text.lstrip("@").partition("@@")
+            heading = after.strip() or inside
+        if re.search(r"[A-Za-z]{2}|\w\(", heading):
+            hunk.headings += (heading.strip(),)
+    return counts
+
+
+def _read_steps(cursor: Cursor, hunk: Hunk, counts: tuple[int, int] | None) -> int:
+    """Fill the hunk in, and count the empty lines after it, which may or may not be context."""
+    blanks: list[Step] = []
+    while cursor and not _ends_hunk(cursor) and not _at_afterword(cursor, hunk, counts):
+        number, text = cursor.take()
+        if not text:
+            blanks.append(Step(" ", "", number))
+        elif text.startswith("\\ "):
+            hunk.final_newline = bool(hunk.steps) and hunk.steps[-1].mark == "-"
+        else:
+            if blanks:
+                cursor.repair("read empty lines as blank context")
+            if text[0] not in " +-":
+                cursor.repair("read lines without a leading space as context")
+                text = " " + text
+            hunk.steps += [*blanks, Step(text[0], text[1:].removeprefix("\ufeff"), number)]
+            blanks = []
+    return len(blanks)
+
+
+def _ends_hunk(cursor: Cursor) -> bool:
+    text = cursor.peek()
+    if _NEXT_PART.match(text) or at_file_header(cursor):
+        return True
+    if text.rstrip() == "--" and cursor.peek(1)[:1].isdigit():
+        return True  # The signature of a mail, then git's version.
+    if not text or text.startswith((" ", "+", "-", "\\ ")):
+        return False
+    return not (cursor.in_sources(text) or _CODE.match(text) or _GAP.match(text))
+
+
+def _at_afterword(cursor: Cursor, hunk: Hunk, counts: tuple[int, int] | None) -> bool:
+    """Whether this dash starts a list, a rule or a signature, rather than a removed line."""
+    text = cursor.peek()
+    if not hunk.steps or not (text == "-- " or _BULLET.match(text)):
+        return False
+    if text != "-- " and (cursor.block.fenced or cursor.in_sources(text[1:]) or _CODE.match(text)):
+        return False
+    return not cursor.peek(-1) or (counts is not None and _shortfall(hunk, counts) == (0, 0))
+
+
+def _shortfall(hunk: Hunk, counts: tuple[int, int]) -> tuple[int, int]:
+    marks = [step.mark for step in hunk.steps]
+    return counts[0] - len(marks) + marks.count("+"), counts[1] - len(marks) + marks.count("-")
+
+
+def _is_cut_off(cursor: Cursor, hunk: Hunk, short_old: int, short_new: int) -> bool:
+    if hunk.counts_hold:
+        return False
+    last = hunk.steps[-1].mark if hunk.steps else None
+    if not cursor.block.closed:
+        return last != " " or short_old > 0 or short_new > 0 or not hunk.changes
+    if cursor.block.fenced:
+        return False
+    return last is None or (last == "-" and short_new > short_old >= 0)
+
+
+def _split_at_gaps(cursor: Cursor, hunk: Hunk) -> list[Hunk]:
+    """A context line such as `// ...` stands for lines left out, so it parts two hunks."""
+    parts: list[list[Step]] = [[]]
+    for step in hunk.steps:
+        if step.mark == " " and _GAP.match(step.text) and not cursor.in_sources(step.text):
+            cursor.repair(f"line {step.number}: read an ellipsis as a gap in the context")
+            parts.append([])
+        else:
+            parts[-1].append(step)
+    if len(parts) == 1:
+        return [hunk] if hunk.steps else []
+    return [Hunk(part[0].number, part, headings=hunk.headings) for part in parts if part]

@@ -1,0 +1,41 @@
+"""Reads SEARCH/REPLACE blocks."""
+
+import re
+
+from evallock.patches.captions import caption_of, path_alone
+from evallock.patches.cursor import Cursor
+from evallock.patches.edits import Edit, Hunk, Step
+
+_SEARCH = re.compile(r"(\s*)(?:<{3,9}|-{5,9}) ?(?:SEARCH|ORIGINAL)>?\s*$")
+_DIVIDER = re.compile(r"\s*={3,9}\s*$")
+_REPLACE = re.compile(r"\s*(?:>{3,9}|\+{5,9}) ?(?:REPLACE|UPDATED)\s*$")
+
+
+def read_search_replace(cursor: Cursor, last_path: str | None) -> bool:
+    """Read one block, if one starts here. Without a name, it continues with `last_path`."""
+    if _REPLACE.match(cursor.peek()):
+        cursor.refuse("This REPLACE has no SEARCH before it.", cursor.take().number)
+        return True
+    if not (opening := _SEARCH.match(cursor.peek())):
+        return False
+    cursor.repair("read SEARCH/REPLACE blocks")
+    path = _path_above(cursor) or last_path
+    hunk = Hunk(cursor.take().number, [])
+    mark, dividers = "-", 0
+    while cursor and not _REPLACE.match(cursor.peek()) and not _SEARCH.match(cursor.peek()):
+        number, text = cursor.take()
+        if _DIVIDER.match(text):
+            mark, dividers = "+", dividers + 1
+        else:
+            hunk.steps.append(Step(mark, text.removeprefix(opening[1]), number))
+    if _REPLACE.match(cursor.peek()) and dividers == 1:
+        cursor.take()
+    else:
+        cursor.refuse("This SEARCH needs one ======= and then >>>>>>> REPLACE.", hunk.line)
+    cursor.add(Edit(hunk.line, path, [hunk], action="search"))
+    return True
+
+
+def _path_above(cursor: Cursor) -> str | None:
+    above = cursor.peek(-1).strip() or cursor.peek(-2).strip()
+    return path_alone(above) or (None if above else caption_of(cursor.block).path)
