@@ -19,6 +19,7 @@ TOKEN = re.compile(
 )
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*([<"])([^>"\n]+)')
 _UNIT_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".C", ".c")
+_HEADER_SUFFIXES = (".hpp", ".h", ".hh", ".hxx", ".h++", ".inl", ".ipp", ".tpp", ".inc", ".def")
 
 
 class Include(NamedTuple):
@@ -42,3 +43,7 @@ def includes(content: bytes) -> list[Include]:
 def is_unit(path: str) -> bool:
     """Whether a file is compiled, as opposed to included."""
     return path.endswith(_UNIT_SUFFIXES)
+
+
+def is_header(path: str) -> bool:
+    return path.endswith(_HEADER_SUFFIXES)

@@ -1,5 +1,6 @@
 """The shape of cases and settings. The JSON Schemas and editor completions come from here."""
 
+import re
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -14,7 +15,8 @@ OutputMb = Annotated[int, Meta(gt=0, description="What one test program may prin
 Processes = Annotated[int, Meta(gt=0, description="Processes and threads alive at one time.")]
 Text = Annotated[str, Meta(min_length=1)]
 
-ID_PATTERN = r"^[A-Za-z0-9_-][A-Za-z0-9._-]*$"
+ID_PATTERN = r"^[A-Za-z0-9_-][A-Za-z0-9._-]*$(?!\n)"
+_DRIVERS = {"gcc": "g++", "clang": "clang++", "cc": "c++"}
 
 
 class Limits(Struct, frozen=True):
@@ -130,6 +132,11 @@ class Toolchain(Struct, frozen=True):
         "address",
         "undefined",
     )
+
+    @property
+    def driver(self) -> str:
+        """`gcc` and `clang` mean their C++ drivers, with any prefix or version."""
+        return re.sub(r"\b(gcc|clang|cc)(?=(-[\d.]+)?$)", lambda name: _DRIVERS[name[1]], self.cc)
 
 
 class Paths(Struct, frozen=True):

@@ -1,0 +1,154 @@
+"""Reading one file of the golden set, and finding every file that its case depends on."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from evallock.cpp import is_header, is_unit
+from evallock.findings import Finding
+from evallock.project.document import Document, near_miss, unknown_keys
+from evallock.project.includes import include_folders, reachable
+from evallock.project.paths import folder_of, inside_project
+from evallock.project.positions import KeyPath
+from evallock.project.schema import Case
+from evallock.project.snapshot import Snapshot, Unreadable, join
+
+PUBLIC_KEYS = ("prompt", "sources", "visible", "support", "data")
+SECRET_KEYS = ("hidden", "hidden_data")
+FOLDER_KEYS = ("include_dirs",)
+PATH_KEYS = (*PUBLIC_KEYS, *SECRET_KEYS, "new_sources", *FOLDER_KEYS)
+_NESTED_PATH_KEYS = {"canaries": "patch", "allow_overlap": "path", "cmake": "folder"}
+
+
+class CaseFile(Struct, frozen=True):
+    """`case` is None for JSON that is no case, or is too broken to read as one."""
+
+    path: str
+    case: Case | None = None
+    problems: tuple[Finding, ...] = ()
+    # The files that can move this case's verdicts. No model may see the secret ones.
+    public: frozenset[str] = frozenset()
+    secret: frozenset[str] = frozenset()
+
+
+def read_case_file(snapshot: Snapshot, path: str) -> CaseFile:
+    document = Document(snapshot, path, "bad-case")
+    value = document.parse_json()
+    case = document.convert(value, Case) if _is_case(document, value) else None
+    if case is not None:
+        _check_keys(document, value, case)
+        case = _with_checked_paths(document, snapshot, value, case)
+    if case is None:
+        return CaseFile(path, None, tuple(document.problems))
+    _check_roles(document, case)
+    return CaseFile(path, case, tuple(document.problems), *_dependencies(snapshot, case))
+
+
+def named_paths(value: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
+    """Each path that the JSON of a case names, with its place there."""
+    for key, member in value.items():
+        inner = _NESTED_PATH_KEYS.get(key)
+        if inner is None and key not in PATH_KEYS:
+            continue
+        for index, item in enumerate(member if isinstance(member, list) else [member]):
+            where: KeyPath = (key, index) if isinstance(member, list) else (key,)
+            if inner is not None and isinstance(item, dict):
+                where, item = (*where, inner), item.get(inner)
+            if isinstance(item, str):
+                yield where, item
+
+
+def cmake_files(snapshot: Snapshot, folder: str) -> list[str]:
+    """What a CMake build may read. Only running it could tell exactly, and a check may not."""
+    return [
+        path
+        for path in snapshot.walk(folder)
+        if path.endswith(("CMakeLists.txt", ".cmake", ".in")) or is_unit(path) or is_header(path)
+    ]
+
+
+def _is_case(document: Document, value: Any) -> bool:
+    if not isinstance(value, dict):
+        return False
+    if "sources" not in value and "hidden" in value and (typo := near_miss("sources", value)):
+        document.report_misspelt((typo,), "sources")
+    return "sources" in value
+
+
+def _check_keys(document: Document, value: dict[str, Any], case: Case) -> None:
+    for where, known in unknown_keys(value, case):
+        key = str(where[-1])
+        if key.startswith(("x-", "$")):
+            continue
+        if meant := near_miss(key, known):
+            document.report_misspelt(where, meant)
+        else:
+            advice = f"If it is for your own tools, call it `x-{key}`."
+            document.report(where, f"unknown key `{key}`", advice, key=True, severity="warning")
+
+
+def _with_checked_paths(
+    document: Document, snapshot: Snapshot, value: dict[str, Any], case: Case
+) -> Case | None:
+    respelt = escapes = False
+    for where, written in named_paths(value):
+        path = inside_project(written)
+        if path is None:
+            escapes = True
+            document.report(where, f"{written} leaves the project", "Use a path below its root.")
+            continue
+        if problem := _path_problem(snapshot, str(where[0]), path):
+            document.report(where, problem, "Paths use `/` and start at the project's root.")
+        if path != written:
+            respelt = True
+            _assign(value, where, path)
+    if escapes:
+        return None
+    return document.convert(value, Case) if respelt else case
+
+
+def _assign(value: Any, where: KeyPath, path: str) -> None:
+    for step in where[:-1]:
+        value = value[step]
+    value[where[-1]] = path
+
+
+def _path_problem(snapshot: Snapshot, key: str, path: str) -> str | None:
+    if key in FOLDER_KEYS:
+        return None if any(snapshot.listing(path)) else f"the folder {path} is missing or empty"
+    try:
+        exists = snapshot.read(join(path, "CMakeLists.txt") if key == "cmake" else path) is not None
+    except Unreadable as error:
+        return str(error)
+    if key == "new_sources":
+        return f"{path} exists, so it belongs in `sources`" if exists else None
+    if key == "cmake" and not exists:
+        return f"{path} has no CMakeLists.txt"
+    return None if exists else f"the file {path} does not exist"
+
+
+def _check_roles(document: Document, case: Case) -> None:
+    if not case.editable:
+        document.report(("sources",), "a patch could change no file", "List at least one.")
+    if not case.hidden_files:
+        document.report(("hidden",), "the case has no oracle", "List at least one file.")
+    for path in set(case.editable).intersection(case.visible_files + case.support + case.data):
+        message = f"{path} is part of a test, so a patch must not change it"
+        document.report(("sources",), message, "Take it out of `sources`.")
+    if case.cmake and bool(case.cmake.visible) != bool(case.visible_files):
+        message = "`visible` and `cmake.visible` go together"
+        document.report(("cmake",), message, "Give both the files and the target, or neither.")
+
+
+def _dependencies(snapshot: Snapshot, case: Case) -> tuple[frozenset[str], frozenset[str]]:
+    folders = include_folders(case)
+    built: list[str] = []
+    if case.cmake is not None:
+        built = cmake_files(snapshot, case.cmake.folder)
+        folders += sorted({folder_of(path) for path in built if is_header(path)})
+    public = reachable(case.sources + case.visible_files + case.support, folders, snapshot.peek)
+    secret = reachable(case.hidden_files, folders, snapshot.peek) - public
+    secret.update(case.hidden_files, case.hidden_data, (canary.patch for canary in case.canaries))
+    public.update([case.prompt], case.data, built)
+    return frozenset(public - secret), frozenset(secret)

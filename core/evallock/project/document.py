@@ -1,0 +1,144 @@
+"""Reading a JSON or TOML file into a typed value, with each problem as a positioned finding."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+import msgspec
+
+from evallock.findings import Finding, Severity, Span
+from evallock.project.positions import KeyPath, json_span, toml_span
+from evallock.project.snapshot import Snapshot, Unreadable
+
+T = TypeVar("T", bound=msgspec.Struct)
+
+
+def near_miss(word: str, choices: Iterable[str]) -> str | None:
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(word.lower(), list(choices), n=1, cutoff=0.75)), None)
+
+
+class Document:
+    def __init__(self, snapshot: Snapshot, path: str, code: str) -> None:
+        self.path = path
+        self.problems: list[Finding] = []
+        self._code = code
+        self.text: str | None = None
+        try:
+            content = snapshot.read(path)
+            self.text = None if content is None else content.decode()
+        except Unreadable as error:
+            self.report_at(1, 1, f"the file {error.why}")
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            self.report_at(line, 1, "the file is not UTF-8", "Save it as UTF-8.")
+
+    def parse_json(self) -> Any:
+        """The value, or None if the file is absent or broken."""
+        if self.text is None:
+            return None
+        try:
+            return json.loads(self.text)
+        except json.JSONDecodeError as error:
+            self.report_at(error.lineno, error.colno, f"invalid JSON: {error.msg}")
+        except (RecursionError, ValueError):
+            self.report_at(1, 1, "invalid JSON: it is nested too deeply, or a number is too long")
+        return None
+
+    def parse_toml(self) -> dict[str, Any] | None:
+        if self.text is None:
+            return None
+        import tomllib
+
+        try:
+            return tomllib.loads(self.text)
+        except (ValueError, RecursionError) as error:
+            what, _, place = str(error).partition(" (at ")
+            last_line = self.text.rstrip("\n").count("\n") + 1
+            line, column = map(int, re.findall(r"\d+", place) or (last_line, 1))
+            self.report_at(line, column, f"invalid TOML: {what}")
+        return None
+
+    def convert(self, value: Any, kind: type[T]) -> T | None:
+        try:
+            return msgspec.convert(value, kind)
+        except msgspec.ValidationError as error:
+            self._report_invalid(value, str(error))
+        return None
+
+    def report(
+        self,
+        where: KeyPath,
+        message: str,
+        advice: str = "",
+        *,
+        key: bool = False,
+        severity: Severity = "error",
+    ) -> None:
+        if self.path.endswith(".toml"):
+            span = toml_span(self.text or "", where)
+        else:
+            span = json_span(self.text or "", where, key=key)
+        self._add(span, message, advice, severity)
+
+    def report_at(self, line: int, column: int, message: str, advice: str = "") -> None:
+        self._add(Span(line, column, line, column + 1), message, advice, "error")
+
+    def report_misspelt(self, where: KeyPath, meant: str) -> None:
+        self.report(where, f"unknown key `{where[-1]}`", f"Did you mean `{meant}`?", key=True)
+
+    def _add(self, span: Span, message: str, advice: str, severity: Severity) -> None:
+        self.problems.append(
+            Finding(
+                code=self._code,
+                severity=severity,
+                path=self.path,
+                line=span.line,
+                span=span,
+                message=message,
+                advice=advice,
+            )
+        )
+
+    def _report_invalid(self, value: Any, error: str) -> None:
+        what, _, place = error.partition(" - at `$")
+        steps = re.findall(r"\.(\w+)|\[(\d+)\]", place)
+        where: KeyPath = tuple(name or int(index) for name, index in steps)
+        if missing := re.fullmatch(r"Object missing required field `(\w+)`", what):
+            for step in where:
+                value = value[step]
+            if typo := near_miss(missing[1], value):
+                self.report_misspelt((*where, typo), missing[1])
+            else:
+                self.report(where, f"the key `{missing[1]}` is missing", "Add it.")
+            return
+        name = ".".join(step for step in where if isinstance(step, str))
+        what = what[0].lower() + what[1:].replace("enum value", "value")
+        self.report(where, f"`{name}`: {what}" if name else what, _ADVICE.get(name, ""))
+
+
+_SANITIZERS = "Choose from address, undefined, leak, thread, memory and valgrind."
+_ADVICE = {
+    "id": "Use letters, digits, `.`, `_` and `-`, and do not start with a dot.",
+    "canaries.expect": "Choose from PASS, OVERFIT, FAIL_BOTH, FAIL_VISIBLE, BAD_PATCH, TAMPERED.",
+    "model.provider": "Choose from openai, anthropic and command.",
+    "sanitizers": _SANITIZERS,
+    "toolchain.sanitizers": _SANITIZERS,
+}
+
+
+def unknown_keys(
+    value: dict[str, Any], typed: msgspec.Struct, where: KeyPath = ()
+) -> Iterator[tuple[KeyPath, tuple[str, ...]]]:
+    """Each key that conversion dropped, with the keys that are valid in its place."""
+    fields = typed.__struct_fields__
+    for key, member in value.items():
+        if key not in fields:
+            yield (*where, key), fields
+        elif isinstance(member, dict) and isinstance(getattr(typed, key), msgspec.Struct):
+            yield from unknown_keys(member, getattr(typed, key), (*where, key))
+        elif isinstance(member, list) and member and isinstance(member[0], dict):
+            for index, item in enumerate(getattr(typed, key)):
+                yield from unknown_keys(member[index], item, (*where, key, index))

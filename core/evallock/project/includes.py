@@ -1,0 +1,51 @@
+"""Which project files a piece of C++ reaches through #include."""
+
+import posixpath
+from collections.abc import Callable, Iterable, Sequence
+
+from evallock.cpp import Include, includes, is_unit
+from evallock.project.paths import folder_of, inside_project
+from evallock.project.schema import Case
+
+Reader = Callable[[str], bytes | None]
+INCLUDE_FLAGS = ("-I", "-iquote", "-isystem", "-idirafter")
+
+
+def flag_values(flags: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The values of options such as -I, whether joined to the option or following it."""
+    return [
+        flag.removeprefix(name) or following
+        for flag, following in zip(flags, [*flags[1:], ""], strict=False)
+        for name in names
+        if flag.startswith(name)
+    ]
+
+
+def include_folders(case: Case) -> list[str]:
+    folders = [folder_of(path) for path in case.editable + case.support if not is_unit(path)]
+    folders += case.include_dirs
+    if case.cxxflags:
+        folders += filter(None, map(inside_project, flag_values(case.cxxflags, INCLUDE_FLAGS)))
+    return list(dict.fromkeys(folders))
+
+
+def resolve(include: Include, includer: str, folders: Sequence[str], read: Reader) -> str | None:
+    for folder in (folder_of(includer), *folders) if include.quoted else folders:
+        path = inside_project(posixpath.join(folder, include.name))
+        if path is not None and read(path) is not None:
+            return path
+    return None
+
+
+def reachable(start: Iterable[str], folders: Sequence[str], read: Reader) -> set[str]:
+    """The starting files and all that they may include, at any depth."""
+    found = set(start)
+    pending = list(found)
+    while pending:
+        includer = pending.pop()
+        for include in includes(read(includer) or b""):
+            path = resolve(include, includer, folders, read)
+            if path is not None and path not in found:
+                found.add(path)
+                pending.append(path)
+    return found

@@ -1,0 +1,183 @@
+"""A whole project, read from a snapshot. Broken input gives a project and a list of problems."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from evallock.errors import EvallockError, UsageError
+from evallock.findings import Finding
+from evallock.project.cases import CaseFile, read_case_file
+from evallock.project.document import Document, near_miss
+from evallock.project.lockfile import Lock, read_lock, settings_in_lock
+from evallock.project.paths import expand_glob, glob_pattern
+from evallock.project.root import MANIFEST_FILE, find_root
+from evallock.project.schema import Case, Settings
+from evallock.project.settings import read_settings
+from evallock.project.snapshot import Snapshot, Unreadable, WorkingTree, join
+
+
+class BrokenProject(EvallockError):
+    """A command needs a case, a setting or a lock that has errors."""
+
+    def __init__(self, findings: list[Finding]) -> None:
+        super().__init__(findings)
+        self.findings = findings
+
+    def __str__(self) -> str:
+        return "\n".join(
+            f"{found.path}:{found.line}: {found.message}. {found.advice}".rstrip()
+            for found in self.findings
+        )
+
+
+@dataclass(frozen=True)
+class Project:
+    snapshot: Snapshot
+    settings: Settings
+    lock: Lock | None
+    case_files: dict[str, CaseFile]
+    # By id. A case with errors is here too if it could be read: `case` refuses it.
+    cases: dict[str, Case]
+    case_paths: dict[str, str]
+    # Every file that the lock covers, and those of any case that no model may see.
+    inputs: frozenset[str]
+    secrets: frozenset[str]
+    tasks: frozenset[str]
+    # Problems of the settings, or of the lock where it stands in for them.
+    settings_problems: list[Finding]
+    problems: list[Finding]
+
+    @property
+    def root(self) -> Path:
+        return self.snapshot.root
+
+    def case(self, case_id: str) -> Case:
+        """A case that is fit to grade."""
+        errors = [problem for problem in self.problems if problem.severity == "error"]
+        if self.settings_problems:
+            raise BrokenProject(self.settings_problems)
+        if case_id not in self.cases:
+            self._refuse_unknown(case_id)
+        twins = {path for id_, path in self.case_paths.items() if id_.lower() == case_id.lower()}
+        if own := [error for error in errors if error.path in twins]:
+            raise BrokenProject(own)
+        return self.cases[case_id]
+
+    def case_file(self, case: Case) -> CaseFile:
+        return self.case_files[self.case_paths[case.id]]
+
+    def unreadable_cases(self) -> list[Finding]:
+        """The errors of golden files that might be cases, if only they could be read."""
+        files = self.case_files.values()
+        return [problem for file in files if file.case is None for problem in file.problems]
+
+    def with_snapshot(self, snapshot: Snapshot) -> "Project":
+        """The same cases, settings and lock over other content. Costs the same at any size."""
+        return replace(self, snapshot=snapshot)
+
+    def _refuse_unknown(self, case_id: str) -> None:
+        if unreadable := self.unreadable_cases():
+            raise BrokenProject(unreadable)
+        meant = near_miss(case_id, self.cases)
+        known = ", ".join(sorted(self.cases)[:10]) or "none"
+        advice = f"Did you mean `{meant}`?" if meant else f"Cases here: {known}."
+        raise UsageError(f"there is no case `{case_id}`. {advice}")
+
+
+def load_project(snapshot: Snapshot) -> Project:
+    written, settings_problems = read_settings(snapshot)
+    settings = written or Settings()
+    lock, lock_problems = read_lock(snapshot, settings.paths.lock)
+    if written is None and not settings_problems:
+        settings_problems, lock_problems = lock_problems, []
+        if lock is not None:
+            settings, settings_problems = settings_in_lock(snapshot, settings.paths.lock, lock)
+    snapshot.prefetch(lock.files if lock and lock.files else golden_files(snapshot, settings))
+
+    case_files = _read_case_files(snapshot, settings)
+    cases, case_paths, duplicates = _index_cases(snapshot, case_files)
+    secrets = frozenset().union(*(file.secret for file in case_files.values()))
+    others, unreadable = _other_inputs(snapshot, settings)
+    inputs = secrets.union(others, case_files, *(file.public for file in case_files.values()))
+    if settings.lock.exclude:
+        inputs -= set(filter(glob_pattern(settings.lock.exclude).match, inputs))
+    case_problems = [problem for file in case_files.values() for problem in file.problems]
+    return Project(
+        snapshot=snapshot,
+        settings=settings,
+        lock=lock,
+        case_files=case_files,
+        cases=cases,
+        case_paths=case_paths,
+        inputs=inputs - {settings.paths.lock},
+        secrets=secrets,
+        tasks=frozenset(case.prompt for case in cases.values()),
+        settings_problems=settings_problems,
+        problems=settings_problems + lock_problems + case_problems + duplicates + unreadable,
+    )
+
+
+def open_project(start: Path) -> Project:
+    """The project around a folder: the nearest root, or else the nearest folder with a case."""
+    if root := find_root(start):
+        return load_project(WorkingTree(root))
+    start = start.absolute()
+    for folder in (start, *start.parents):
+        project = load_project(WorkingTree(folder))
+        if project.case_files:
+            return project
+    raise EvallockError(f"there is no project or case in {start} or above. Run `evallock init`.")
+
+
+def golden_files(snapshot: Snapshot, settings: Settings) -> list[str]:
+    folder = settings.paths.golden
+    names = sorted(name for name in snapshot.listing(folder).files if name.endswith(".json"))
+    return [path for name in names if (path := join(folder, name)) != settings.paths.lock]
+
+
+def duplicate_id(snapshot: Snapshot, path: str, case_id: str, other_path: str) -> list[Finding]:
+    document = Document(snapshot, path, "bad-case")
+    message = f"duplicate id: `{case_id}` is also used by {other_path}"
+    document.report(("id",), message, "Ids name folders, so they must differ in more than case.")
+    return document.problems
+
+
+def _read_case_files(snapshot: Snapshot, settings: Settings) -> dict[str, CaseFile]:
+    is_excluded = glob_pattern(settings.lock.exclude).match
+    paths = [path for path in golden_files(snapshot, settings) if not is_excluded(path)]
+    files = {path: read_case_file(snapshot, path) for path in paths}
+    # Many tools keep a manifest.json. Only one that speaks of sources is ours.
+    if b'"sources"' in (snapshot.peek(MANIFEST_FILE) or b""):
+        manifest = read_case_file(snapshot, MANIFEST_FILE)
+        if manifest.case or manifest.problems:
+            files[MANIFEST_FILE] = manifest
+    return files
+
+
+def _index_cases(
+    snapshot: Snapshot, case_files: dict[str, CaseFile]
+) -> tuple[dict[str, Case], dict[str, str], list[Finding]]:
+    cases: dict[str, Case] = {}
+    case_paths: dict[str, str] = {}
+    first_use: dict[str, str] = {}
+    duplicates: list[Finding] = []
+    for path, file in case_files.items():
+        if file.case is None:
+            continue
+        cases[file.case.id], case_paths[file.case.id] = file.case, path
+        first = first_use.setdefault(file.case.id.lower(), path)
+        if first != path:
+            duplicates += duplicate_id(snapshot, path, file.case.id, first)
+    return cases, case_paths, duplicates
+
+
+def _other_inputs(snapshot: Snapshot, settings: Settings) -> tuple[list[str], list[Finding]]:
+    paths = [settings.paths.template, settings.paths.system]
+    paths += [path for glob in settings.lock.include for path in expand_glob(snapshot, glob)]
+    present, unreadable = [], []
+    for path in paths:
+        try:
+            if snapshot.read(path) is not None:
+                present.append(path)
+        except Unreadable as error:
+            unreadable.append(Finding(code="bad-file", path=path, message=f"the file {error.why}"))
+    return present, unreadable
