@@ -1,0 +1,44 @@
+"""Checks: functions from a project's content to findings. Each finding code has one module."""
+
+from collections.abc import Iterable
+
+from evallock.checks.drift import check_drift, check_file_drift
+from evallock.checks.missing_lock import check_missing_lock
+from evallock.checks.template import check_template
+from evallock.findings import Finding
+from evallock.lock.history import History
+from evallock.project import Project
+from evallock.project.cases import read_case_file
+
+
+def check_project(project: Project, history: History) -> list[Finding]:
+    """Every finding. `history` only adds the locked text and the lines that differ from it."""
+    if project.settings_problems:
+        # Without settings the inputs are unknown, and anything more would be a guess.
+        return project.settings_problems
+    return _in_order(
+        [
+            *project.problems,
+            *check_missing_lock(project),
+            *check_drift(project, history),
+            *check_template(project),
+        ]
+    )
+
+
+def check_file(project: Project, path: str, history: History) -> list[Finding]:
+    """The findings within one input that is being edited, at a cost that ignores project size.
+
+    `project` may be `with_snapshot` of an older one. What the edit does to other files, and
+    edits to the settings or the lock, need `check_project`.
+    """
+    findings = list(check_file_drift(project, path, history))
+    if path in project.case_files:
+        findings += read_case_file(project.snapshot, path).problems
+    if path in (project.settings.paths.template, project.settings.paths.system):
+        findings += check_template(project)
+    return _in_order(finding for finding in findings if finding.path == path)
+
+
+def _in_order(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: (finding.path, finding.line))

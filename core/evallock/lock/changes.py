@@ -1,0 +1,141 @@
+"""How a project differs from its lock."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from evallock.lock.hashes import EMPTY_SHA256, file_matches, golden_matches
+from evallock.lock.history import History
+from evallock.project import Project
+from evallock.project.loading import golden_files
+from evallock.project.lockfile import Lock
+from evallock.project.schema import Settings, Toolchain
+
+
+class FileChange(Struct, frozen=True):
+    """`locked` is None for an added file, and `current` for a removed one."""
+
+    path: str
+    locked: str | None
+    current: str | None
+    renamed_from: str | None = None
+
+
+class SettingChange(Struct, frozen=True):
+    """None stands for a value that is not set."""
+
+    table: str
+    key: str
+    locked: Any
+    current: Any
+
+    @property
+    def name(self) -> str:
+        return f"{self.table}.{self.key}"
+
+
+def prompt_keys(settings: Settings) -> dict[str, str]:
+    """The lock's own key for each of the two prompt files."""
+    return {
+        settings.paths.template: "prompt_template_sha256",
+        settings.paths.system: "system_prompt_sha256",
+    }
+
+
+def locked_hashes(project: Project, history: History) -> dict[str, str]:
+    """The locked hash of each file. A hand-written lock has none for files that cases name."""
+    lock, snapshot, settings = project.lock or Lock(), project.snapshot, project.settings
+    if lock.files is not None:
+        return lock.files
+    hashes = {}
+    for path, key in prompt_keys(settings).items():
+        if digest := getattr(lock, key):
+            hashes[path] = snapshot.digest(path) if file_matches(snapshot, path, digest) else digest
+    if golden := lock.golden_manifest_sha256:
+        current = {path: snapshot.digest(path) for path in golden_files(snapshot, settings)}
+        unchanged = golden_matches(snapshot, settings, golden)
+        hashes |= current if unchanged else history.golden_set(settings, golden) or current
+    return {path: digest for path, digest in hashes.items() if digest}
+
+
+def covered_files(project: Project) -> frozenset[str]:
+    """The present files that this lock has a say in."""
+    lock = project.lock or Lock()
+    if lock.files is not None:
+        return project.inputs
+    paths = [path for path, key in prompt_keys(project.settings).items() if getattr(lock, key)]
+    if lock.golden_manifest_sha256:
+        paths += golden_files(project.snapshot, project.settings)
+    return frozenset(paths)
+
+
+def file_changes(project: Project, locked: dict[str, str]) -> list[FileChange]:
+    digest = project.snapshot.digest
+    current = {path: found for path in covered_files(project) if (found := digest(path))}
+    differing = sorted({path for path, _ in current.items() ^ locked.items()})
+    removed = [path for path in differing if path not in current]
+    vacated = {locked[path]: path for path in removed if digest(path) is None}
+    changes = [
+        FileChange(
+            path,
+            locked.get(path),
+            current[path],
+            None if path in locked else vacated.pop(current[path], None),
+        )
+        for path in differing
+        if path in current
+    ]
+    renamed = {change.renamed_from for change in changes}
+    return changes + [
+        FileChange(path, locked[path], None) for path in removed if path not in renamed
+    ]
+
+
+def stale_keys(project: Project) -> list[str]:
+    """Which of the three hashes that the hand-rolled script reads do not fit the files."""
+    lock, snapshot, settings = project.lock or Lock(), project.snapshot, project.settings
+    stale = [
+        key
+        for path, key in prompt_keys(settings).items()
+        if (digest := getattr(lock, key)) is not None
+        and (path in project.inputs or snapshot.digest(path) is None)
+        and not file_matches(snapshot, path, digest or EMPTY_SHA256)
+    ]
+    golden = lock.golden_manifest_sha256
+    # The hash spans files that the settings leave out, and those may change freely.
+    if golden is not None and project.inputs.issuperset(golden_files(snapshot, settings)):
+        stale += [] if golden_matches(snapshot, settings, golden) else ["golden_manifest_sha256"]
+    return stale
+
+
+def setting_changes(settings: Settings, lock: Lock) -> list[SettingChange]:
+    locked_toolchain = lock.toolchain.as_settings()
+    toolchain = {key: getattr(settings.toolchain, key) for key in locked_toolchain}
+    tables = {"toolchain": (_canonical(locked_toolchain), _canonical(toolchain))}
+    if lock.decode is not None:
+        tables["decode"] = lock.decode, settings.decode
+    if lock.settings is not None:
+        for table in ("model", "limits"):
+            sides = getattr(lock.settings, table), getattr(settings, table)
+            tables[table] = msgspec.to_builtins(sides[0]) or {}, msgspec.to_builtins(sides[1]) or {}
+    return [
+        SettingChange(table, key, locked.get(key), current.get(key))
+        for table, (locked, current) in tables.items()
+        for key in sorted(locked.keys() | current.keys())
+        if _differ(locked.get(key), current.get(key))
+    ]
+
+
+def _differ(locked: Any, current: Any) -> bool:
+    # Python holds that True equals 1. A provider does not.
+    return bool(locked != current) or isinstance(locked, bool) != isinstance(current, bool)
+
+
+def _canonical(toolchain: dict[str, Any]) -> dict[str, Any]:
+    canonical = dict(toolchain)
+    if "cc" in toolchain:
+        canonical["cc"] = Toolchain(cc=toolchain["cc"]).driver
+    if "sanitizers" in toolchain:
+        canonical["sanitizers"] = sorted(set(toolchain["sanitizers"]))
+    return canonical

@@ -1,0 +1,120 @@
+"""The locked text of a file. The lock holds only its hash, so the text is looked up in git."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evallock.lock.hashes import content_matches, golden_matches
+from evallock.project import Overlay, Settings, Snapshot, WorkingTree
+from evallock.project.loading import golden_files
+from evallock.text import normalize
+
+if TYPE_CHECKING:
+    from evallock.project.git import Commit, Repository
+
+_COMMITS_SEARCHED = 200
+_GOLDEN_SETS_SEARCHED = 10
+# Each deep search walks the history, so a mass edit gets only the cheap look at HEAD.
+_DEEP_SEARCHES_AT_ONCE = 20
+
+
+class History:
+    """Answers are kept by hash, so one History may serve for as long as an editor is open."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._contents: dict[str, bytes | None] = {}
+        self._golden_sets: dict[str, dict[str, str] | None] = {}
+
+    @cached_property
+    def repository(self) -> "Repository | None":
+        from evallock.project.git import Repository
+
+        return Repository.around(self._root)
+
+    def content(self, path: str, digest: str) -> bytes | None:
+        self.prefetch({path: digest})
+        return self._contents[digest]
+
+    def prefetch(self, digests: Mapping[str, str]) -> None:
+        """Look for many files at once: on disk, in HEAD, in the index, then further back."""
+        wanted = {path: digest for path, digest in digests.items() if digest not in self._contents}
+        saved = WorkingTree(self._root) if wanted else None
+        for path, digest in wanted.items():
+            self._offer(digest, saved.peek(path) if saved else None)
+        if self._unfound(wanted) and self.repository is not None:
+            self._search(self.repository, self._unfound(wanted), ["HEAD", ""])
+            for path, digest in list(self._unfound(wanted).items())[:_DEEP_SEARCHES_AT_ONCE]:
+                commits = self.repository.commits_touching([path], _COMMITS_SEARCHED)
+                self._search(self.repository, {path: digest}, [commit.id for commit in commits])
+        for digest in wanted.values():
+            self._contents.setdefault(digest, None)
+
+    def remember(self, snapshot: Snapshot, path: str) -> None:
+        """Keep a file's present text, in case that it is the locked one and git never gets it."""
+        if digest := snapshot.digest(path):
+            self._contents[digest] = snapshot.read(path)
+
+    def forget_misses(self) -> None:
+        """Call when git may have changed, as after a fetch or a switch of branch."""
+        self._contents = {key: found for key, found in self._contents.items() if found is not None}
+        self._golden_sets = {key: found for key, found in self._golden_sets.items() if found}
+        self.__dict__.pop("repository", None)
+
+    def golden_set(self, settings: Settings, digest: str) -> dict[str, str] | None:
+        """The hash of each file in the golden set that has this overall hash."""
+        if digest not in self._golden_sets:
+            self._golden_sets[digest] = None
+            for snapshot in self._past_snapshots(settings):
+                paths = golden_files(snapshot, settings)
+                snapshot.prefetch(paths)
+                if golden_matches(snapshot, settings, digest):
+                    for path in paths:
+                        self.remember(snapshot, path)
+                    self._golden_sets[digest] = {p: snapshot.digest(p) or "" for p in paths}
+                    break
+        return self._golden_sets[digest]
+
+    def locking_commit(self, lock_path: str, digest: str) -> "Commit | None":
+        """The commit since which the lock has held this hash."""
+        if self.repository is None:
+            return None
+        commits = self.repository.commits_touching([lock_path], _COMMITS_SEARCHED)
+        found = None
+        for commit in commits:
+            [lock] = self.repository.blobs([f"{commit.id}:./{lock_path}"])
+            if digest.encode() not in (lock or b""):
+                break
+            found = commit
+        return found
+
+    def restored(self, snapshot: Snapshot, digests: Mapping[str, str]) -> tuple[Overlay, list[str]]:
+        """A snapshot with these files as they were locked, and the paths that git lacks."""
+        drifted = {
+            path: digest for path, digest in digests.items() if snapshot.digest(path) != digest
+        }
+        self.prefetch(drifted)
+        contents = {path: self._contents[digest] for path, digest in drifted.items()}
+        found = {path: content for path, content in contents.items() if content is not None}
+        return Overlay(snapshot, found), sorted(contents.keys() - found.keys())
+
+    def _past_snapshots(self, settings: Settings) -> Iterator[Snapshot]:
+        yield WorkingTree(self._root)
+        if self.repository is not None:
+            paths = [settings.paths.golden]
+            for commit in self.repository.commits_touching(paths, _GOLDEN_SETS_SEARCHED):
+                yield self.repository.commit(commit.id)
+
+    def _search(self, repository: "Repository", wanted: dict[str, str], places: list[str]) -> None:
+        pairs = [(place, path) for path in wanted if "\n" not in path for place in places]
+        blobs = repository.blobs([f"{place}:./{path}" for place, path in pairs])
+        for (_, path), blob in zip(pairs, blobs, strict=True):
+            self._offer(wanted[path], None if blob is None else normalize(blob))
+
+    def _offer(self, digest: str, content: bytes | None) -> None:
+        if content is not None and content_matches(content, digest):
+            self._contents[digest] = content
+
+    def _unfound(self, wanted: dict[str, str]) -> dict[str, str]:
+        return {path: digest for path, digest in wanted.items() if digest not in self._contents}

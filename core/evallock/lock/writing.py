@@ -1,0 +1,187 @@
+"""Writing the lock. The same inputs give the same bytes, and keys of other tools survive."""
+
+import json
+from collections.abc import Collection
+from typing import Any
+
+import msgspec
+
+from evallock.compilers import banner
+from evallock.errors import EvallockError
+from evallock.lock.changes import (
+    FileChange,
+    SettingChange,
+    file_changes,
+    locked_hashes,
+    prompt_keys,
+    setting_changes,
+)
+from evallock.lock.conflict import merge_sides
+from evallock.lock.hashes import EMPTY_SHA256, golden_hash, input_hashes
+from evallock.lock.history import History
+from evallock.project import BrokenProject, Overlay, Project, Snapshot, load_project
+from evallock.project.loading import golden_files
+from evallock.project.lockfile import CONFLICT_START, LOCK_VERSION
+from evallock.project.paths import folder_of
+from evallock.project.root import SETTINGS_FILE
+from evallock.storage import write_atomically
+from evallock.verdicts import GRADER_VERSION
+
+LockJson = dict[str, Any]
+
+
+class Relocked(msgspec.Struct, frozen=True):
+    path: str
+    written: bool
+    file_count: int
+    files: list[FileChange]
+    settings: list[SettingChange]
+    notes: list[str]
+
+
+def relock(snapshot: Snapshot, only: Collection[str] | None = None) -> Relocked:
+    """Accept every input as it is in the snapshot, or `only` these (see `Finding.input`)."""
+    project, notes = _without_conflict(load_project(snapshot))
+    if errors := [problem for problem in project.problems if problem.severity == "error"]:
+        raise BrokenProject(errors)
+    files: list[FileChange] = []
+    settings: list[SettingChange] = []
+    if project.lock is not None:
+        files = file_changes(project, locked_hashes(project, History(project.root)))
+        settings = setting_changes(project.settings, project.lock)
+    lock = _as_json(project)
+    if only is None or project.lock is None:
+        _accept_everything(lock, project)
+    else:
+        whole_golden_set = project.settings.paths.golden in only
+        files = [
+            c for c in files if c.path in only or (whole_golden_set and _is_golden(project, c.path))
+        ]
+        settings = [change for change in settings if change.name in only]
+        _accept_files(lock, project, files, only)
+        _accept_settings(lock, project, settings)
+    path, content = project.settings.paths.lock, _serialize(lock)
+    written = content != snapshot.peek(path)
+    if written:
+        write_atomically(project.root / path, content)
+    notes += _notes(project, lock)
+    return Relocked(path, written, len(lock.get("files", ())), files, settings, notes)
+
+
+def update_lock(project: Project, **values: Any) -> None:
+    """Set keys, such as `baseline_run_id`, and accept no drift by doing so."""
+    if project.lock is None:
+        problems = [problem for problem in project.problems if problem.code == "bad-lock"]
+        raise BrokenProject(problems) if problems else missing_lock_error(project)
+    lock = _as_json(project) | values
+    write_atomically(project.root / project.settings.paths.lock, _serialize(lock))
+
+
+def missing_lock_error(project: Project) -> EvallockError:
+    return EvallockError(f"there is no {project.settings.paths.lock}. Run `evallock lock`.")
+
+
+def _without_conflict(project: Project) -> tuple[Project, list[str]]:
+    path = project.settings.paths.lock
+    text = project.snapshot.text(path)
+    if not CONFLICT_START.search(text):
+        return project, []
+    merged, lost = merge_sides(text)
+    if project.snapshot.peek(SETTINGS_FILE) is not None:
+        lost = {key: value for key, value in lost.items() if key not in ("decode", "toolchain")}
+    notes = ["Resolved the merge conflict in the lock."] + [
+        f"Kept this branch's `{key}`. The other side had {json.dumps(value)}."
+        for key, value in lost.items()
+    ]
+    return load_project(Overlay(project.snapshot, {path: _serialize(merged)})), notes
+
+
+def _accept_everything(lock: LockJson, project: Project) -> None:
+    snapshot, settings = project.snapshot, project.settings
+    for path, key in prompt_keys(settings).items():
+        lock[key] = snapshot.digest(path) or EMPTY_SHA256
+    lock["golden_manifest_sha256"] = golden_hash(snapshot, settings)
+    lock["decode"] = settings.decode
+    lock.setdefault("model_id_reported", None)
+    lock.setdefault("baseline_run_id", None)
+    lock["grader_version"] = GRADER_VERSION
+    _accept_compiler(lock, project)
+    lock["toolchain"] |= {
+        "std": settings.toolchain.std,
+        "sanitizers": settings.toolchain.sanitizers,
+    }
+    lock["lock_version"] = LOCK_VERSION
+    lock["settings"] = msgspec.to_builtins({"model": settings.model, "limits": settings.limits})
+    lock["files"] = input_hashes(project)
+
+
+def _accept_compiler(lock: LockJson, project: Project) -> None:
+    toolchain, cc = lock.setdefault("toolchain", {}), project.settings.toolchain.cc
+    # A machine with no compiler has no better banner to offer than the one that is there.
+    known = toolchain.get("cc_banner") if toolchain.get("cc") == cc else None
+    toolchain |= {"cc": cc, "cc_banner": banner(cc, project.root) or known or ""}
+
+
+def _accept_files(
+    lock: LockJson, project: Project, changes: list[FileChange], asked: Collection[str]
+) -> None:
+    snapshot, settings = project.snapshot, project.settings
+    for path, key in prompt_keys(settings).items():
+        if path in asked:
+            lock[key] = snapshot.digest(path) or EMPTY_SHA256
+    if lock.get("files") is None:
+        golden_is_accepted = settings.paths.golden in asked
+    else:
+        files = lock["files"] | {change.path: change.current for change in changes}
+        files |= {change.renamed_from: None for change in changes if change.renamed_from}
+        lock["files"] = {path: files[path] for path in sorted(files) if files[path]}
+        # One hash spans the set, so it moves only once every file of the set is accepted.
+        remaining = file_changes(project, lock["files"])
+        golden_is_accepted = not any(_is_golden(project, change.path) for change in remaining)
+    if golden_is_accepted:
+        lock["golden_manifest_sha256"] = golden_hash(snapshot, settings)
+
+
+def _accept_settings(lock: LockJson, project: Project, changes: list[SettingChange]) -> None:
+    for change in changes:
+        if change.name == "toolchain.cc":
+            _accept_compiler(lock, project)
+        elif change.table == "model":  # Half of one model and half of another is no model.
+            lock["settings"]["model"] = msgspec.to_builtins(project.settings.model)
+        else:
+            holder = lock["settings"] if change.table == "limits" else lock
+            table = holder.setdefault(change.table, {})
+            table[change.key] = change.current
+            if change.current is None:
+                del table[change.key]
+
+
+def _notes(project: Project, lock: LockJson) -> list[str]:
+    snapshot = project.snapshot
+    notes = [
+        f"{path} has CRLF line ends or a BOM. evallock ignores both, "
+        "but a script that hashes raw bytes will see drift."
+        for path in [*prompt_keys(project.settings), *golden_files(snapshot, project.settings)]
+        if (content := snapshot.peek(path)) is not None and content != snapshot.raw(path)
+    ]
+    if lock.get("toolchain", {}).get("cc_banner") == "":
+        notes.append(f"Could not run `{project.settings.toolchain.cc}`, so no banner is locked.")
+    return notes
+
+
+def _is_golden(project: Project, path: str) -> bool:
+    return path.endswith(".json") and folder_of(path) == project.settings.paths.golden
+
+
+def _as_json(project: Project) -> LockJson:
+    return dict(json.loads(project.snapshot.text(project.settings.paths.lock) or "{}"))
+
+
+def _serialize(lock: LockJson) -> bytes:
+    ordered = lock | {key: _sorted(lock[key]) for key in ("decode", "settings") if key in lock}
+    return (json.dumps(ordered, indent=2) + "\n").encode()
+
+
+def _sorted(value: Any) -> Any:
+    """Reordering a TOML table changes no input, so it must not change the lock."""
+    return json.loads(json.dumps(value, sort_keys=True))
