@@ -1,1 +1,29 @@
-"""The pre-commit entry points."""
+"""The pre-commit entry points. Each hook is a module with `run(commit, sandbox)`."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from evallock.checks.staged import PendingCommit
+from evallock.project.git import Repository
+from evallock.terminal import exit_code_of
+from evallock.usage import Parser
+
+HOOKS = {
+    "check": "Report every finding in what is being committed.",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return exit_code_of(lambda: _dispatch(sys.argv[1:] if argv is None else argv))
+
+
+def _dispatch(argv: Sequence[str]) -> int:
+    parser = Parser(prog="evallock-hook", description="evallock's pre-commit hooks.")
+    parser.add_argument("hook", choices=HOOKS, help=" ".join(f"{n}: {h}" for n, h in HOOKS.items()))
+    parser.add_argument("--no-sandbox", action="store_true", help="build and run unconfined")
+    arguments = parser.parse_args(argv)
+    commit = PendingCommit(Repository.required(Path.cwd()).top())
+    hook = import_module(f"evallock_hooks.{arguments.hook}")
+    return int(hook.run(commit, sandbox=not arguments.no_sandbox))

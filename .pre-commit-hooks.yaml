@@ -1,0 +1,10 @@
+# No hook filters by file name: pre-commit would skip it when a file is only deleted or moved.
+- id: evallock-check
+  name: evallock check
+  description: Block a commit whose prompts, cases, tests or settings differ from the lock.
+  entry: evallock-hook check
+  language: python
+  always_run: true
+  pass_filenames: false
+  stages: [pre-commit, pre-merge-commit, manual]
+  minimum_pre_commit_version: "3.2.0"

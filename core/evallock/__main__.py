@@ -1,0 +1,3 @@
+from evallock.cli import main
+
+raise SystemExit(main())

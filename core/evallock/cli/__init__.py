@@ -1,0 +1,44 @@
+"""The command line. Each command is a module with `add_arguments(parser)` and `run(arguments)`."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from evallock.errors import UsageError
+from evallock.terminal import exit_code_of
+from evallock.usage import Parser
+
+# Only the chosen command's module is imported, to keep start-up short.
+COMMANDS = {
+    "init": "Set a project up, or adopt an existing one.",
+    "lock": "Accept the inputs as they are now.",
+    "check": "Report drift, leaks and broken files.",
+    "grade": "Grade diffs or model replies against a case's tests.",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return exit_code_of(lambda: _dispatch(sys.argv[1:] if argv is None else list(argv)))
+
+
+def _dispatch(argv: list[str]) -> int:
+    parser = Parser(
+        prog="evallock",
+        description="Lock the inputs of a C++ patch evaluation, and grade patches.",
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    chosen = argv[0] if argv and argv[0] in COMMANDS else None
+    for name in [chosen] if chosen else COMMANDS:
+        command = commands.add_parser(name, help=COMMANDS[name], description=COMMANDS[name])
+    if chosen is not None:
+        module = import_module(f"evallock.cli.{'import_' if chosen == 'import' else chosen}")
+        module.add_arguments(command)
+        return int(module.run(command.parse_args(argv[1:])))
+    if not parser.parse_args(argv).version:
+        parser.print_help(sys.stderr)
+        return UsageError.exit_code
+    from importlib.metadata import version
+
+    print(f"evallock {version('evallock')}")
+    return 0

@@ -1,0 +1,78 @@
+"""Findings for a terminal, a script, and GitHub's annotations."""
+
+import posixpath
+from collections.abc import Sequence
+
+from evallock.findings import Finding
+from evallock.hunks import Hunk
+from evallock.terminal import Style, say
+from evallock.text import printable
+
+_SHOWN_LINES = 12
+_SHOWN_COLUMNS = 400
+_STYLES: dict[str, Style] = {"error": "red", "warning": "yellow", "hint": "cyan"}
+
+
+def hunk_lines(hunk: Hunk) -> list[str]:
+    """The locked lines after `-`, then the new ones after `+`."""
+    shown = []
+    for sign, lines in (("-", hunk.old), ("+", hunk.new)):
+        for line in lines[:_SHOWN_LINES]:
+            text = line.removesuffix("\n")
+            if hunk.whitespace_only:
+                text = text.replace(" ", "·").replace("\t", "→") + ("" if line == text else "¶")
+            shown.append(f"{sign} {text[:_SHOWN_COLUMNS]}{'…' * (len(text) > _SHOWN_COLUMNS)}")
+        if len(lines) > _SHOWN_LINES:
+            shown.append(f"{sign} … and {len(lines) - _SHOWN_LINES} more")
+    return shown
+
+
+def print_findings(findings: Sequence[Finding], folder: str = ".") -> None:
+    """`folder` leads from where the reader stands to the project's root."""
+    for finding in findings:
+        path = posixpath.normpath(posixpath.join(folder, finding.path))
+        label = (
+            finding.code if finding.severity == "error" else f"{finding.severity}: {finding.code}"
+        )
+        say(
+            (f"{path}:{finding.line}: ", "bold"),
+            (f"{label}: ", _STYLES[finding.severity]),
+            finding.message,
+        )
+        for line in hunk_lines(finding.hunk) if finding.hunk else ():
+            say((f"  {line}", "red" if line.startswith("-") else "green"))
+        if finding.advice:
+            say(f"  {finding.advice}")
+
+
+def finding_json(finding: Finding) -> dict[str, object]:
+    return {
+        "code": finding.code,
+        "severity": finding.severity,
+        "path": finding.path,
+        "line": finding.line,
+        "column": finding.span.column if finding.span else 1,
+        "message": finding.message,
+        "advice": finding.advice,
+        "locked": "".join(finding.hunk.old) if finding.hunk else None,
+        "current": "".join(finding.hunk.new) if finding.hunk else None,
+    }
+
+
+def github_annotation(finding: Finding, folder: str) -> str:
+    level = "notice" if finding.severity == "hint" else finding.severity
+    properties = {
+        "file": posixpath.normpath(posixpath.join(folder, finding.path)),
+        "line": str(finding.line),
+        "title": f"evallock {finding.code}",
+    }
+    listed = ",".join(
+        f"{name}={_escaped(value).replace(':', '%3A').replace(',', '%2C')}"
+        for name, value in properties.items()
+    )
+    body = [finding.message, *(hunk_lines(finding.hunk) if finding.hunk else ()), finding.advice]
+    return f"::{level} {listed}::" + _escaped("\n".join(filter(None, body)))
+
+
+def _escaped(text: str) -> str:
+    return printable(text).replace("%", "%25").replace("\n", "%0A")

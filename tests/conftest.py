@@ -1,0 +1,69 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support import Folder, make_project
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_environment(tmp_path_factory):
+    """Keep tests away from the user's git settings and cache, and from a calling hook's index."""
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
+    local_variables = subprocess.check_output(["git", "rev-parse", "--local-env-vars"], text=True)
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [
+            *local_variables.split(),
+            "PRE_COMMIT",
+            "OPENAI_BASE_URL",
+            "ANTHROPIC_BASE_URL",
+        ]:
+            patch.delenv(name, raising=False)
+        for role in ("AUTHOR", "COMMITTER"):
+            patch.setenv(f"GIT_{role}_NAME", "Test")
+            patch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
+        patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        patch.setenv("EVALLOCK_CACHE_DIR", str(shared / "cache"))
+        patch.setenv("PRE_COMMIT_HOME", str(shared / "pre-commit"))
+        patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+        yield
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"In CI a skip is a failure: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """An empty folder, with a name as awkward as real ones."""
+    path = tmp_path / "my projét"
+    path.mkdir()
+    return Folder(path)
+
+
+@pytest.fixture
+def project(folder):
+    """A locked project with one case, `wrap`, and no git."""
+    return make_project(folder)
+
+
+@pytest.fixture
+def repo(project):
+    """The same project, committed."""
+    project.git("init", "-b", "main")
+    project.commit("Lock the project")
+    return project
