@@ -37,7 +37,7 @@ def apply_reply(
     Raises OutsideSources, or else BadPatch. With `strict`, needing any repair is a BadPatch.
     """
     reading = read_reply(reply, filter(None, sources.values()))
-    scope = Scope(sources.keys(), exists)
+    scope = Scope(sources, exists)
     for edit in reading.edits:
         scope.targets(edit)
     listings = list(find_listings(reading.listings, sources, scope))

@@ -20,7 +20,7 @@ MAIL_START = re.compile(r"(?:From|commit) [0-9a-f]{40,64}\b")
 
 def without_reasoning(text: str) -> str:
     """The text with its reasoning blanked out, so that every line keeps its number."""
-    if _DIFF_START.match(text) or MAIL_START.match(text):
+    if MAIL_START.match(text):
         return text
     kept, position = [], 0
     for opening in _OPENING_TAG.finditer(text):
@@ -40,7 +40,8 @@ def without_reasoning(text: str) -> str:
 
 def _is_quoted(text: str, tag: re.Match[str]) -> bool:
     before = text[max(0, tag.start() - 500) : tag.start()].rpartition("\n")[2]
-    return bool(_QUOTED_LINE.match(before))
+    is_context = (before + tag[0]).startswith(" ") and _DIFF_START.match(text)
+    return bool(is_context or _QUOTED_LINE.match(before))
 
 
 def split_blocks(lines: list[Line], depth: int = 0) -> Iterator[Block]:

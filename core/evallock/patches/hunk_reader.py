@@ -27,7 +27,9 @@ def read_hunks(cursor: Cursor, *, numbered: bool = True) -> list[Hunk]:
     hunks: list[Hunk] = []
     while cursor and not cursor.peek():
         cursor.take()
-    while cursor and (cursor.peek().startswith("@@") or not _ends_hunk(cursor)):
+    if cursor and not _ends_hunk(cursor):
+        hunks += _read_hunk(cursor, numbered)
+    while cursor.peek().startswith("@@"):
         hunks += _read_hunk(cursor, numbered)
     return hunks
 

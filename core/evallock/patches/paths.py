@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 
 from msgspec import Struct
 
@@ -27,7 +27,7 @@ def may_mean(named: str, source: str) -> bool:
 class Scope(Struct, frozen=True):
     """The files that a patch may change, among the others of a project."""
 
-    sources: Collection[str]
+    sources: Mapping[str, str | None]
     exists: Callable[[str], bool]
 
     def meanings(self, named: str) -> list[str]:
@@ -55,8 +55,8 @@ class Scope(Struct, frozen=True):
             strangers = [name for name in names if self.is_other_file(name)]
         found = next(filter(None, map(self.meanings, names)), [])
         if edit.action == "create":
-            # A new file in a new folder is just that, whatever its name.
-            found = [path for path in found if f"/{path}".endswith(f"/{without_side(edit.path)}")]
+            # A new file elsewhere is just that, even if it has the name of an existing source.
+            found = [path for path in found if path == edit.path or not self.sources[path]]
         if strangers or not found:
             raise self.outside((strangers or names)[0], edit.line)
         return found

@@ -13,7 +13,8 @@ from evallock.patches.paths import without_side
 from evallock.patches.search_replace import read_search_replace
 
 MAX_REPLY_BYTES = 1 << 20
-MAX_HUNKS = 2000
+MAX_LINES = 50_000
+MAX_HUNKS = 1000
 
 _DIFF_START = re.compile(r"([ \t]*)(?:diff --git |--- \S|\*\*\* Begin Patch|@@ )")
 _BETWEEN_FILES = re.compile(r"diff |Index: |={20}|Only in |\*\*\* (?:Begin|End) Patch|\s*$")
@@ -58,6 +59,8 @@ def named_paths(reply: str) -> list[str]:
 def _lines(reply: str, reading: Reading) -> list[Line]:
     if len(reply[: MAX_REPLY_BYTES + 1].encode(errors="replace")) > MAX_REPLY_BYTES:
         raise BadPatch(f"The reply is larger than {MAX_REPLY_BYTES >> 20} MiB.")
+    if reply.count("\n") > MAX_LINES:
+        raise BadPatch(f"The reply has more than {MAX_LINES:,} lines.")
     if "\0" in reply:
         raise BadPatch("The reply holds NUL bytes. If it is UTF-16, save it as UTF-8.")
     text = "\n".join(line.rstrip("\r") for line in reply.removeprefix("\ufeff").split("\n"))
