@@ -141,7 +141,7 @@ REPAIRED = {
     "extra blank": DIFF.replace("   return", " \n   return"),
     "tabs": DIFF.replace("   items", " \titems").replace("-  count_ += 2;", "-count_+=2;  "),
     "lost space": f"{NAMES}@@ -3,6 +3,6 @@\nint Stack::push(int value) {{\n{BODY}}}\n",
-    "gap": f"{NAMES}@@\n int Stack::push(int value) {{\n // ...\n-  count_ += 2;\n+  count_ += 1;\n",
+    "gap": f"{NAMES}@@\n   items_.push_back(value);\n ...\n-  count_ += 2;\n+  count_ += 1;\n",
     "search": f"{CPP}\n{fence(SEARCH, 'cpp')}",
     "search, name inside": fence(f"{CPP}\n{SEARCH}", ""),
     "search, bare": f"**{CPP}**\n\n{SEARCH}",

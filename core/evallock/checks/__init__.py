@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 
 from evallock.checks.drift import check_drift, check_file_drift
+from evallock.checks.leaks import check_file_leaks, check_leaks
+from evallock.checks.evidence import check_evidence
 from evallock.checks.missing_lock import check_missing_lock
 from evallock.checks.template import check_template
 from evallock.findings import Finding
@@ -22,6 +24,8 @@ def check_project(project: Project, history: History) -> list[Finding]:
             *check_missing_lock(project),
             *check_drift(project, history),
             *check_template(project),
+            *check_evidence(project),
+            *check_leaks(project),
         ]
     )
 
@@ -33,6 +37,7 @@ def check_file(project: Project, path: str, history: History) -> list[Finding]:
     edits to the settings or the lock, need `check_project`.
     """
     findings = list(check_file_drift(project, path, history))
+    findings += check_file_leaks(project, path)
     if path in project.case_files:
         findings += read_case_file(project.snapshot, path).problems
     if path in (project.settings.paths.template, project.settings.paths.system):

@@ -1,0 +1,60 @@
+"""oracle-leak: a model would see code that is meant to be hidden."""
+
+from collections.abc import Iterator
+
+from evallock.findings import Finding
+from evallock.leaks import Leak, leaks_in_file, leaks_in_project
+from evallock.leaks.survey import survey_of
+from evallock.project import Case, Project
+from evallock.project.cases import named_paths, read_case_file
+from evallock.project.document import Document
+from evallock.project.paths import inside_project
+
+_CODE = "oracle-leak"
+_SHOWN_KEYS = ("prompt", "sources", "visible")
+
+
+def check_leaks(project: Project) -> Iterator[Finding]:
+    for path, leaks in leaks_in_project(project).items():
+        yield from (_finding(project, path, leak) for leak in leaks)
+    for path, file in project.case_files.items():
+        if file.case is not None:
+            yield from _shown_oracles(project, path, file.case)
+
+
+def check_file_leaks(project: Project, path: str) -> Iterator[Finding]:
+    yield from (_finding(project, path, leak) for leak in leaks_in_file(project, path))
+    if path in project.case_files and (case := read_case_file(project.snapshot, path).case):
+        yield from _shown_oracles(project, path, case)
+
+
+def _finding(project: Project, path: str, leak: Leak) -> Finding:
+    case_path = project.case_paths[leak.case]
+    return Finding(
+        code=_CODE,
+        path=path,
+        line=leak.span.line,
+        span=leak.span,
+        message=f"a model would see this code, which is from {leak.oracle}:{leak.oracle_line}",
+        advice=f"Remove it, or list this file in `allow_overlap` in {case_path}.",
+    )
+
+
+def _shown_oracles(project: Project, path: str, case: Case) -> list[Finding]:
+    """Where a case lists a hidden file, its own or another's, among those that a model sees."""
+    own = case.hidden_files + case.hidden_data
+    shown = (case.prompt, *case.sources, *case.visible_files)
+    exposed = {file for file in shown if file in own or _is_oracle(project, file)}
+    if not exposed:
+        return []
+    exposed -= {overlap.path for overlap in case.allow_overlap}
+    document = Document(project.snapshot, path, _CODE)
+    for where, written in named_paths(document.parse_json()):
+        if where[0] in _SHOWN_KEYS and inside_project(written) in exposed:
+            message = f"{written} is an oracle, and a model sees `{where[0]}`"
+            document.report(where, message, "Name another file here.")
+    return document.problems
+
+
+def _is_oracle(project: Project, path: str) -> bool:
+    return path in project.secrets and path in survey_of(project).listed_oracles
