@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from evallock.checks.drift import check_drift, check_file_drift
-from evallock.checks.leaks import check_file_leaks, check_leaks
 from evallock.checks.evidence import check_evidence
+from evallock.checks.leaks import check_file_leaks, check_leaks
 from evallock.checks.missing_lock import check_missing_lock
 from evallock.checks.template import check_template
 from evallock.findings import Finding

@@ -17,6 +17,7 @@ from evallock.lock.changes import (
     setting_changes,
 )
 from evallock.lock.conflict import merge_sides
+from evallock.lock.evidence import record_evidence
 from evallock.lock.hashes import EMPTY_SHA256, golden_hash, input_hashes
 from evallock.lock.history import History
 from evallock.project import BrokenProject, Overlay, Project, Snapshot, load_project
@@ -60,6 +61,7 @@ def relock(snapshot: Snapshot, only: Collection[str] | None = None) -> Relocked:
         settings = [change for change in settings if change.name in only]
         _accept_files(lock, project, files, only)
         _accept_settings(lock, project, settings)
+    record_evidence(lock, project)
     path, content = project.settings.paths.lock, _serialize(lock)
     written = content != snapshot.peek(path)
     if written:

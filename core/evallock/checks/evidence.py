@@ -1,0 +1,42 @@
+"""no-replay, worse-replay: a prompt was re-locked with nothing to show that it is no worse.
+
+Only with `[lock] require_replay`. All that it reads is in the lock, so a fresh clone agrees.
+"""
+
+import msgspec
+
+from evallock.findings import Finding
+from evallock.lock.evidence import KEY, is_current, locked_prompt_hashes, recorded_evidence
+from evallock.project import Project
+from evallock.project.positions import json_span
+
+_REPLAY = "Run `evallock replay --against REV` on the commit before it, then `evallock lock`."
+_UNDO = f'Mend or undo the change, or add `"accepted": "your reason"` to `{KEY}`.'
+
+
+def check_evidence(project: Project) -> list[Finding]:
+    if project.lock is None or not project.settings.lock.require_replay:
+        return []
+    try:
+        evidence = recorded_evidence(project)
+    except msgspec.ValidationError as error:
+        message = f"`{KEY}` is not as evallock wrote it: {error}"
+        return [_finding(project, "bad-lock", message, "Restore it from git.")]
+    if evidence is None:
+        return []
+    names = ", ".join(evidence.changes)
+    current = is_current(evidence, locked_prompt_hashes(project, project.lock))
+    if current and evidence.vouches:
+        return []
+    if not current or evidence.outcome == "unmeasured":
+        message = f"{names} was re-locked with no replay behind it"
+        return [_finding(project, "no-replay", message, _REPLAY)]
+    harm = f"broke {', '.join(evidence.confirmed)}" if evidence.confirmed else "was worse"
+    message = f"{names} was re-locked although it {harm} in its replay"
+    return [_finding(project, "worse-replay", message, _UNDO)]
+
+
+def _finding(project: Project, code: str, message: str, advice: str) -> Finding:
+    path = project.settings.paths.lock
+    span = json_span(project.snapshot.text(path), (KEY,), key=True)
+    return Finding(code=code, path=path, line=span.line, span=span, message=message, advice=advice)

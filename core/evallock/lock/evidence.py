@@ -1,0 +1,124 @@
+"""The lock's `evidence`: the last change of the prompt, and what a replay made of it."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from evallock.lock.changes import prompt_keys
+from evallock.project import Project
+from evallock.project.lockfile import Lock
+from evallock.text import normalize, sha256
+
+KEY = "evidence"
+# Stands beside the paths of the prompt's files, for the decode parameters.
+DECODE = "[decode]"
+
+
+class Change(Struct, frozen=True):
+    before: str
+    after: str
+
+
+class Evidence(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    changes: dict[str, Change]
+    outcome: Literal["unmeasured", "worse", "better", "inconclusive"]
+    difference: float | None = None
+    interval: tuple[float, float] | None = None
+    confirmed: tuple[str, ...] = ()
+    cases: int | None = None
+    repeats: int | None = None
+    # A person's reason for taking the change whatever the outcome. evallock never writes it.
+    accepted: str = ""
+
+    @property
+    def vouches(self) -> bool:
+        harmless = self.outcome in ("better", "inconclusive") and not self.confirmed
+        return harmless or bool(self.accepted.strip())
+
+
+class _Experiment(Struct):
+    finished: str
+    evidence: Evidence | None
+
+
+class _Result(Struct):
+    """As much of a stored replay or blame as a re-lock needs."""
+
+    experiment: _Experiment
+
+
+def decode_hash(decode: Mapping[str, Any]) -> str:
+    return sha256(json.dumps(decode, sort_keys=True).encode())
+
+
+def locked_prompt_hashes(project: Project, lock: Lock) -> dict[str, str]:
+    """The lock's hash of each input that a replay varies."""
+    hashes = {path: digest for path, digest in (lock.files or {}).items() if path in project.tasks}
+    for path, key in prompt_keys(project.settings).items():
+        if digest := getattr(lock, key):
+            hashes[path] = digest
+    return hashes if lock.decode is None else hashes | {DECODE: decode_hash(lock.decode)}
+
+
+def recorded_evidence(project: Project) -> Evidence | None:
+    """Raises `msgspec.ValidationError` if the key holds something else."""
+    lock = json.loads(project.snapshot.text(project.settings.paths.lock) or "{}")
+    return msgspec.convert(lock[KEY], Evidence) if KEY in lock else None
+
+
+def record_evidence(new_lock: dict[str, Any], project: Project) -> None:
+    """Put into the lock that is about to replace the project's what is known of the change."""
+    try:
+        recorded = recorded_evidence(project)
+    except msgspec.ValidationError:
+        return  # The key is another tool's.
+    old = locked_prompt_hashes(project, project.lock or Lock())
+    new = locked_prompt_hashes(project, msgspec.convert(new_lock, Lock))
+    required = project.settings.lock.require_replay
+    start = old
+    if recorded and required and not (recorded.vouches and is_current(recorded, old)):
+        # A refused change stays open, so a second edit cannot launder it.
+        start = old | {name: change.before for name, change in recorded.changes.items()}
+    changes = {
+        name: Change(start[name], new[name])
+        for name in sorted(start.keys() & new.keys())
+        if start[name] != new[name]
+    }
+    if recorded and not changes and start is old:
+        changes = recorded.changes if is_current(recorded, new) else {}
+    evidence = _best_evidence(project, changes, recorded) if changes else None
+    if evidence and (required or evidence.outcome != "unmeasured"):
+        new_lock[KEY] = msgspec.to_builtins(evidence)
+    else:
+        new_lock.pop(KEY, None)
+
+
+def is_current(evidence: Evidence, hashes: Mapping[str, str]) -> bool:
+    changes = evidence.changes.items()
+    return all(hashes.get(name, change.after) == change.after for name, change in changes)
+
+
+def _best_evidence(
+    project: Project, changes: dict[str, Change], recorded: Evidence | None
+) -> Evidence:
+    known = recorded if recorded and recorded.changes == changes else None
+    if known and known.vouches:
+        return known
+    measured = [
+        (experiment.finished, experiment.evidence)
+        for experiment in _experiments(project)
+        if experiment.evidence and experiment.evidence.changes == changes
+    ]
+    if measured:
+        return max(measured, key=lambda pair: pair[0])[1]
+    return known or Evidence(changes=changes, outcome="unmeasured")
+
+
+def _experiments(project: Project) -> Iterator[_Experiment]:
+    for path in (project.root / project.settings.paths.runs).glob("*.json"):
+        with suppress(OSError, ValueError, msgspec.DecodeError):
+            yield msgspec.json.decode(normalize(path.read_bytes()), type=_Result).experiment
