@@ -14,6 +14,9 @@ COMMANDS = {
     "lock": "Accept the inputs as they are now.",
     "check": "Report drift, leaks and broken files.",
     "grade": "Grade diffs or model replies against a case's tests.",
+    "render": "Show exactly what the model gets for a case.",
+    "baseline": "Record a run and its reported model in the lock.",
+    "flip": "Compare two runs.",
 }
 
 

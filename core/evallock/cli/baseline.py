@@ -1,0 +1,23 @@
+"""evallock baseline"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from evallock.experiments.baseline import set_baseline
+from evallock.project import open_project
+from evallock.runs.store import Run
+from evallock.terminal import explain, say
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help="the run: its id, or its folder")
+
+
+def run(arguments: Namespace) -> int:
+    project = open_project(Path.cwd())
+    paths = project.settings.paths
+    chosen = Run.find(arguments.run, project.root / paths.runs)
+    for warning in set_baseline(project, chosen):
+        explain(("warning: ", "yellow"), warning)
+    say(f"The baseline is {chosen.id}. Commit {paths.lock} and {paths.runs}/{chosen.id}.")
+    return 0

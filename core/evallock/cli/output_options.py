@@ -1,0 +1,44 @@
+"""The forms in which flip, replay and blame print their result."""
+
+import sys
+from argparse import ArgumentParser
+from collections.abc import Iterable
+from typing import Literal
+
+from evallock.comparison.flip import Comparison
+from evallock.reports.comparison import flips_table, piped_row
+from evallock.reports.outline import Block, Warnings, markdown, print_blocks
+from evallock.terminal import say, say_json
+
+Form = Literal["text", "json", "markdown"]
+
+
+def add_output_options(parser: ArgumentParser) -> None:
+    forms = parser.add_mutually_exclusive_group()
+    for form, what in (("json", "one JSON object"), ("markdown", "Markdown for a pull request")):
+        forms.add_argument(
+            f"--{form}", dest="form", action="store_const", const=form, help=f"print {what}"
+        )
+    parser.set_defaults(form="text")
+
+
+def show(form: Form, result: object, blocks: Iterable[Block]) -> None:
+    """The last block is the conclusion: last in a terminal, and first on a page."""
+    *details, conclusion = blocks
+    if form == "json":
+        say_json(result)
+        print_blocks([block for block in details if isinstance(block, Warnings)], sys.stderr)
+    elif form == "markdown":
+        say(markdown([conclusion, *details]))
+    else:
+        print_blocks([*details, conclusion])
+
+
+def show_comparison(form: Form, comparison: Comparison, summary: Iterable[Block]) -> None:
+    if form != "text" or sys.stdout.isatty():
+        show(form, comparison, [*flips_table(comparison), *summary])
+        return
+    # Scripts read these rows, so nothing else goes down the pipe.
+    for row in comparison.rows:
+        say(piped_row(row))
+    print_blocks(summary, sys.stderr)

@@ -1,0 +1,34 @@
+"""evallock render"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from evallock.experiments.sending import Requests
+from evallock.project import open_project
+from evallock.terminal import say, say_json
+from evallock.text import encode
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("case", metavar="CASE", help="the id of a case")
+    parser.add_argument(
+        "--json", action="store_true", help="print the system prompt, messages and parameters"
+    )
+
+
+def run(arguments: Namespace) -> int:
+    project = open_project(Path.cwd())
+    request = Requests(project).for_case(project.case(arguments.case))
+    if arguments.json:
+        say_json(request)
+    elif sys.stdout.isatty():
+        say(("system", "cyan"), f"\n{request.system}")
+        say(("user", "cyan"), f"\n{request.messages[0].content}")
+        say(("decode", "cyan"))
+        say_json(request.decode)
+    else:
+        # Byte for byte what the `command` provider writes to its program.
+        sys.stdout.buffer.write(encode(request.text))
+        sys.stdout.buffer.flush()
+    return 0

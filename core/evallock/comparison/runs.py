@@ -1,0 +1,21 @@
+"""Comparing two runs on disk."""
+
+from collections.abc import Collection
+
+from msgspec import structs
+
+from evallock.comparison.flip import Comparison, NothingToCompare, compare
+from evallock.runs.provenance import pair_warnings
+from evallock.runs.scores import Scores
+from evallock.runs.store import Run
+
+
+def compare_runs(a: Run, b: Run, set_aside: Collection[str] = ()) -> Comparison:
+    comparison = compare(_scores(a), _scores(b), set_aside=set_aside)
+    return structs.replace(comparison, warnings=(*pair_warnings(a, b), *comparison.warnings))
+
+
+def _scores(run: Run) -> Scores:
+    if scores := run.scores():
+        return scores
+    raise NothingToCompare(f"{run.folder} has no graded sample. A run holds <case>/<k>.json files.")

@@ -1,0 +1,67 @@
+"""The run that the current numbers come from."""
+
+from evallock.errors import EvallockError, UsageError
+from evallock.lock.evidence import locked_prompt_hashes
+from evallock.lock.writing import update_lock
+from evallock.project import Project
+from evallock.runs.differences import some_of
+from evallock.runs.provenance import reported_models
+from evallock.runs.records import Inputs
+from evallock.runs.store import Run
+from evallock.text import plural
+
+_MAKE_ONE = "Make one with `evallock run`, then `evallock baseline RUN`, and commit it."
+
+
+def baseline_of(project: Project) -> tuple[Run, Inputs]:
+    if project.lock is None or project.lock.baseline_run_id in (None, ""):
+        raise EvallockError(f"The lock names no baseline run. {_MAKE_ONE}")
+    name = str(project.lock.baseline_run_id)
+    run = Run(project.root / project.settings.paths.runs / name)
+    if not run.folder.is_dir():
+        raise EvallockError(
+            f"The baseline run {name} is not in {project.settings.paths.runs}/. "
+            f"Perhaps git ignores it. {_MAKE_ONE}"
+        )
+    info = run.info()
+    if info is None:
+        raise EvallockError(
+            f"evallock did not make the baseline run {name}, so it lacks the replies to regrade "
+            f"and the prompt to sample. {_MAKE_ONE}"
+        )
+    return run, info.inputs
+
+
+def set_baseline(project: Project, run: Run) -> list[str]:
+    """Record the run and its reported model in the lock. Gives warnings."""
+    runs = project.root / project.settings.paths.runs
+    if run.folder.parent.resolve() != runs.resolve():
+        raise UsageError(f"A baseline must lie in {runs}. Move {run.folder} there.")
+    scores = run.scores()
+    if not scores:
+        raise EvallockError(f"{run.id} has no graded sample, so it cannot be the baseline.")
+    info = run.info()
+    models = reported_models(run.samples()) if info else []
+    if len(models) > 1:
+        raise EvallockError(
+            f"The model changed during {run.id} ({', '.join(models)}), so its numbers belong to "
+            "no one model. Make another run."
+        )
+    # A foreign run does not say who answered, and the lock may know.
+    reported = {"model_id_reported": next(iter(models), None)} if info else {}
+    update_lock(project, baseline_run_id=run.id, **reported)
+    warnings = (
+        _fit_warnings(project, info.inputs) if info else ["`blame` cannot use a foreign run."]
+    )
+    if lacking := sorted(project.cases.keys() - scores.keys()):
+        warnings.append(f"The run has no sample of {some_of(lacking)}.")
+    if faults := run.fault_count():
+        warnings.append(f"The run has {plural(faults, 'error')}. Resume it to fill the gaps.")
+    return warnings
+
+
+def _fit_warnings(project: Project, inputs: Inputs) -> list[str]:
+    locked = locked_prompt_hashes(project, project.lock) if project.lock else {}
+    hashes = inputs.wording.hashes()
+    differing = [name for name, digest in hashes.items() if locked.get(name, digest) != digest]
+    return [f"The run was not made from the locked {some_of(differing)}."] if differing else []

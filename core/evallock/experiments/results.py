@@ -1,0 +1,90 @@
+"""The stored result of a replay or a blame: `<runs>/<id>.json`, beside the runs that it made."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from evallock.comparison.flip import Comparison
+from evallock.experiments.causes import Cause
+from evallock.experiments.paired import Design, Paired
+from evallock.hunks import Hunk
+from evallock.lock.evidence import Evidence
+from evallock.runs.documents import BrokenDocument, read_document
+from evallock.runs.wording import Edit
+
+
+class Experiment(Struct, frozen=True, kw_only=True):
+    """What was done. Runs are named by their folders, beside the result."""
+
+    id: str
+    # UTC, in ISO 8601.
+    finished: str
+    # Where the old prompt came from, in words: "the lock", a revision, the baseline.
+    against: str
+    design: Design
+    # The old prompt's run, and the new one's. A blame with no edits has no B.
+    run_a: str
+    run_b: str | None
+    edits: tuple[Edit, ...]
+    # The hash of each edited input as it was measured, by `Edit.input`.
+    measured: dict[str, str]
+    # Why errors left too little data, if they did.
+    shortfall: str | None
+    # What a re-lock records. None unless the whole change was measured.
+    evidence: Evidence | None
+
+
+class Replay(Paired, frozen=True, kw_only=True, tag_field="kind", tag="replay"):
+    format_version: Literal[1] = 1
+    same_prompt: bool
+    experiment: Experiment
+
+
+class Culprit(Struct, frozen=True, kw_only=True):
+    path: str
+    line: int
+    hunk: Hunk
+    # Its position in `Experiment.edits`, and those of the edits that it needs for its effect.
+    edit: int
+    together_with: tuple[int, ...]
+    cases: tuple[str, ...]
+
+
+class Blame(Struct, frozen=True, kw_only=True, tag_field="kind", tag="blame"):
+    """A step that was not made is None, and `notes` says why."""
+
+    format_version: Literal[1] = 1
+    causes: tuple[Cause, ...]
+    culprits: tuple[Culprit, ...]
+    box: Comparison | None
+    model: Comparison | None
+    prompt: Paired | None
+    # What is on record as changed since the baseline, whether or not it moved the score.
+    changes: dict[Cause, tuple[str, ...]]
+    notes: tuple[str, ...]
+    # Why some of the prompt's effect has no culprit.
+    inconclusive: tuple[str, ...]
+    search_requests: int
+    warnings: tuple[str, ...]
+    baseline: str
+    run_regraded: str | None
+    experiment: Experiment
+
+
+Result = Replay | Blame
+
+
+def read_result(path: Path) -> Result:
+    result: Result = read_document(path, Result)  # type: ignore[arg-type]
+    return result
+
+
+def results_in(runs_folder: Path) -> list[Result]:
+    """Oldest first. Other JSON that a team keeps there is passed over."""
+    results = []
+    for path in runs_folder.glob("*.json"):
+        with suppress(BrokenDocument):
+            results.append(read_result(path))
+    return sorted(results, key=lambda result: result.experiment.finished)

@@ -1,0 +1,58 @@
+"""The only place where a case becomes a request, so that no prompt goes out unchecked."""
+
+from functools import cache
+
+from evallock.checks.leaks import check_file_leaks
+from evallock.errors import EvallockError
+from evallock.leaks import find_leaks
+from evallock.models.exchange import Message, Request
+from evallock.project import BrokenProject, Case, Project
+from evallock.project.root import SETTINGS_FILE
+from evallock.project.schema import Model
+from evallock.prompts import render_prompt
+
+
+class OracleLeak(EvallockError):
+    """The prompt would show a model what is meant to be hidden."""
+
+
+def required_model(project: Project) -> Model:
+    if project.settings.model is None:
+        raise EvallockError(
+            f"There is no model to ask. Add a [model] table to {SETTINGS_FILE}, such as:\n"
+            '  [model]\n  provider = "openai"\n  name = "some-model"\n'
+            '  base_url = "http://127.0.0.1:8080/v1"'
+        )
+    return project.settings.model
+
+
+class Requests:
+    """The requests of one version of the project."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._made: dict[str, Request] = {}
+        # Every case shares the template and the system prompt.
+        self._leaks_in = cache(lambda path: list(check_file_leaks(project, path)))
+
+    def for_case(self, case: Case) -> Request:
+        if case.id not in self._made:
+            prompt = render_prompt(self._project, case)
+            messages = (Message("user", prompt.user),)
+            request = Request(prompt.system, messages, self._project.settings.decode)
+            self._refuse_leaks(case, request.text)
+            self._made[case.id] = request
+        return self._made[case.id]
+
+    def _refuse_leaks(self, case: Case, text: str) -> None:
+        project, paths = self._project, self._project.settings.paths
+        files = (paths.template, paths.system, case.prompt, *case.sources, *case.visible_files)
+        refusal = f"The prompt of {case.id} leaks an oracle, so it is not sent."
+        if found := [x for p in (project.case_paths[case.id], *files) for x in self._leaks_in(p)]:
+            raise OracleLeak(f"{refusal}\n{BrokenProject(found)}")
+        # A template can put together what no one file holds.
+        if leaks := find_leaks(project, text, case):
+            raise OracleLeak(
+                f"{refusal} Once rendered, it has code from "
+                f"{leaks[0].oracle}:{leaks[0].oracle_line}. Remove that."
+            )

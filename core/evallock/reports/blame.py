@@ -1,0 +1,74 @@
+"""A blame, as people read it."""
+
+from collections.abc import Iterator
+
+from evallock.comparison.flip import Comparison
+from evallock.comparison.words import effect_words, p_words, shift_words
+from evallock.experiments.causes import Cause
+from evallock.experiments.results import Blame, Culprit
+from evallock.reports.findings import hunk_lines
+from evallock.reports.outline import Block, Bullets, Diff, Paragraph, Table, Warnings
+from evallock.runs.differences import some_of
+
+STEP_MEANINGS: dict[Cause, str] = {
+    "box": "the baseline's replies, graded today",
+    "model": "the baseline's prompt, sampled today",
+    "prompt": "today's prompt, beside the baseline's",
+}
+
+
+def steps_of(blame: Blame) -> dict[Cause, Comparison | None]:
+    return {"box": blame.box, "model": blame.model, "prompt": blame.prompt}
+
+
+def blame_conclusion(blame: Blame) -> str:
+    if not blame.causes:
+        return f"Nothing is shown to have moved the score since {blame.baseline}."
+    steps = steps_of(blame)
+    causes = [
+        f"the {cause}, by {effect_words(step)}" for cause in blame.causes if (step := steps[cause])
+    ]
+    return f"What moved the score since {blame.baseline}: {'; '.join(causes)}."
+
+
+def blame_report(blame: Blame) -> Iterator[Block]:
+    steps = steps_of(blame)
+    yield Table(
+        ("step", "what was compared", "effect", "test", ""),
+        [
+            (cause, STEP_MEANINGS[cause], *_effect_cells(step), "CAUSE" * (cause in blame.causes))
+            for cause, step in steps.items()
+        ],
+    )
+    yield Bullets([*(x for cause in steps for x in _details(blame, cause)), *blame.notes])
+    for culprit in blame.culprits:
+        yield Paragraph(_accusation(blame, culprit), "bold")
+        yield Diff(hunk_lines(culprit.hunk))
+    for reason in blame.inconclusive:
+        yield Paragraph(f"The search among the edits is inconclusive. {reason}")
+    yield Warnings(blame.warnings)
+    yield Paragraph(blame_conclusion(blame), "red" if blame.causes else "green")
+
+
+def _effect_cells(step: Comparison | None) -> tuple[str, str]:
+    return ("not made", "") if step is None else (effect_words(step), p_words(step.p_value))
+
+
+def _details(blame: Blame, cause: Cause) -> Iterator[str]:
+    step, changes = steps_of(blame)[cause], blame.changes[cause]
+    if changes:
+        yield f"Changed in the {cause}: {'; '.join(changes)}."
+    if step is None or cause not in blame.causes:
+        return
+    if not changes:
+        suspect = "this machine's speed and libraries" if cause == "box" else "the provider"
+        yield f"No change of the {cause} is on record. Look at {suspect}."
+    for shift in step.shifts:
+        yield f"The {cause} moved {shift_words(shift)}: {some_of(shift.cases)}."
+
+
+def _accusation(blame: Blame, culprit: Culprit) -> str:
+    partners = (blame.experiment.edits[position] for position in culprit.together_with)
+    places = " and ".join(f"{edit.path}:{edit.hunk.line}" for edit in partners)
+    together = f", together with {places}," if places else ""
+    return f"{culprit.path}:{culprit.line}: this edit{together} moved {some_of(culprit.cases)}"

@@ -1,0 +1,52 @@
+"""One run's scores, as people read them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from evallock.reports.outline import Block, Bullets, Paragraph, Table
+from evallock.runs.provenance import reported_models
+from evallock.runs.records import Sample
+from evallock.text import plural
+from evallock.verdicts import Verdict
+
+_COMMON_FAILURES = 3
+
+
+def run_report(run_id: str, samples: Sequence[Sample]) -> Iterator[Block]:
+    by_case: dict[str, Counter[Verdict]] = {}
+    for sample in samples:
+        by_case.setdefault(sample.case, Counter())[sample.label] += 1
+    yield Table(
+        ("case", "passed", "otherwise"),
+        [
+            (case, f"{labels[Verdict.PASS]}/{labels.total()}", _failures(labels))
+            for case, labels in by_case.items()
+        ],
+    )
+    yield Bullets([*_common_failures(samples), *_provenance(samples)])
+    score = fmean(labels[Verdict.PASS] / labels.total() for labels in by_case.values())
+    size = f"{plural(len(by_case), 'case')}, {plural(len(samples), 'sample')}"
+    yield Paragraph(f"{run_id} passes {score:.1%} ({size}).", "bold")
+
+
+def _failures(labels: Counter[Verdict]) -> str:
+    return ", ".join(f"{n} {label}" for label, n in labels.most_common() if label != Verdict.PASS)
+
+
+def _common_failures(samples: Sequence[Sample]) -> Iterator[str]:
+    """Many failures with one message usually have one cure, in the prompt."""
+    messages = Counter(sample.grade.message or sample.grade.visible.message for sample in samples)
+    del messages[""]
+    for message, count in messages.most_common(_COMMON_FAILURES):
+        if count > 1:
+            yield f"{count} samples failed with: {message}"
+
+
+def _provenance(samples: Sequence[Sample]) -> Iterator[str]:
+    if models := reported_models(samples):
+        yield f"Reported model: {', '.join(models)}"
+    sent = sum(sample.input_tokens or 0 for sample in samples)
+    received = sum(sample.output_tokens or 0 for sample in samples)
+    if sent or received:
+        yield f"Tokens: {sent:,} in, {received:,} out"

@@ -1,0 +1,1 @@
+"""Runs: folders of graded samples, and the job that fills them."""

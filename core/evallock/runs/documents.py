@@ -1,0 +1,43 @@
+"""The JSON files in the runs folder."""
+
+import json
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from evallock.errors import EvallockError
+from evallock.storage import write_atomically
+from evallock.text import normalize
+
+T = TypeVar("T")
+
+
+class BrokenDocument(EvallockError):
+    """A stored file cannot be used."""
+
+
+def read_document(path: Path, shape: type[T]) -> T:
+    try:
+        # Unlike msgspec, json takes the NaN that other Python harnesses write.
+        return msgspec.convert(json.loads(normalize(path.read_bytes())), shape)
+    except OSError as error:
+        raise BrokenDocument(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        advice = (
+            "A later evallock wrote it: upgrade."
+            if "format_version" in str(error)
+            else "Mend or remove the file."
+        )
+        raise BrokenDocument(f"Cannot use {path}: {error}. {advice}") from error
+
+
+def write_document(path: Path, document: msgspec.Struct) -> None:
+    try:
+        write_atomically(path, f"{to_json(document)}\n".encode(errors="replace"))
+    except OSError as error:
+        raise EvallockError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def to_json(document: object) -> str:
+    return json.dumps(msgspec.to_builtins(document), indent=2, ensure_ascii=False)

@@ -1,0 +1,93 @@
+"""What a run stores. Runs are committed and shared, so nothing here may hold oracle text."""
+
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from evallock.models.exchange import Reply
+from evallock.project.schema import Case, Limits, Model, Toolchain
+from evallock.runs.wording import Wording
+from evallock.verdicts import Grade, Outcome, Verdict
+
+
+class Answer(Reply, frozen=True, kw_only=True):
+    """A reply with its provenance. It waits in `<case>/<k>.reply` until it is graded."""
+
+    format_version: Literal[1] = 1
+    case: str
+    repeat: int
+    # Of the system prompt and the messages, as sent.
+    prompt_sha256: str
+
+
+class Sample(Answer, frozen=True, kw_only=True):
+    """`<case>/<k>.json`."""
+
+    verdict: Literal["pass", "fail"]
+    label: Verdict
+    grade: Grade
+
+    @classmethod
+    def of(cls, answer: Answer, grade: Grade) -> "Sample":
+        hidden = Outcome(grade.hidden.status, grade.hidden.reason, locations=grade.hidden.locations)
+        return cls(
+            **structs.asdict(answer),
+            verdict="pass" if grade.verdict is Verdict.PASS else "fail",
+            label=grade.verdict,
+            grade=structs.replace(grade, hidden=hidden),
+        )
+
+    @property
+    def answer(self) -> Answer:
+        return Answer(**{name: getattr(self, name) for name in Answer.__struct_fields__})
+
+
+class Fault(Struct, frozen=True, kw_only=True):
+    """`<case>/<k>.error`: why there is no sample. A resumed run tries again."""
+
+    format_version: Literal[1] = 1
+    stage: Literal["sampling", "grading"]
+    message: str
+
+
+class Box(Struct, frozen=True, kw_only=True):
+    """What turns a reply into a verdict, apart from each case's own files."""
+
+    toolchain: Toolchain
+    cc_banner: str | None
+    limits: Limits
+    grader_version: str
+
+
+class CaseInputs(Struct, frozen=True, kw_only=True):
+    case: Case
+    # Path to SHA-256: the files that a patch may change, and the others that grading reads.
+    sources: dict[str, str]
+    tests: dict[str, str]
+
+
+class Inputs(Struct, frozen=True, kw_only=True):
+    """Everything that a run's samples depend on."""
+
+    model: Model
+    endpoint: str | None
+    wording: Wording
+    box: Box
+    cases: dict[str, CaseInputs]
+    # Path to text, for the sources and visible tests that the template can show.
+    shown: dict[str, str]
+
+    def graded_by(self, today: "Inputs") -> "Inputs":
+        """The inputs of these replies once they are graded again."""
+        return structs.replace(self, box=today.box, cases=today.cases)
+
+
+class RunInfo(Struct, frozen=True, kw_only=True):
+    """`run.json`."""
+
+    format_version: Literal[1] = 1
+    # UTC, in ISO 8601.
+    started: str
+    inputs: Inputs
+    # The run whose replies these are, when they were only graded again.
+    regraded_from: str | None = None

@@ -1,0 +1,130 @@
+"""One run on disk. Each step of a sample is a file, so a kill at any moment loses nothing."""
+
+import os
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from evallock.errors import EvallockError, UsageError
+from evallock.runs.differences import differences
+from evallock.runs.documents import read_document, write_document
+from evallock.runs.records import Answer, Fault, Inputs, RunInfo, Sample
+from evallock.runs.scores import Scores, read_scores, sample_files
+
+INFO_FILE = "run.json"
+
+
+class Slot(NamedTuple):
+    """The place of one sample."""
+
+    run: Path
+    case: str
+    repeat: int
+
+    def sample(self) -> Sample | None:
+        path = self._path(".json")
+        return read_document(path, Sample) if path.exists() else None
+
+    def waiting_answer(self) -> Answer | None:
+        path = self._path(".reply")
+        return read_document(path, Answer) if path.exists() else None
+
+    @property
+    def graded(self) -> bool:
+        return self._path(".json").exists()
+
+    @property
+    def paid_for(self) -> bool:
+        return self.graded or self._path(".reply").exists()
+
+    def save_answer(self, answer: Answer) -> None:
+        write_document(self._path(".reply"), answer)
+
+    def save_sample(self, sample: Sample) -> None:
+        write_document(self._path(".json"), sample)
+        self._path(".reply").unlink(missing_ok=True)
+        self._path(".error").unlink(missing_ok=True)
+
+    def save_fault(self, fault: Fault) -> None:
+        write_document(self._path(".error"), fault)
+
+    def _path(self, suffix: str) -> Path:
+        return self.run / self.case / f"{self.repeat}{suffix}"
+
+
+class Run(NamedTuple):
+    folder: Path
+
+    @classmethod
+    def find(cls, name: str, runs_folder: Path) -> "Run":
+        """By the path of its folder, or by its id."""
+        for folder in (Path(name), runs_folder / name):
+            if folder.is_dir():
+                return cls(Path(os.path.abspath(folder)))
+        raise UsageError(f"There is no run `{name}`, here or in {runs_folder}.")
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    def info(self) -> RunInfo | None:
+        """None for a foreign run, whose harness may keep a run.json of its own."""
+        path = self.folder / INFO_FILE
+        if not path.is_file() or b'"format_version"' not in path.read_bytes():
+            return None
+        return read_document(path, RunInfo)
+
+    def scores(self) -> Scores:
+        return read_scores(self.folder)
+
+    def samples(self) -> Iterator[Sample]:
+        """Only a run that has `info` has these."""
+        return (read_document(path, Sample) for path in sample_files(self.folder))
+
+    def answers(self) -> Iterator[Answer]:
+        """Every stored reply, graded or not."""
+        yield from (sample.answer for sample in self.samples())
+        for path in sample_files(self.folder, ".reply"):
+            if not path.with_suffix(".json").exists():
+                yield read_document(path, Answer)
+
+    def faults(self) -> dict[str, Fault]:
+        """By `<case>/<k>`."""
+        return {
+            f"{path.parent.name}/{path.stem}": read_document(path, Fault)
+            for path in sample_files(self.folder, ".error")
+        }
+
+    def fault_count(self) -> int:
+        """Works on a foreign run too, whatever its error files hold."""
+        return sum(1 for _ in sample_files(self.folder, ".error"))
+
+    def begin(self, inputs: Inputs, regraded_from: str | None = None) -> None:
+        """Create the run, or make sure that the samples it has came from these same inputs."""
+        if not self.resumes(inputs, regraded_from):
+            info = RunInfo(started=now(), inputs=inputs, regraded_from=regraded_from)
+            write_document(self.folder / INFO_FILE, info)
+
+    def resumes(self, inputs: Inputs, regraded_from: str | None = None) -> bool:
+        """Whether the run has samples already. Raises if they came from other inputs."""
+        if not any(any(sample_files(self.folder, suffix)) for suffix in (".json", ".reply")):
+            return False
+        info = self.info()
+        if info is None or info.regraded_from != regraded_from:
+            raise EvallockError(f"{self.folder} holds another run. Choose another --id.")
+        if changed := differences(info.inputs, inputs).everything:
+            raise EvallockError(
+                f"Cannot resume {self.id}, because its inputs changed: {'; '.join(changed)}. "
+                "Undo that, or choose another --id."
+            )
+        return True
+
+
+def runs_in(folder: Path) -> list[Run]:
+    """Every run in the runs folder, foreign ones included, by name."""
+    return [Run(path) for path in sorted(folder.glob("[!.]*/")) if any(sample_files(path))]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
