@@ -1,5 +1,6 @@
 """A whole project, read from a snapshot. Broken input gives a project and a list of problems."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from evallock.project.root import MANIFEST_FILE, find_root
 from evallock.project.schema import Case, Settings
 from evallock.project.settings import read_settings
 from evallock.project.snapshot import Snapshot, Unreadable, WorkingTree, join
+
+CaseReader = Callable[[Snapshot, str], CaseFile]
 
 
 class BrokenProject(EvallockError):
@@ -83,7 +86,7 @@ class Project:
         raise UsageError(f"there is no case `{case_id}`. {advice}")
 
 
-def load_project(snapshot: Snapshot) -> Project:
+def load_project(snapshot: Snapshot, read_case: CaseReader = read_case_file) -> Project:
     written, settings_problems = read_settings(snapshot)
     settings = written or Settings()
     lock, lock_problems = read_lock(snapshot, settings.paths.lock)
@@ -93,7 +96,7 @@ def load_project(snapshot: Snapshot) -> Project:
             settings, settings_problems = settings_in_lock(snapshot, settings.paths.lock, lock)
     snapshot.prefetch(lock.files if lock and lock.files else golden_files(snapshot, settings))
 
-    case_files = _read_case_files(snapshot, settings)
+    case_files = _read_case_files(snapshot, settings, read_case)
     cases, case_paths, duplicates = _index_cases(snapshot, case_files)
     secrets = frozenset().union(*(file.secret for file in case_files.values()))
     others, unreadable = _other_inputs(snapshot, settings)
@@ -141,13 +144,15 @@ def duplicate_id(snapshot: Snapshot, path: str, case_id: str, other_path: str) -
     return document.problems
 
 
-def _read_case_files(snapshot: Snapshot, settings: Settings) -> dict[str, CaseFile]:
+def _read_case_files(
+    snapshot: Snapshot, settings: Settings, read_case: CaseReader
+) -> dict[str, CaseFile]:
     is_excluded = glob_pattern(settings.lock.exclude).match
     paths = [path for path in golden_files(snapshot, settings) if not is_excluded(path)]
-    files = {path: read_case_file(snapshot, path) for path in paths}
+    files = {path: read_case(snapshot, path) for path in paths}
     # Many tools keep a manifest.json. Only one that speaks of sources is ours.
     if b'"sources"' in (snapshot.peek(MANIFEST_FILE) or b""):
-        manifest = read_case_file(snapshot, MANIFEST_FILE)
+        manifest = read_case(snapshot, MANIFEST_FILE)
         if manifest.case or manifest.problems:
             files[MANIFEST_FILE] = manifest
     return files
