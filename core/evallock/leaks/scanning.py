@@ -42,15 +42,15 @@ def leaks_in_file(project: Project, path: str) -> list[Leak]:
 def leaks_in_project(project: Project) -> dict[str, list[Leak]]:
     """By path, for the files that have any."""
     if len(project.cases) < _FEWEST_CASES_CACHED:
-        return _Scan(project.snapshot, Survey(project, Work()), Work()).everything()
+        return _Scan(project.snapshot, Survey(project), Work()).everything()
     key = _content_key(project)
     outcome = recall(project.root, "outcome", _Outcome)
     if outcome is None or outcome.key != key:
         earlier = recall(project.root, "work", Work) or Work()
-        survey = Survey(project, earlier)
+        survey = Survey(project)
         scan = _Scan(project.snapshot, survey, earlier)
         outcome = _Outcome(key, scan.everything())
-        remember(project.root, "work", Work(scan.work.grams | survey.grams, scan.work.leaks))
+        remember(project.root, "work", Work(scan.work.grams | survey.index.grams, scan.work.leaks))
         remember(project.root, "outcome", outcome)
     return outcome.leaks
 

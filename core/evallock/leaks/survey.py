@@ -8,10 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from evallock.leaks.comparing import (
-    Leak,
-    statements_of,
-)
+from evallock.leaks.comparing import Leak, statements_of
 from evallock.leaks.memory import recall
 from evallock.leaks.words import grams, pack, unpack
 from evallock.project import Case, Project
@@ -34,13 +31,18 @@ class Work(Struct):
     leaks: dict[str, list[Leak]] = {}
 
 
+class _Index(NamedTuple):
+    # Each oracle's content, the runs of words in each content, and the oracles with each run.
+    keys: dict[Oracle, str]
+    grams: dict[str, bytes]
+    oracles: dict[int, list[Oracle]]
+
+
 class Survey:
     """Who sees which file, and an index of the oracles. It only chooses what to compare."""
 
-    def __init__(self, project: Project, earlier: Work | None = None) -> None:
+    def __init__(self, project: Project) -> None:
         self.project = project
-        self.grams: dict[str, bytes] = {}
-        self._earlier = earlier
         self.viewers: defaultdict[str, list[Case]] = defaultdict(list)
         for case in project.cases.values():
             for path in {case.prompt, *case.sources, *case.visible_files}:
@@ -64,34 +66,31 @@ class Survey:
     def suspects(self, hashes: Iterable[int], *, common: bool) -> list[Oracle]:
         """The oracles that share most with a text. With `common`, a form that many share counts."""
         votes: Counter[Oracle] = Counter()
-        for gram in sorted(self._index.keys() & hashes):
-            oracles = self._index[gram]
+        for gram in sorted(self.index.oracles.keys() & hashes):
+            oracles = self.index.oracles[gram]
             if common or len(oracles) < _WIDESPREAD:
                 votes.update(dict.fromkeys(oracles, _WIDESPREAD // len(oracles)))
         enough = 2 if common else 2 * _WIDESPREAD
         return [oracle for oracle, count in votes.most_common(MOST_SUSPECTS) if count >= enough]
 
     @cached_property
-    def _index(self) -> dict[int, list[Oracle]]:
-        earlier = self._earlier or recall(self.project.root, "work", Work) or Work()
-        self._earlier = None
-        snapshot = self.project.snapshot
-        index: dict[int, list[Oracle]] = {}
-        for case in self.project.cases.values():
-            for oracle in self.oracles_of(case):
-                key = f"oracle {oracle.path in case.hidden_data} {snapshot.digest(oracle.path)}"
-                packed = self.grams.get(key) or earlier.grams.get(key)
-                if packed is None:
-                    statements = statements_of(snapshot, case, oracle.path)
-                    packed = pack({gram for x in statements for gram in grams(x.words, step=2)})
-                self.grams[key] = packed
-                for gram in unpack(packed):
-                    if len(sharers := index.setdefault(gram, [])) < _WIDESPREAD:
-                        sharers.append(oracle)
+    def index(self) -> _Index:
+        """Most reloads of a project change no oracle, and so keep the last index."""
+        project = self.project
+        keys = {
+            oracle: f"oracle {oracle.path in case.hidden_data} {project.snapshot.digest(oracle.path)}"
+            for case in project.cases.values()
+            for oracle in self.oracles_of(case)
+        }
+        index = _indexes.get(project.root)
+        if index is None or index.keys != keys:
+            earlier = index or recall(project.root, "work", Work) or Work()
+            index = _indexes[project.root] = _index_of(project, keys, earlier.grams)
         return index
 
 
 _surveys: dict[Path, Survey] = {}
+_indexes: dict[Path, _Index] = {}
 
 
 def survey_of(project: Project) -> Survey:
@@ -100,3 +99,17 @@ def survey_of(project: Project) -> Survey:
     if survey is None or survey.project.cases is not project.cases:
         survey = _surveys[project.root] = Survey(project)
     return survey
+
+
+def _index_of(project: Project, keys: dict[Oracle, str], known: dict[str, bytes]) -> _Index:
+    index = _Index(keys, {}, {})
+    for oracle, key in keys.items():
+        packed = index.grams.get(key, known.get(key))
+        if packed is None:
+            statements = statements_of(project.snapshot, project.cases[oracle.case], oracle.path)
+            packed = pack({gram for x in statements for gram in grams(x.words, step=2)})
+        index.grams[key] = packed
+        for gram in unpack(packed):
+            if len(sharers := index.oracles.setdefault(gram, [])) < _WIDESPREAD:
+                sharers.append(oracle)
+    return index
