@@ -1,0 +1,69 @@
+"""evallock grade"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from evallock.cli.grading_options import add_grading_options, open_grader
+from evallock.errors import UsageError
+from evallock.grading.batch import Submission, Ungraded, grade_in_order, read_submission
+from evallock.patches import MAX_REPLY_BYTES
+from evallock.project import open_project
+from evallock.reports import grades
+from evallock.terminal import say_json
+from evallock.text import decode
+from evallock.verdicts import Grade
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "patches", nargs="+", metavar="PATCH", help="a diff or a model's reply; - is standard input"
+    )
+    parser.add_argument("--case", metavar="ID", help="the case, where the patch leaves a doubt")
+    parser.add_argument("--strict", action="store_true", help="accept only a well-formed diff")
+    parser.add_argument("--json", action="store_true", help="print a line of JSON for each patch")
+    parser.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
+    add_grading_options(parser)
+
+
+def run(arguments: Namespace) -> int:
+    submissions = _submissions(arguments.patches, arguments.case)
+    project = open_project(Path.cwd())
+    if arguments.case is not None:
+        project.case(arguments.case)
+    is_batch = len(submissions) > 1
+    results: list[Grade | Ungraded] = []
+    with open_grader(arguments) as grader:
+        graded = grade_in_order(grader, project, submissions, strict=arguments.strict)
+        for result in grades.with_progress(graded, len(submissions)):
+            results.append(result)
+            _print(result, as_json=arguments.json, is_batch=is_batch)
+    if is_batch:
+        grades.explain_batch(results)
+    if arguments.junit:
+        from evallock.reports.junit import write_junit
+
+        write_junit(arguments.junit, results)
+    return max(map(grades.exit_code, results))
+
+
+def _submissions(names: list[str], case_id: str | None) -> list[Submission]:
+    if names.count("-") > 1:
+        raise UsageError("standard input can give only one patch.")
+    return [
+        Submission("-", decode(sys.stdin.buffer.read(MAX_REPLY_BYTES + 1)), case_id)
+        if name == "-"
+        else read_submission(name, case_id)
+        for name in names
+    ]
+
+
+def _print(result: Grade | Ungraded, *, as_json: bool, is_batch: bool) -> None:
+    if as_json and (is_batch or isinstance(result, Grade)):
+        say_json(grades.as_json(result))
+    elif is_batch:
+        grades.print_row(result)
+    elif isinstance(result, Grade):
+        grades.print_verdict(result)
+    if not is_batch:
+        grades.explain_result(result)

@@ -1,0 +1,21 @@
+"""The options of every command that grades."""
+
+from argparse import ArgumentParser, Namespace
+
+from evallock.grading import Grader
+from evallock.usage import positive
+
+
+def add_grading_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "-j", "--jobs", type=positive, metavar="N", help="builds at one time (default: all cores)"
+    )
+    parser.add_argument(
+        "--no-sandbox",
+        action="store_true",
+        help="build and run patches unconfined, with your files and network in their reach",
+    )
+
+
+def open_grader(arguments: Namespace) -> Grader:
+    return Grader(sandbox=not arguments.no_sandbox, jobs=arguments.jobs)
