@@ -8,3 +8,12 @@
   pass_filenames: false
   stages: [pre-commit, pre-merge-commit, manual]
   minimum_pre_commit_version: "3.2.0"
+- id: evallock-audit
+  name: evallock audit
+  description: Block a commit after which a canary of a touched case gets another verdict.
+  entry: evallock-hook audit
+  language: python
+  always_run: true
+  pass_filenames: false
+  stages: [pre-commit, pre-merge-commit, manual]
+  minimum_pre_commit_version: "3.2.0"

@@ -17,34 +17,56 @@ from evallock.verdicts import Grade
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "patches", nargs="+", metavar="PATCH", help="a diff or a model's reply; - is standard input"
+        "patches",
+        nargs="+",
+        metavar="PATCH",
+        help="a diff, a model's reply or SAMPLES.jsonl; - is standard input",
     )
     parser.add_argument("--case", metavar="ID", help="the case, where the patch leaves a doubt")
     parser.add_argument("--strict", action="store_true", help="accept only a well-formed diff")
     parser.add_argument("--json", action="store_true", help="print a line of JSON for each patch")
     parser.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
+    parser.add_argument("--id", metavar="RUN", help="name the run that a samples file goes into")
     add_grading_options(parser)
 
 
 def run(arguments: Namespace) -> int:
-    submissions = _submissions(arguments.patches, arguments.case)
+    has_samples = _names_samples(arguments.patches, arguments.id)
+    submissions = [] if has_samples else _submissions(arguments.patches, arguments.case)
     project = open_project(Path.cwd())
     if arguments.case is not None:
         project.case(arguments.case)
-    is_batch = len(submissions) > 1
+    if has_samples:
+        from evallock.cli.grade_samples import SamplesRun
+
+        samples = SamplesRun(project, Path(arguments.patches[0]), arguments.id, arguments.case)
+        submissions = samples.submissions
+    is_batch = has_samples or len(submissions) > 1
     results: list[Grade | Ungraded] = []
     with open_grader(arguments) as grader:
         graded = grade_in_order(grader, project, submissions, strict=arguments.strict)
+        graded = samples.stored(graded) if has_samples else graded
         for result in grades.with_progress(graded, len(submissions)):
             results.append(result)
             _print(result, as_json=arguments.json, is_batch=is_batch)
     if is_batch:
         grades.explain_batch(results)
+    if has_samples:
+        samples.announce()
     if arguments.junit:
         from evallock.reports.junit import write_junit
 
         write_junit(arguments.junit, results)
     return max(map(grades.exit_code, results))
+
+
+def _names_samples(names: list[str], run_id: str | None) -> bool:
+    has_samples = any(name.lower().endswith((".jsonl", ".jsonl.gz")) for name in names)
+    if has_samples and len(names) > 1:
+        raise UsageError("a samples file becomes one run, so grade it on its own.")
+    if run_id is not None and not has_samples:
+        raise UsageError("--id names the run of a samples file (.jsonl). Patches make no run.")
+    return has_samples
 
 
 def _submissions(names: list[str], case_id: str | None) -> list[Submission]:

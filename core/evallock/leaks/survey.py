@@ -76,9 +76,9 @@ class Survey:
     @cached_property
     def index(self) -> _Index:
         """Most reloads of a project change no oracle, and so keep the last index."""
-        project = self.project
+        project, digest = self.project, self.project.snapshot.digest
         keys = {
-            oracle: f"oracle {oracle.path in case.hidden_data} {project.snapshot.digest(oracle.path)}"
+            oracle: f"oracle {oracle.path in case.hidden_data} {digest(oracle.path)}"
             for case in project.cases.values()
             for oracle in self.oracles_of(case)
         }

@@ -1,0 +1,41 @@
+"""Whether an oracle holds anything that the visible test does not run."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from evallock import cpp
+from evallock.leaks.liveness import split_test
+from evallock.leaks.words import is_name
+from evallock.project import Case, Project
+
+_INCLUDE = re.compile(r"^[ \t]*#[ \t]*include.*", re.M)
+
+
+def new_statements(project: Project, case: Case) -> int:
+    """How many statements, or data files, the oracle has beyond those of the visible test."""
+    secret_code = project.case_file(case).secret.union(case.hidden_files)
+    secret_code -= {*case.hidden_data, *(canary.patch for canary in case.canaries)}
+    hidden = _statements(map(project.snapshot.text, secret_code))
+    visible = [project.snapshot.text(path) for path in case.visible_files]
+    run = _statements([split_test("\n".join(visible)).run])
+    return (hidden - run).total() + len(case.hidden_data)
+
+
+def _statements(texts: Iterable[str]) -> Counter[tuple[str | int, ...]]:
+    """Variables are numbered, so that renaming one makes nothing new."""
+    found: Counter[tuple[str | int, ...]] = Counter()
+    for text in texts:
+        words = [token[0] for token in cpp.tokens(_INCLUDE.sub("", text))]
+        statement: list[str | int] = []
+        variables: dict[str, int] = {}
+        for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
+            is_variable = is_name(word) and word.islower() and after != "(" and before not in ".:>"
+            if word == ";" or (word == "{" and before == ")"):
+                found[tuple(statement)] += 1
+                statement, variables = [], {}
+            elif is_variable:
+                statement.append(variables.setdefault(word, len(variables)))
+            elif statement or word != "}":
+                statement.append(word)
+    return found

@@ -1,0 +1,72 @@
+"""Tiny faulty programs, graded as a case's patches are, to see each sanitizer fire."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec import structs
+
+from evallock.grading.profiles import profiles_for
+from evallock.grading.task import Task
+from evallock.grading.toolchain import Compiler
+from evallock.patches import unified_diff
+from evallock.project.schema import Case, Limits
+from evallock.verdicts import Reason
+
+_SOURCE, _TEST = "probe.cpp", "probe_test.cpp"
+_HARMLESS = "void probe() {}\n"
+_MAIN = "void probe();\nint main() { probe(); }\n"
+_OVERRUN = "void probe() { volatile int* cells = new int[2]; cells[2] = 1; delete[] cells; }\n"
+_OVERFLOW = "void probe() { volatile int top = __INT_MAX__; top = top + 1; }\n"
+_LEAK = "void probe() { for (int n = 0; n < 99; ++n) { int* volatile lost = new int(n); } }\n"
+_RACE = """#include <pthread.h>
+static volatile int shared;
+static void* work(void*) { for (int n = 0; n < 9999; ++n) shared = shared + 1; return 0; }
+void probe() {
+    pthread_t other;
+    pthread_create(&other, 0, work, 0);
+    work(0);
+    pthread_join(other, 0);
+}
+"""
+_UNINITIALIZED = "volatile int seen;\nvoid probe() { volatile int never; if (never) seen = 1; }\n"
+_FAULTS: dict[str, list[tuple[str, Reason, str]]] = {
+    "address": [("a heap overflow", "asan", _OVERRUN), ("a leak", "leak", _LEAK)],
+    "leak": [("a leak", "leak", _LEAK)],
+    "undefined": [("a signed overflow", "ubsan", _OVERFLOW)],
+    "thread": [("a data race", "tsan", _RACE)],
+    "memory": [("an uninitialized read", "uninit", _UNINITIALIZED)],
+    "valgrind": [("an uninitialized read", "uninit", _UNINITIALIZED)],
+}
+# The flags of a case that can blunt a sanitizer. Paths and libraries mean nothing to a probe.
+_CODE_FLAGS = ("-f", "-O", "-std=", "-m")
+
+
+class Probe(NamedTuple):
+    sanitizer: str
+    fault: str
+    reason: Reason
+    task: Task
+    patch: str
+
+
+def probes_for(task: Task, compiler: Compiler) -> Iterator[Probe]:
+    flags = tuple(
+        flag
+        for flag in task.case.cxxflags
+        if flag.startswith(_CODE_FLAGS) and not flag.startswith("-fsanitize=")
+    )
+    for profile in profiles_for(task, compiler):
+        switch = (f"-fsanitize={','.join(profile.sanitizers)}",)
+        probe_task = structs.replace(
+            task,
+            case=Case("probe", _TEST, (_SOURCE,), _TEST, cxxflags=switch + flags),
+            toolchain=structs.replace(task.toolchain, sanitizers=()),
+            limits=Limits(),
+            files={_SOURCE: _HARMLESS.encode(), _TEST: _MAIN.encode()},
+            secret=frozenset([_TEST]),
+            namesakes=frozenset(),
+        )
+        for sanitizer in profile.sanitizers:
+            for fault, reason, code in _FAULTS.get(sanitizer, []):
+                patch = unified_diff({_SOURCE: _HARMLESS}, {_SOURCE: code})
+                yield Probe(sanitizer, fault, reason, probe_task, patch)

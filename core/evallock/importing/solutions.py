@@ -1,0 +1,104 @@
+"""The source file of an imported problem: a stub, and the same file with a solution in it."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+import tree_sitter_cpp
+from tree_sitter import Language, Parser
+
+from evallock import cpp
+from evallock.text import decode, encode
+
+STUB_BODY = '    throw "not implemented";\n}\n'
+# The benchmarks' own harnesses put these before every solution, so models' samples rely on them.
+# The same opening in every problem also lets all of them share one precompiled header.
+_HEADERS = (
+    *("algorithm", "climits", "cstring", "iostream", "map", "math.h", "numeric", "set"),
+    *("stdio.h", "stdlib.h", "string", "vector"),
+)
+_INCLUDE = re.compile(r"^[ \t]*#[ \t]*include[ \t]*<([^>\n]+)>[ \t]*\n", re.M)
+_FENCE = re.compile(r"^[ \t]*```", re.M)
+
+
+class _Function(NamedTuple):
+    name: str
+    # In bytes.
+    start: int
+    end: int
+
+
+def open_braces(code: str) -> int:
+    return sum((token[0] == "{") - (token[0] == "}") for token in cpp.tokens(code))
+
+
+def stub(head: str) -> str:
+    """`head` runs up to the opening brace of the function to write."""
+    headers = dict.fromkeys([*_HEADERS, *_INCLUDE.findall(head)])
+    includes = "".join(f"#include <{name}>\n" for name in headers)
+    return f"{includes}\n{_INCLUDE.sub('', head).strip()}\n{STUB_BODY}"
+
+
+def with_body(stub_text: str, body: str) -> str:
+    text = stub_text.removesuffix(STUB_BODY) + body.strip("\n").rstrip() + "\n"
+    return text + "}\n" if open_braces(text) == 1 else text
+
+
+def with_sample(stub_text: str, sample: str) -> str:
+    """The stub, completed by a body or a whole function, bare or in a chat reply."""
+    given = _functions(stub_text)
+    wanted = given[-1].name if given else ""
+    code = _code_in(sample.replace("\r\n", "\n"), wanted)
+    written = {function.name for function in _functions(code)}
+    if wanted in written:
+        text = f"{_without(stub_text, written).rstrip()}\n\n{_INCLUDE.sub(_unless_given, code)}"
+    else:
+        text = with_body(stub_text, code)
+    # The tests bring their own main.
+    return _without(text, {"main"}).rstrip() + "\n"
+
+
+def _unless_given(include: re.Match[str]) -> str:
+    return "" if include[1] in _HEADERS else include[0]
+
+
+def _code_in(sample: str, wanted: str) -> str:
+    if not _FENCE.search(sample):
+        return sample
+    from evallock.patches.blocks import split_blocks, without_reasoning
+    from evallock.patches.edits import Line
+
+    lines = [Line(*line) for line in enumerate(without_reasoning(sample).split("\n"), 1)]
+    blocks = [(x.fenced, "\n".join(line.text for line in x.lines)) for x in split_blocks(lines)]
+    whole = [code for _, code in blocks if any(f.name == wanted for f in _functions(code))]
+    fenced = [code for is_fenced, code in blocks if is_fenced]
+    # When the prompt opened the fence, the code comes before the only one in the sample.
+    lead = blocks[0][1]
+    if lead.rstrip().endswith(("}", ";")) or not fenced:
+        return lead
+    return next((code for code in reversed(whole) if code in fenced), fenced[0])
+
+
+def _without(code: str, names: set[str]) -> str:
+    content = encode(code)
+    for function in reversed(_functions(code)):
+        if function.name in names:
+            content = content[: function.start] + content[function.end :]
+    return decode(content)
+
+
+def _functions(code: str) -> list[_Function]:
+    """The functions that the code defines outside any class or namespace."""
+    found = []
+    for node in Parser(_language()).parse(encode(code)).root_node.children:
+        definition = node.children[-1] if node.type == "template_declaration" else node
+        declarator = definition.child_by_field_name("declarator")
+        if definition.type == "function_definition" and declarator and declarator.text:
+            name = decode(declarator.text).partition("(")[0].strip("&* \t\n")
+            found.append(_Function(name, node.start_byte, node.end_byte))
+    return found
+
+
+@cache
+def _language() -> Language:
+    return Language(tree_sitter_cpp.language())
