@@ -14,9 +14,16 @@ COMMANDS = {
     "lock": "Accept the inputs as they are now.",
     "check": "Report drift, leaks and broken files.",
     "grade": "Grade diffs or model replies against a case's tests.",
+    "audit": "Prove the cases and the grader sound.",
+    "import": "Turn HumanEval-X or HumanEvalPack problems into cases.",
     "render": "Show exactly what the model gets for a case.",
+    "run": "Sample and grade the golden set.",
+    "regrade": "Grade a run's stored replies again, without the model.",
     "baseline": "Record a run and its reported model in the lock.",
     "flip": "Compare two runs.",
+    "replay": "Measure a prompt change: the locked prompt and today's, paired.",
+    "blame": "Say whether the prompt, the model or the box moved the score.",
+    "solve": "Retry a case until it passes, with feedback that keeps the oracle hidden.",
 }
 
 

@@ -1,0 +1,62 @@
+"""evallock replay"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from evallock.cli.grading_options import add_grading_options, open_grader
+from evallock.cli.output_options import add_output_options, show_comparison
+from evallock.cli.sampling_options import (
+    add_design_options,
+    add_seed_option,
+    announce,
+    traffic_from,
+    watched,
+)
+from evallock.experiments.replay import ReplayOptions, plan_replay, run_replay
+from evallock.lock.history import History
+from evallock.project import open_project
+from evallock.reports.comparison import replay_summary
+from evallock.terminal import explain
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    old = parser.add_mutually_exclusive_group()
+    old.add_argument("--against", metavar="REV", help="use REV's prompt in place of the locked one")
+    old.add_argument(
+        "--same-prompt",
+        action="store_true",
+        help="run today's prompt in two orders, to see noise and state that leaks between cases",
+    )
+    parser.add_argument(
+        "--if-changed", action="store_true", help="do nothing when the two prompts are the same"
+    )
+    add_seed_option(parser)
+    add_design_options(parser)
+    add_output_options(parser)
+    add_grading_options(parser)
+
+
+def run(arguments: Namespace) -> int:
+    project = open_project(Path.cwd())
+    options = ReplayOptions(
+        cases=arguments.cases,
+        repeats=arguments.repeats,
+        seed=arguments.seed,
+        id=arguments.id,
+        against=arguments.against,
+        same_prompt=arguments.same_prompt,
+    )
+    plan = plan_replay(project, History(project.root), options)
+    if arguments.if_changed and not plan.shelf.setup.edits:
+        explain(f"The prompt is the same as in {plan.against}. There is nothing to replay.")
+        return 0
+    announce(plan.shelf.id, plan.cost)
+    if arguments.dry_run:
+        return 0
+    with (
+        open_grader(arguments) as grader,
+        watched(plan.shelf.id, traffic_from(arguments)) as controls,
+    ):
+        replay = run_replay(plan, grader, controls)
+    show_comparison(arguments.form, replay, replay_summary(replay))
+    return int(replay.alarming)

@@ -1,0 +1,34 @@
+"""evallock run"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from evallock.cli.grading_options import add_grading_options, open_grader
+from evallock.cli.sampling_options import add_design_options, announce, traffic_from, watched
+from evallock.experiments.conclusion import Options
+from evallock.experiments.run import plan_run, run_cases
+from evallock.project import open_project
+from evallock.reports.outline import Warnings, print_blocks
+from evallock.reports.run import run_report
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_design_options(parser)
+    add_grading_options(parser)
+
+
+def run(arguments: Namespace) -> int:
+    options = Options(cases=arguments.cases, repeats=arguments.repeats, id=arguments.id)
+    plan = plan_run(open_project(Path.cwd()), options)
+    announce(plan.shelf.id, plan.cost)
+    if arguments.dry_run:
+        return 0
+    with (
+        open_grader(arguments) as grader,
+        watched(plan.shelf.id, traffic_from(arguments)) as controls,
+    ):
+        finished = run_cases(plan, grader, controls)
+    print_blocks(run_report(finished.run.id, finished.samples))
+    print_blocks([Warnings(finished.warnings)], sys.stderr)
+    return 0

@@ -1,0 +1,129 @@
+"""The options and the progress display of the commands that ask a model."""
+
+import sys
+import time
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from evallock.errors import EvallockError
+from evallock.experiments.conclusion import DEFAULT_REPEATS
+from evallock.experiments.lab import Controls, Cost
+from evallock.models.client import Traffic
+from evallock.runs.job import Progress
+from evallock.terminal import explain
+from evallock.text import plural
+from evallock.usage import positive
+
+_SECONDS_BETWEEN_LOG_LINES = 15
+_DEFAULTS = Traffic()
+
+
+def add_selection_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--case",
+        dest="cases",
+        action="append",
+        default=[],
+        metavar="ID",
+        help="only this case, or those that match a glob (may be repeated)",
+    )
+    parser.add_argument("--id", metavar="RUN", help="the name to store it under, or to resume")
+
+
+def add_design_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--repeats",
+        type=positive,
+        default=DEFAULT_REPEATS,
+        metavar="K",
+        help="samples of each case (default: %(default)s)",
+    )
+    add_selection_options(parser)
+    parser.add_argument("--dry-run", action="store_true", help="only count the requests")
+    add_traffic_options(parser)
+
+
+def add_seed_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--seed", type=int, default=0, help="for the order of the requests")
+
+
+def add_traffic_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("requests")
+    for flag, kind, default, what in (
+        ("--concurrency", positive, _DEFAULTS.concurrency, "requests at a time"),
+        ("--timeout", positive, int(_DEFAULTS.timeout), "seconds to wait for a reply"),
+        ("--retries", whole_number, _DEFAULTS.retries, "further tries after an outage"),
+    ):
+        group.add_argument(
+            flag, type=kind, default=default, metavar="N", help=f"{what} (default: %(default)s)"
+        )
+    group.add_argument(
+        "--max-requests", type=positive, metavar="N", help="stop after N, retries included"
+    )
+
+
+def whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"`{text}` is not a whole number")
+    return int(text)
+
+
+def traffic_from(arguments: Namespace) -> Traffic:
+    return Traffic(
+        concurrency=arguments.concurrency,
+        timeout=arguments.timeout,
+        retries=arguments.retries,
+        max_requests=arguments.max_requests,
+    )
+
+
+def announce(id_: str, cost: Cost) -> None:
+    extra = (
+        f", and up to {cost.most_extra} more if results call for them" if cost.most_extra else ""
+    )
+    stored = f" Resuming, with {plural(cost.stored, 'sample')} stored." if cost.stored else ""
+    explain(f"{id_}: {plural(cost.requests, 'request')}{extra}.{stored}")
+
+
+@contextmanager
+def watched(id_: str, traffic: Traffic) -> Iterator[Controls]:
+    """Show progress on standard error, and how to resume if the job stops short."""
+    display = _bar if sys.stderr.isatty() else _log_lines
+    try:
+        with display() as show:
+            yield Controls(traffic, show)
+    except (KeyboardInterrupt, EvallockError):
+        explain(f"Any reply so far is kept. To go on, repeat the command with --id {id_}.")
+        raise
+
+
+@contextmanager
+def _bar() -> Iterator[Callable[[Progress], None]]:
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = bars.BarColumn(), bars.TextColumn("{task.description}"), bars.TimeRemainingColumn()
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("")
+        yield lambda now: bar.update(
+            task, completed=now.done, total=now.total, description=_words(now)
+        )
+
+
+@contextmanager
+def _log_lines() -> Iterator[Callable[[Progress], None]]:
+    last = time.monotonic()
+
+    def show(progress: Progress) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _SECONDS_BETWEEN_LOG_LINES:
+            last = time.monotonic()
+            explain(_words(progress))
+
+    yield show
+
+
+def _words(progress: Progress) -> str:
+    errors = f", {plural(progress.errors, 'error')}" if progress.errors else ""
+    return f"{progress.done} of {progress.total} samples{errors}"

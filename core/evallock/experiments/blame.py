@@ -1,0 +1,170 @@
+"""What moved the score since the baseline, and if it was the prompt, which edit.
+
+`plan_blame` sends nothing and says what the job will cost. `run_blame` does it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from evallock.comparison.flip import NothingToCompare
+from evallock.errors import EvallockError
+from evallock.experiments.baseline import baseline_of
+from evallock.experiments.causes import OLD, Baseline, Cause, find_causes
+from evallock.experiments.conclusion import Options, design_for, record, shelf_for
+from evallock.experiments.culprits import Search, default_budget, find_culprits
+from evallock.experiments.lab import Controls, Cost, Lab, Shelf, open_lab
+from evallock.experiments.paired import Design
+from evallock.experiments.results import Blame, Culprit
+from evallock.experiments.setup import Setup, select_cases
+from evallock.experiments.trials import Arm
+from evallock.grading import Grader
+from evallock.project import Project
+from evallock.runs.differences import differences, same_tests, some_of
+from evallock.runs.documents import write_document
+from evallock.runs.provenance import reported_models
+from evallock.runs.records import Inputs
+from evallock.runs.store import Run
+from evallock.runs.wording import reach
+
+REGRADED = Arm("regraded")
+
+
+class BlameOptions(Options, frozen=True, kw_only=True):
+    # Requests for the search among the edits.
+    budget: int | None = None
+
+
+@dataclass(frozen=True)
+class BlamePlan:
+    shelf: Shelf
+    design: Design
+    run: Run
+    then: Inputs
+    baseline: Baseline
+    arms: tuple[Arm, ...]
+    budget: int | None
+    cost: Cost
+
+
+def plan_blame(project: Project, options: BlameOptions) -> BlamePlan:
+    cases = select_cases(project, options.cases)
+    run, then = baseline_of(project)
+    # Every arm shows the visible tests as they were, lest a change in them pass for the model's.
+    visible = {path for case in cases for path in project.cases[case].visible_files}
+    shown = {path: text for path, text in then.shown.items() if path in visible}
+    setup = Setup(project, cases, then.wording, shown)
+    setup.check_requests()
+    baseline = _describe(run, then, setup.inputs())
+    if not baseline.regradable and not setup.edits:
+        raise EvallockError(
+            f"No case is in the baseline {run.id} with the sources that it has today, so no step "
+            "can be made. Make a new baseline with `evallock run` and `evallock baseline`."
+        )
+    design = design_for(setup, options)
+    shelf = shelf_for(setup, options, "blame", design, run.id)
+    arms = (OLD, Arm("b", setup.all_edits)) if setup.edits else (OLD,)
+    most_extra = design.most_extra_requests if setup.edits else 0
+    if len(setup.edits) > 1:
+        most_extra += _budget(options.budget, design, design.most_suspects)
+    cost = shelf.cost(arms, design.repeats, most_extra)
+    return BlamePlan(shelf, design, run, then, baseline, arms, options.budget, cost)
+
+
+def run_blame(plan: BlamePlan, grader: Grader, controls: Controls) -> Blame:
+    """Raises when errors leave too little data, unless what is left already names a cause."""
+    setup, design = plan.shelf.setup, plan.design
+    with open_lab(plan.shelf, grader, controls, plan.run) as lab:
+        try:
+            steps = find_causes(lab, plan.baseline, len(setup.edits), design)
+        except NothingToCompare as error:
+            raise lab.explained(lab.shortfall(*plan.arms) or str(error)) from error
+        shortfall = lab.shortfall(REGRADED, *plan.arms, *(arm.extra() for arm in plan.arms))
+        if shortfall and not steps.causes:
+            raise lab.explained(shortfall)
+        search = Search((), 0, ())
+        if steps.prompt and "prompt" in steps.causes:
+            reaches = [reach(edit, setup.new, setup.cases) for edit in setup.edits]
+            budget = _budget(plan.budget, design, len(steps.prompt.suspects))
+            search = find_culprits(lab, steps.prompt, reaches, budget, design.seed)
+        blame = Blame(
+            causes=steps.causes,
+            culprits=_culprits(setup, search),
+            box=steps.box,
+            model=steps.model,
+            prompt=steps.prompt,
+            changes=_changes(plan, lab),
+            notes=tuple(_notes(plan, shortfall)),
+            inconclusive=search.inconclusive,
+            search_requests=search.samples,
+            warnings=tuple(lab.warnings(*plan.arms)),
+            baseline=plan.run.id,
+            run_regraded=plan.shelf.folder(REGRADED).name if steps.box else None,
+            experiment=record(plan.shelf, design, "the baseline", steps.prompt, shortfall),
+        )
+        write_document(plan.shelf.result_path, blame)
+    return blame
+
+
+def _budget(chosen: int | None, design: Design, suspects: int) -> int:
+    return default_budget(design, suspects) if chosen is None else chosen
+
+
+def _describe(run: Run, then: Inputs, now: Inputs) -> Baseline:
+    scores = run.scores()
+    regradable = tuple(
+        case
+        for case, inputs in now.cases.items()
+        if case in scores and case in then.cases and then.cases[case].sources == inputs.sources
+    )
+    return Baseline(
+        scores={case: scores[case] for case in regradable},
+        regradable=regradable,
+        reboxed=frozenset(
+            case
+            for case in regradable
+            if then.box != now.box or not same_tests(then.cases[case], now.cases[case])
+        ),
+    )
+
+
+def _culprits(setup: Setup, search: Search) -> tuple[Culprit, ...]:
+    return tuple(
+        Culprit(
+            path=setup.edits[position].path,
+            line=setup.edits[position].hunk.line,
+            hunk=setup.edits[position].hunk,
+            edit=position,
+            together_with=tuple(sorted(guilt.edits - {position})),
+            cases=guilt.cases,
+        )
+        for guilt in search.guilty
+        for position in sorted(guilt.edits)
+    )
+
+
+def _changes(plan: BlamePlan, lab: Lab) -> dict[Cause, tuple[str, ...]]:
+    setup = plan.shelf.setup
+    changed = differences(plan.then, setup.inputs(setup.all_edits))
+    today = plan.shelf.folder(OLD)
+    before = reported_models(plan.run.samples())
+    after = reported_models(sample for slot, sample in lab.job.samples.items() if slot.run == today)
+    if after and set(before) != set(after):
+        changed.model.append(f"the reported model ({', '.join(before)} to {', '.join(after)})")
+    return {"prompt": (*changed.prompt,), "model": (*changed.model,), "box": (*changed.box,)}
+
+
+def _notes(plan: BlamePlan, shortfall: str | None) -> Iterator[str]:
+    setup = plan.shelf.setup
+    if shortfall:
+        yield shortfall
+    left_out = sorted(set(setup.cases) - set(plan.baseline.regradable))
+    if left_out:
+        yield (
+            f"The box and model steps leave out {some_of(left_out)}: "
+            "the baseline has no replies for today's sources."
+        )
+    shown = setup.inputs().shown
+    if older := [path for path in shown if shown[path] != setup.project.snapshot.text(path)]:
+        yield f"The model saw {some_of(older)} as in the baseline, and was graded on today's."
+    if not setup.edits:
+        yield "The prompt is the same as the baseline's, so it was not replayed."

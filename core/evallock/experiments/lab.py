@@ -1,0 +1,206 @@
+"""The real sampler: it sends requests, grades the replies, and keeps each arm in a folder."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cache, partial
+from itertools import count
+from pathlib import Path
+from threading import Event
+
+from filelock import FileLock, Timeout
+from msgspec import Struct
+
+from evallock.errors import Cancelled, EvallockError, UsageError
+from evallock.experiments.setup import Setup
+from evallock.experiments.trials import Arm, Draw, draws_of
+from evallock.grading import Grader, task_for
+from evallock.models import open_provider
+from evallock.models.client import Client, Traffic
+from evallock.project.schema import ID_PATTERN
+from evallock.runs.differences import some_of
+from evallock.runs.job import Job, Order, Progress
+from evallock.runs.provenance import reply_warnings
+from evallock.runs.records import Answer
+from evallock.runs.scores import Score, Scores
+from evallock.runs.store import Run, Slot
+from evallock.storage import cache_folder
+from evallock.text import encode, plural, sha256
+from evallock.verdicts import Grade
+
+# Arms that are runs in their own right. The others are kept out of sight, in TRIALS_FOLDER.
+RUN_ARMS = {"": "", "a": "-a", "b": "-b", "regraded": "-regraded"}
+TRIALS_FOLDER = ".trials"
+# With a larger share of errors, what is left may no longer be a fair sample.
+TOLERATED_ERRORS = 0.1
+
+
+@dataclass(frozen=True)
+class Controls:
+    """`progress` is called on the caller's thread. `cancel` may be set from any."""
+
+    traffic: Traffic = field(default_factory=Traffic)
+    progress: Callable[[Progress], None] = lambda progress: None
+    cancel: Event = field(default_factory=Event)
+
+
+class Cost(Struct, frozen=True):
+    """Requests that are certain, and the most that the results may add. Retries come on top."""
+
+    requests: int
+    most_extra: int = 0
+    # Replies that an earlier try has paid for, and that are not in `requests`.
+    stored: int = 0
+
+
+class Shelf:
+    """Where the arms of one experiment go in the runs folder."""
+
+    def __init__(self, setup: Setup, id_: str) -> None:
+        if not re.fullmatch(ID_PATTERN, id_) or len(id_) > 200:
+            raise UsageError(
+                f"`{id_}` cannot name a run. Use letters, digits, `.`, `_` and `-`, "
+                "and do not start with a dot."
+            )
+        self.setup, self.id = setup, id_
+
+    @classmethod
+    def choose(
+        cls, setup: Setup, kind: str, options: object, finished: Callable[["Shelf"], bool]
+    ) -> "Shelf":
+        """The same command on the same day gets the same name, and so resumes, until it ends."""
+        digest = sha256(encode(f"{setup.digest} {options!r}"))
+        stem = f"{kind}-{datetime.now(UTC):%Y%m%d}-{digest[:6]}"
+        shelves = (cls(setup, stem if n == 1 else f"{stem}-{n}") for n in count(1))
+        return next(shelf for shelf in shelves if not finished(shelf))
+
+    @property
+    def result_path(self) -> Path:
+        return self.setup.runs_folder / f"{self.id}.json"
+
+    def folder(self, arm: Arm) -> Path:
+        if arm.name in RUN_ARMS:
+            return self.setup.runs_folder / f"{self.id}{RUN_ARMS[arm.name]}"
+        # These have no record of their inputs, so their names keep other inputs' samples out.
+        digest = sha256(encode(f"{self.setup.digest} {sorted(arm.edits)}"))
+        return self.setup.runs_folder / TRIALS_FOLDER / self.id / f"{arm.name}-{digest[:8]}"
+
+    def slots(self, draws: Sequence[Draw]) -> list[Slot]:
+        folders = {arm: self.folder(arm) for arm in {draw.arm for draw in draws}}
+        return [Slot(folders[draw.arm], draw.case, draw.repeat) for draw in draws]
+
+    def cost(self, arms: Sequence[Arm], repeats: int, most_extra: int = 0) -> Cost:
+        """Raises if an arm holds samples of other inputs."""
+        for arm in arms:
+            Run(self.folder(arm)).resumes(self.setup.inputs(arm.edits))
+        slots = self.slots(draws_of(arms, self.setup.cases, repeats))
+        stored = sum(slot.paid_for for slot in slots)
+        return Cost(len(slots) - stored, most_extra, stored)
+
+
+class Lab:
+    def __init__(self, shelf: Shelf, job: Job, baseline: Run | None) -> None:
+        self.job = job
+        self.renders = shelf.setup.renders
+        self._shelf, self._setup, self._baseline = shelf, shelf.setup, baseline
+
+    def sample(self, draws: Sequence[Draw]) -> Mapping[Draw, Score]:
+        for arm in {draw.arm for draw in draws if draw.arm.name in RUN_ARMS}:
+            Run(self._shelf.folder(arm)).begin(self._setup.inputs(arm.edits))
+        slots = dict(zip(draws, self._shelf.slots(draws), strict=True))
+        self.job.fill(
+            [Order(slot, self._setup.request(d.arm.edits, d.case)) for d, slot in slots.items()]
+        )
+        samples = self.job.samples
+        return {d: Score.of(samples[slot].label) for d, slot in slots.items() if slot in samples}
+
+    def regrade(self, name: str, cases: Sequence[str]) -> Scores:
+        info = self._baseline.info() if self._baseline and cases else None
+        if self._baseline is None or info is None:
+            return {}
+        folder, wanted = self._shelf.folder(Arm(name)), set(cases)
+        if name in RUN_ARMS:
+            Run(folder).begin(info.inputs.graded_by(self._setup.inputs()), self._baseline.id)
+        answers = [answer for answer in self._baseline.answers() if answer.case in wanted]
+        orders = [Order(Slot(folder, answer.case, answer.repeat), answer) for answer in answers]
+        self.job.fill(orders)
+        scores: dict[str, dict[str, Score]] = {}
+        for slot, _ in orders:
+            if sample := self.job.samples.get(slot):
+                scores.setdefault(slot.case, {})[str(slot.repeat)] = Score.of(sample.label)
+        return scores
+
+    def warnings(self, *arms: Arm) -> list[str]:
+        """About the replies of these arms, and the errors of all."""
+        folders = {self._shelf.folder(arm) for arm in arms}
+        replies = [sample for slot, sample in self.job.samples.items() if slot.run in folders]
+        lock = self._setup.project.lock
+        warnings = reply_warnings(replies, lock.model_id_reported if lock else None)
+        if faults := self.job.faults:
+            cases = sorted({slot.case for slot in faults})
+            warnings.append(
+                f"{plural(len(faults), 'error')} in {some_of(cases)} left no sample, and "
+                f"count neither way. Try those again with --id {self._shelf.id}."
+            )
+        return warnings
+
+    def shortfall(self, *arms: Arm) -> str | None:
+        """Why errors have left these arms too little data, if they have."""
+        set_aside = self._setup.project.settings.gate.set_aside
+        for folder in map(self._shelf.folder, arms):
+            graded = Counter(slot.case for slot in self.job.samples if slot.run == folder)
+            failed = Counter(
+                slot.case
+                for slot in self.job.faults
+                if slot.run == folder and (slot.case not in set_aside or not graded)
+            )
+            if bare := sorted(failed.keys() - graded.keys()):
+                return f"Errors left no sample of {some_of(bare)} in {folder.name}."
+            total = failed.total() + graded.total()
+            if failed.total() > TOLERATED_ERRORS * total:
+                return f"Errors took {failed.total()} of the {total} samples of {folder.name}."
+        return None
+
+    def explained(self, shortfall: str) -> EvallockError:
+        """The error to end with. It may quote an oracle, so it is shown and never stored."""
+        commonest = Counter(fault.message for fault in self.job.faults.values()).most_common(1)
+        return EvallockError("\n".join([shortfall, *(message for message, _ in commonest)]))
+
+
+@contextmanager
+def open_lab(
+    shelf: Shelf, grader: Grader, controls: Controls, baseline: Run | None = None
+) -> Iterator[Lab]:
+    """The provider is opened by the first request, so regrading needs no key and no SDK."""
+    setup, project = shelf.setup, shelf.setup.project
+    task = cache(lambda case: task_for(project, project.case(case)))
+
+    def grade(answer: Answer) -> Future[Grade]:
+        return grader.submit(task(answer.case), answer.reply, name=f"{answer.case}/{answer.repeat}")
+
+    connect = partial(open_provider, setup.model, project.root, controls.traffic.timeout)
+    with _claimed(shelf), closing(Client(connect, controls.traffic)) as client:
+        job = Job(client, grade, controls.progress, controls.cancel)
+        try:
+            yield Lab(shelf, job, baseline)
+        except (KeyboardInterrupt, Cancelled):
+            grader.cancel()
+            raise
+
+
+@contextmanager
+def _claimed(shelf: Shelf) -> Iterator[None]:
+    # The lock file stays out of the runs folder, which gets committed.
+    name = sha256(encode(str(shelf.result_path.resolve())))
+    try:
+        claim = FileLock(cache_folder() / "experiments" / f"{name}.lock").acquire(blocking=False)
+    except Timeout as error:
+        raise EvallockError(
+            f"Another evallock is working on {shelf.id}. Wait for it, or choose another --id."
+        ) from error
+    with claim:
+        yield

@@ -1,0 +1,98 @@
+"""The old prompt and today's, sampled side by side.
+
+`plan_replay` sends nothing and says what the job will cost. `run_replay` does it.
+"""
+
+from dataclasses import dataclass, replace
+
+from msgspec import structs
+
+from evallock.comparison.flip import NothingToCompare
+from evallock.experiments.conclusion import Options, design_for, record, shelf_for
+from evallock.experiments.lab import Controls, Cost, Shelf, open_lab
+from evallock.experiments.paired import Design, Levels, run_paired, run_shuffled
+from evallock.experiments.results import Replay
+from evallock.experiments.setup import Setup, select_cases
+from evallock.experiments.trials import Arm
+from evallock.experiments.versions import locked_wording, wording_at
+from evallock.grading import Grader
+from evallock.lock.changes import setting_changes
+from evallock.lock.history import History
+from evallock.project import Project
+from evallock.runs.documents import write_document
+
+
+class ReplayOptions(Options, frozen=True, kw_only=True):
+    # A revision. None for the locked prompt.
+    against: str | None = None
+    same_prompt: bool = False
+
+
+@dataclass(frozen=True)
+class ReplayPlan:
+    shelf: Shelf
+    design: Design
+    options: ReplayOptions
+    arms: tuple[Arm, Arm]
+    against: str
+    cost: Cost
+
+
+def plan_replay(project: Project, history: History, options: ReplayOptions) -> ReplayPlan:
+    cases = select_cases(project, options.cases)
+    if options.same_prompt:
+        against, old = "itself", None
+    elif options.against is None:
+        against, old = "the lock", locked_wording(project, history, cases)
+    else:
+        against, old = options.against, wording_at(project, options.against, cases)
+    setup = Setup(project, cases, old)
+    setup.check_requests()
+    design = design_for(setup, options)
+    shelf = shelf_for(setup, options, "replay", design, options.same_prompt)
+    arms = Arm("a"), Arm("b", setup.all_edits)
+    most_extra = (
+        design.most_shuffled_requests if options.same_prompt else design.most_extra_requests
+    )
+    cost = shelf.cost(arms, design.repeats, most_extra)
+    return ReplayPlan(shelf, design, options, arms, against, cost)
+
+
+def run_replay(plan: ReplayPlan, grader: Grader, controls: Controls) -> Replay:
+    """Raises when errors leave too little data, unless what is left already shows harm."""
+    same_prompt = plan.options.same_prompt
+    if same_prompt:  # Requests that overlap have no order.
+        controls = replace(controls, traffic=structs.replace(controls.traffic, concurrency=1))
+    with open_lab(plan.shelf, grader, controls) as lab:
+        try:
+            if same_prompt:
+                paired = run_shuffled(lab, *plan.arms, plan.design, Levels())
+            else:
+                paired, _ = run_paired(lab, *plan.arms, plan.design, Levels())
+        except NothingToCompare as error:
+            raise lab.explained(lab.shortfall(*plan.arms) or str(error)) from error
+        shortfall = lab.shortfall(*plan.arms) or lab.shortfall(*(a.extra() for a in plan.arms))
+        if shortfall and not paired.alarming:
+            raise lab.explained(shortfall)
+        warnings = (*lab.warnings(*plan.arms), *_plan_warnings(plan), *paired.warnings)
+        replay = Replay(
+            **structs.asdict(structs.replace(paired, warnings=warnings)),
+            same_prompt=same_prompt,
+            experiment=record(plan.shelf, plan.design, plan.against, paired, shortfall),
+        )
+        write_document(plan.shelf.result_path, replay)
+    return replay
+
+
+def _plan_warnings(plan: ReplayPlan) -> list[str]:
+    setup, warnings = plan.shelf.setup, []
+    if not setup.edits and not plan.options.same_prompt:
+        warnings.append(f"The prompt is the same as in {plan.against}, so this measures noise.")
+    lock = setup.project.lock
+    changes = setting_changes(setup.project.settings, lock) if lock else []
+    if others := [change.name for change in changes if change.table != "decode"]:
+        warnings.append(
+            f"Both sides used today's {', '.join(others)}, not the locked. "
+            "`evallock blame` measures that change."
+        )
+    return warnings

@@ -1,0 +1,89 @@
+"""Asking again until a case passes, with feedback that gives nothing of the oracle away."""
+
+from collections.abc import Callable, Iterator
+
+from msgspec import structs
+
+from evallock.experiments.lab import Controls, Shelf, open_lab
+from evallock.experiments.setup import NO_EDITS, Setup
+from evallock.experiments.trials import Arm
+from evallock.grading import Grader
+from evallock.leaks import find_leaks
+from evallock.models.exchange import Message, Request
+from evallock.patches import apply_reply, unified_diff
+from evallock.project import Case, Project
+from evallock.runs.job import Order
+from evallock.runs.records import Sample
+from evallock.runs.store import Slot
+from evallock.verdicts import Verdict
+
+# After FAIL_VISIBLE the oracle needs mending, and until then a PASS would prove little.
+_FINAL = (Verdict.PASS, Verdict.FAIL_VISIBLE)
+_QUOTED_CHARACTERS = 3000
+_ATTEMPTS = Arm("attempts")
+
+
+def solve(
+    project: Project,
+    case: Case,
+    attempts: int,
+    grader: Grader,
+    controls: Controls,
+    on_attempt: Callable[[Sample], None],
+) -> Sample:
+    """Gives the last attempt."""
+    setup = Setup(project, [case.id])
+    request = setup.request(NO_EDITS, case.id)
+    shelf = Shelf.choose(setup, "solve", case.id, lambda shelf: shelf.folder(_ATTEMPTS).exists())
+    with open_lab(shelf, grader, controls) as lab:
+        slot = Slot(shelf.folder(_ATTEMPTS), case.id, 1)
+        while True:
+            lab.job.fill([Order(slot, request)])
+            if slot in lab.job.faults:
+                raise lab.explained(f"Attempt {slot.repeat} ended in an error.")
+            sample = lab.job.samples[slot]
+            on_attempt(sample)
+            if sample.label in _FINAL or slot.repeat == attempts:
+                return sample
+            request = _continued(request, sample.reply, feedback(project, case, sample))
+            slot = slot._replace(repeat=slot.repeat + 1)
+
+
+def feedback(project: Project, case: Case, sample: Sample) -> str:
+    """A stored sample has no text from the oracle. The author's hint is checked all the same."""
+    parts = [
+        part
+        for part in _feedback_parts(case, sample)
+        if part and not find_leaks(project, part, case)
+    ]
+    again = "Answer again in the same form. Patch the original files: your last answer is undone."
+    return "\n\n".join([f"The verdict on your answer is {sample.label}.", *parts, again])
+
+
+def patch_of(project: Project, case: Case, reply: str) -> str:
+    """The reply as a plain diff, whatever form it came in."""
+    snapshot = project.snapshot
+    sources = {
+        path: None if snapshot.peek(path) is None else snapshot.text(path) for path in case.editable
+    }
+    applied = apply_reply(reply, sources, exists=lambda path: snapshot.peek(path) is not None)
+    return unified_diff(sources, applied.files)
+
+
+def _feedback_parts(case: Case, sample: Sample) -> Iterator[str]:
+    grade = sample.grade
+    if sample.truncated:
+        yield "Your answer was cut off at the token limit. Be shorter."
+    yield grade.message
+    if grade.visible.status == "fail":
+        yield f"The visible test failed ({grade.visible.reason}): {grade.visible.message}"
+        yield grade.visible.detail[:_QUOTED_CHARACTERS]
+    elif grade.hidden.status == "fail":
+        yield "It fails tests that you cannot see. Make it right for every valid input."
+        yield f"Hint: {case.hint}" if case.hint else ""
+
+
+def _continued(request: Request, reply: str, feedback: str) -> Request:
+    # Providers refuse an empty turn.
+    turns = Message("assistant", reply if reply.strip() else "(nothing)"), Message("user", feedback)
+    return structs.replace(request, messages=(*request.messages, *turns))
