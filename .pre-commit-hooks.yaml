@@ -17,3 +17,12 @@
   pass_filenames: false
   stages: [pre-commit, pre-merge-commit, manual]
   minimum_pre_commit_version: "3.2.0"
+- id: evallock-grade
+  name: evallock grade
+  description: Block a staged patch that does not pass, or a canary that gets another verdict.
+  entry: evallock-hook grade
+  language: python
+  always_run: true
+  pass_filenames: false
+  stages: [pre-commit, pre-merge-commit, manual]
+  minimum_pre_commit_version: "3.2.0"

@@ -13,6 +13,7 @@ from evallock.usage import Parser
 HOOKS = {
     "check": "Report every finding in what is being committed.",
     "audit": "Grade the canaries of the cases that the commit touches.",
+    "grade": "Grade the staged patches to the sources of cases.",
 }
 
 

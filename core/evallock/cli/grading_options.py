@@ -15,7 +15,12 @@ def add_grading_options(parser: ArgumentParser) -> None:
         action="store_true",
         help="build and run patches unconfined, with your files and network in their reach",
     )
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="grade on the Dask cluster at this address"
+    )
 
 
 def open_grader(arguments: Namespace) -> Grader:
-    return Grader(sandbox=not arguments.no_sandbox, jobs=arguments.jobs)
+    return Grader(
+        sandbox=not arguments.no_sandbox, jobs=arguments.jobs, scheduler=arguments.scheduler
+    )

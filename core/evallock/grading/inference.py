@@ -30,7 +30,7 @@ def infer_case(project: Project, reply: str, patch_path: Path | None = None) -> 
     unreadable = project.unreadable_cases()
     if len(cases) == 1 and not unreadable:
         return project.case(cases[0].id)
-    candidates = _with_canary(project, cases, patch_path) or _by_paths(cases, named_paths(reply))
+    candidates = _with_canary(project, cases, patch_path) or cases_named_by(project, reply)
     is_tried = len(candidates) != 1 and len(candidates or cases) <= _MOST_TRIED
     if is_tried:
         fitting = [case for case in candidates or cases if _fits(project, case, reply)]
@@ -45,21 +45,21 @@ def infer_case(project: Project, reply: str, patch_path: Path | None = None) -> 
     raise UnclearCase(ids, fits_none=is_tried and not candidates)
 
 
+def cases_named_by(project: Project, reply: str) -> list[Case]:
+    """The cases whose sources it names exactly, or else loosely, or else whose tests it names."""
+    named, cases = set(named_paths(reply)), project.cases.values()
+    return (
+        [case for case in cases if not named.isdisjoint(case.editable)]
+        or [case for case in cases if any(may_mean(n, s) for n in named for s in case.editable)]
+        or [case for case in cases if not named.isdisjoint(case.visible_files + case.hidden_files)]
+    )
+
+
 def _with_canary(project: Project, cases: list[Case], patch_path: Path | None) -> list[Case]:
     if patch_path is None or not patch_path.resolve().is_relative_to(project.root.resolve()):
         return []
     path = patch_path.resolve().relative_to(project.root.resolve()).as_posix()
     return [case for case in cases if any(canary.patch == path for canary in case.canaries)]
-
-
-def _by_paths(cases: list[Case], named: list[str]) -> list[Case]:
-    """The cases whose sources it names exactly, or else loosely, or else whose tests it names."""
-    exact = [case for case in cases if not set(named).isdisjoint(case.editable)]
-    return (
-        exact
-        or [case for case in cases if any(may_mean(n, s) for n in named for s in case.editable)]
-        or [c for c in cases if not set(named).isdisjoint(c.visible_files + c.hidden_files)]
-    )
 
 
 def _fits(project: Project, case: Case, reply: str) -> bool:

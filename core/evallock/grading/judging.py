@@ -6,8 +6,9 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct, structs
 
+from evallock.errors import Cancelled, MachineFault
 from evallock.grading.faults import rule_out_faults
 from evallock.grading.machine import Machine, remove_scratch
 from evallock.grading.plan import Plan, plan_from_case
@@ -28,14 +29,46 @@ _VERDICTS = {
 }
 
 
-def judge(machine: Machine, task: Task, reply: str | None, name: str, *, strict: bool) -> Grade:
-    """A reply of None grades the sources as they are."""
+class Job(Struct, frozen=True):
+    task: Task
+    # None grades the sources as they are.
+    reply: str | None
+    name: str
+    strict: bool
+
+
+class LocalJudge:
+    def __init__(self, *, sandbox: bool, processors: int) -> None:
+        self.processors = processors
+        self._machine = Machine(sandbox=sandbox, jobs=processors)
+
+    def judge(self, job: Job) -> Grade:
+        if self._machine.stop.is_set():
+            raise Cancelled("grading was cancelled")
+        try:
+            self._machine.cache.prune()
+            return _grade(self._machine, job)
+        except OSError as error:
+            raise MachineFault(
+                f"grading failed: {error}. Check for free space, and that programs may run from "
+                "TMPDIR and EVALLOCK_CACHE_DIR."
+            ) from error
+
+    def cancel(self) -> None:
+        self._machine.stop.set()
+
+    def close(self) -> None:
+        self._machine.close()
+
+
+def _grade(machine: Machine, job: Job) -> Grade:
+    task = job.task
     started = time.monotonic()
-    grade = partial(Grade, patch=name, case=task.case.id)
+    grade = partial(Grade, patch=job.name, case=task.case.id)
     try:
         applied = Applied({}, (), {})
-        if reply is not None:
-            applied = apply_reply(reply, task.sources, exists=task.has, strict=strict)
+        if job.reply is not None:
+            applied = apply_reply(job.reply, task.sources, exists=task.has, strict=job.strict)
     except BadPatch as error:
         return grade(verdict=Verdict.BAD_PATCH, message=str(error), patch_line=error.line)
     except OutsideSources as error:

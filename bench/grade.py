@@ -1,0 +1,54 @@
+"""`evallock grade` against the plain recipe, on new patches, with the sandbox on.
+
+python bench/grade.py [PROJECT RIGHT_PATCH]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from recipe import Recipe
+
+ROUNDS = 5
+BATCH = 20
+EVALLOCK = Path(sys.executable).with_name("evallock")
+
+
+def seconds(action, *arguments):
+    started = time.perf_counter()
+    assert action(*arguments), "a right patch did not pass"
+    return time.perf_counter() - started
+
+
+def main(recipe, scratch):
+    def evallock(patches, cache):
+        env = os.environ | {"EVALLOCK_CACHE_DIR": str(scratch / cache)}
+        command = [EVALLOCK, "grade", *patches]
+        done = subprocess.run(command, cwd=recipe.project.root, env=env, capture_output=True)
+        return done.returncode == 0
+
+    def compare(label, target, count, *, edits_header=False, is_cold=False):
+        plain, ours = [], []
+        for turn in range(ROUNDS):  # In turns, so that a busy moment hits both sides.
+            patches = [recipe.new_patch(scratch, edits_header=edits_header) for _ in range(count)]
+            plain.append(seconds(recipe.passes, patches[0]) * count)
+            ours.append(seconds(evallock, patches, f"cold-{turn}" if is_cold else "warm"))
+        ratio = median(plain) / median(ours)
+        print(f"{label:28}{median(plain):8.2f} s{median(ours):8.2f} s{ratio:7.1f}x{target:>8}")
+
+    evallock([recipe.new_patch(scratch)], "warm")
+    print(f"{'':28}{'plain':>10}{'evallock':>10}{'ratio':>8}{'target':>8}")
+    compare("one patch, cold cache", "1x", 1, is_cold=True)
+    compare("one patch", "4x", 1)
+    compare(f"{BATCH} patches", "8x", BATCH)
+    compare("one header patch", "", 1, edits_header=True)
+    compare(f"{BATCH} header patches", "", BATCH, edits_header=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Recipe(*sys.argv[1:]), Path(folder))

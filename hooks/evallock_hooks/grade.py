@@ -1,0 +1,41 @@
+"""evallock-grade"""
+
+import posixpath
+
+from evallock.checks.staged import PendingCommit
+from evallock.grading import Grader
+from evallock.grading.batch import Ungraded, grade_in_order
+from evallock.grading.expectations import expectations_for
+from evallock.project import Project
+from evallock.reports.grades import explain_result
+from evallock.terminal import say
+
+
+def run(commit: PendingCommit, sandbox: bool) -> int:
+    statuses = [
+        _grade_staged(folder, project, commit.changed_paths(folder), sandbox)
+        for folder, project in commit.projects().items()
+    ]
+    return max(statuses, default=0)
+
+
+def _grade_staged(folder: str, project: Project, changed: set[str], sandbox: bool) -> int:
+    expectations = list(expectations_for(project, changed))
+    if not expectations:
+        return 0
+    status = 0
+    with Grader(sandbox=sandbox) as grader:
+        results = grade_in_order(grader, project, (wanted.submission for wanted in expectations))
+        for wanted, result in zip(expectations, results, strict=True):
+            path = posixpath.normpath(posixpath.join(folder, result.patch))
+            if isinstance(result, Ungraded):
+                say(f"{path}: not graded")
+                explain_result(result)
+                status = max(status, result.error.exit_code)
+            elif result.verdict is not wanted.verdict:
+                say(f"{path}: ", (f"{result.verdict}, but it must be {wanted.verdict}", "red"))
+                explain_result(result)
+                status = max(status, 1)
+            else:
+                say(f"{path}: {result.verdict}")
+    return status
