@@ -7,6 +7,8 @@ from msgspec import Struct
 
 from evallock.text import split_lines
 
+_EXACT_LINES = 1000
+
 
 class Hunk(Struct, frozen=True):
     """Lines keep their ends. A deletion's `line` is that of the text that follows it."""
@@ -27,9 +29,11 @@ def hunks_between(old_text: str, new_text: str) -> list[Hunk]:
     head = _shared_length(old, new)
     tail = _shared_length(old[head:][::-1], new[head:][::-1])
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    # `autojunk` bounds the time, but then a common line such as `}` may sit inside a hunk.
+    matcher = SequenceMatcher(None, old, new, autojunk=len(new) > _EXACT_LINES)
     return [
         Hunk(head + j + 1, head + i + 1, tuple(old[i:old_end]), tuple(new[j:new_end]))
-        for tag, i, old_end, j, new_end in SequenceMatcher(None, old, new).get_opcodes()
+        for tag, i, old_end, j, new_end in matcher.get_opcodes()
         if tag != "equal"
     ]
 

@@ -1,6 +1,7 @@
 """Where evallock keeps files, and how it writes them without ever leaving half of one."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -16,8 +17,11 @@ def write_atomically(path: Path, content: bytes) -> None:
         if target.exists():
             partial.chmod(target.stat().st_mode)
         partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def cache_folder() -> Path:

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from io import TextIOWrapper
 from typing import Literal, TextIO
 
 import msgspec
@@ -41,6 +42,8 @@ def exit_code_of(job: Callable[[], int]) -> int:
     """Run a command, and turn whatever stops it into a message and an exit code."""
     import signal
 
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A locale may lack a character.
     # These then unwind like Ctrl-C, so that builds are killed and scratch folders removed.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:

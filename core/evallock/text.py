@@ -3,6 +3,7 @@
 import hashlib
 import re
 from codecs import BOM_UTF8
+from collections.abc import Sequence
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -20,11 +21,11 @@ def sha256(content: bytes) -> str:
 
 def decode(content: bytes) -> str:
     """Text that `encode` turns back into the same bytes, even if they are not UTF-8."""
-    return content.decode(errors="surrogateescape")
+    return content.decode("utf-8", "surrogateescape")
 
 
 def encode(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
+    return text.encode("utf-8", "surrogateescape")
 
 
 def split_lines(text: str) -> list[str]:
@@ -39,6 +40,11 @@ def line_at(text: str, offset: int) -> int:
 def printable(text: str) -> str:
     """Spell out control characters, so that other people's text cannot drive a terminal."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def some_of(names: Sequence[str], limit: int = 10) -> str:
+    rest = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest
 
 
 def plural(count: int, noun: str) -> str:

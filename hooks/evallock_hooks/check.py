@@ -2,29 +2,26 @@
 
 import os
 
-from evallock.checks import check_project
-from evallock.checks.machine import check_machine
-from evallock.checks.staged import PendingCommit, as_on_disk
+from evallock.checks.outcome import check_snapshot
+from evallock.checks.staged import PendingCommit, as_on_disk, staging_advice
 from evallock.findings import has_errors
-from evallock.lock.history import History
-from evallock.project import Project
+from evallock.project import Snapshot
 from evallock.reports.findings import print_findings
 from evallock.terminal import say
 
 
 def run(commit: PendingCommit, sandbox: bool) -> int:
-    verdicts = [_holds(folder, project) for folder, project in commit.projects().items()]
+    verdicts = [_holds(folder, staged) for folder, staged in commit.snapshots().items()]
     return 0 if all(verdicts) else 1
 
 
-def _holds(folder: str, staged: Project) -> bool:
-    history = History(staged.root)
-    findings = check_project(staged, history)
+def _holds(folder: str, staged: Snapshot) -> bool:
+    findings = check_snapshot(staged).findings
     if not has_errors(findings) and _is_manual_run():
-        findings = check_project(as_on_disk(staged), history)
-    print_findings([*findings, *check_machine(staged)], folder)
+        findings = check_snapshot(as_on_disk(staged)).findings
+    print_findings(findings, folder)
     if any(finding.code == "drift" for finding in findings):
-        say("Stage the lock together with the files that it locks.")
+        say(staging_advice(staged))
     return not has_errors(findings)
 
 

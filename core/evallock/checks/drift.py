@@ -36,8 +36,12 @@ def check_drift(project: Project, history: History) -> Iterator[Finding]:
         # Such a case may still name these files. Its own error is the one to fix.
         changes = [c for c in changes if c.current or project.snapshot.digest(c.path) is None]
     history.prefetch({c.path: c.locked for c in changes if c.locked and c.current})
+    lock_text = project.snapshot.text(project.settings.paths.lock) if changes else ""
     for change in changes:
-        yield from _file_findings(project, change, history)
+        if change.current is None:
+            yield _removal_finding(project, change.path, lock_text)
+        else:
+            yield from _file_findings(project, change, history)
     yield from _stale_key_findings(project, changes)
     yield from check_settings_drift(project)
 
@@ -58,22 +62,30 @@ def check_settings_drift(project: Project) -> Iterator[Finding]:
             yield _setting_finding(project, change)
 
 
+def _removal_finding(project: Project, path: str, lock_text: str) -> Finding:
+    gone = project.snapshot.digest(path) is None
+    message = f"{path} {'was removed' if gone else 'is no longer an input'} since it was locked"
+    accepts = _input_name(project, path)
+    where: KeyPath = ("files", path)
+    if project.lock is not None and project.lock.files is None:
+        where = (prompt_keys(project.settings).get(path, "golden_manifest_sha256"),)
+    return _on_lock(project, json_span(lock_text, where, key=True), message, accepts)
+
+
 def _file_findings(project: Project, change: FileChange, history: History) -> Iterator[Finding]:
     path, accepts = change.path, _input_name(project, change.path)
-    if change.current is None:
-        gone = project.snapshot.digest(path) is None
-        message = f"{path} {'was removed' if gone else 'is no longer an input'} since it was locked"
-        yield _on_lock(project, ("files", path), message, accepts)
-    elif change.locked is None:
+    if change.locked is None:
         old = change.renamed_from
         message = f"renamed from {old} since it was locked" if old else "added since the last lock"
         yield Finding(code="drift", path=path, message=message, advice=_ACCEPT, input=accepts)
     else:
-        hunks = _hunks(history.content(path, change.locked), project.snapshot.read(path))
+        locked = history.content(path, change.locked)
+        hunks = _hunks(locked, project.snapshot.read(path))
+        lines = project.snapshot.text(path).removesuffix("\n").split("\n") if hunks else []
         for hunk in hunks:
-            yield _hunk_finding(project, path, hunk)
+            yield _hunk_finding(project, path, hunk, lines)
         if not hunks:
-            message = f"{_CHANGED} (the locked text is not available to compare)"
+            message = _CHANGED + (" (git does not have the locked text)" if locked is None else "")
             advice = _advice(project, path)
             yield Finding(code="drift", path=path, message=message, advice=advice, input=accepts)
 
@@ -86,8 +98,7 @@ def _hunks(locked: bytes | None, current: bytes | None) -> list[Hunk]:
     return hunks_between(decode(locked), decode(current))
 
 
-def _hunk_finding(project: Project, path: str, hunk: Hunk) -> Finding:
-    lines = project.snapshot.text(path).removesuffix("\n").split("\n")
+def _hunk_finding(project: Project, path: str, hunk: Hunk, lines: list[str]) -> Finding:
     first = min(hunk.line, len(lines))
     last = first + max(len(hunk.new) - 1, 0)
     return Finding(
@@ -112,7 +123,8 @@ def _stale_key_findings(project: Project, changes: list[FileChange]) -> Iterator
         subject = covers.get(key, golden)
         if subject not in explained:
             what = f"the golden set ({golden}/*.json)" if subject == golden else subject
-            yield _on_lock(project, (key,), f"{what} does not have the locked hash", subject)
+            message = f"{what} does not have the locked hash"
+            yield _on_lock(project, _key_span(project, (key,)), message, subject)
 
 
 def _setting_finding(project: Project, change: SettingChange) -> Finding:
@@ -122,7 +134,8 @@ def _setting_finding(project: Project, change: SettingChange) -> Finding:
     )
     message = f"`{change.name}` {_CHANGED}: it was {locked}, and is now {current}"
     if project.snapshot.peek(SETTINGS_FILE) is None:
-        return _on_lock(project, ("settings", change.table, change.key), message, change.name)
+        span = _key_span(project, ("settings", change.table, change.key))
+        return _on_lock(project, span, message, change.name)
     span = toml_span(project.snapshot.text(SETTINGS_FILE), (change.table, change.key))
     can_replay = project.settings.model is not None and change.table == "decode"
     return Finding(
@@ -136,12 +149,14 @@ def _setting_finding(project: Project, change: SettingChange) -> Finding:
     )
 
 
-def _on_lock(project: Project, where: KeyPath, message: str, accepts: str) -> Finding:
-    path = project.settings.paths.lock
-    span = json_span(project.snapshot.text(path), where, key=True)
+def _key_span(project: Project, where: KeyPath) -> Span:
+    return json_span(project.snapshot.text(project.settings.paths.lock), where, key=True)
+
+
+def _on_lock(project: Project, span: Span, message: str, accepts: str) -> Finding:
     return Finding(
         code="drift",
-        path=path,
+        path=project.settings.paths.lock,
         line=span.line,
         span=span,
         message=message,

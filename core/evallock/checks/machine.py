@@ -7,28 +7,29 @@ from collections.abc import Iterator
 
 from evallock.compilers import trusted_banner
 from evallock.findings import Finding
-from evallock.project import Project
+from evallock.project import Project, Snapshot
+from evallock.project.lockfile import Lock
 from evallock.project.positions import KeyPath, json_span
 from evallock.verdicts import GRADER_VERSION
 
 
 def check_machine(project: Project) -> Iterator[Finding]:
-    if project.lock is None:
-        return
-    toolchain, version = project.lock.toolchain, project.lock.grader_version
-    if toolchain.cc and toolchain.cc_banner:
-        found = trusted_banner(toolchain.cc, project.root)
-        if found not in (None, toolchain.cc_banner):
-            message = f"locked with `{toolchain.cc_banner}`, and this machine has `{found}`"
-            yield _warning(project, "toolchain", ("toolchain", "cc_banner"), message)
-    if version is not None and str(version) != GRADER_VERSION:
-        message = f"locked with grader version {version}, and this is version {GRADER_VERSION}"
-        yield _warning(project, "grader", ("grader_version",), message)
+    return machine_findings(project.snapshot, project.settings.paths.lock, project.lock or Lock())
 
 
-def _warning(project: Project, code: str, where: KeyPath, message: str) -> Finding:
-    path = project.settings.paths.lock
-    span = json_span(project.snapshot.text(path), where)
+def machine_findings(snapshot: Snapshot, path: str, lock: Lock) -> Iterator[Finding]:
+    cc, locked = lock.toolchain.cc, (lock.toolchain.cc_banner or "").strip()
+    found = trusted_banner(cc, snapshot.root) if cc and locked else None
+    if found is not None and found.strip() != locked:
+        message = f"locked with `{locked}`, and this machine has `{found}`"
+        yield _warning(snapshot, path, "toolchain", ("toolchain", "cc_banner"), message)
+    if lock.grader_version is not None and str(lock.grader_version) != GRADER_VERSION:
+        message = f"locked with grader version {lock.grader_version}, and this is {GRADER_VERSION}"
+        yield _warning(snapshot, path, "grader", ("grader_version",), message)
+
+
+def _warning(snapshot: Snapshot, path: str, code: str, where: KeyPath, message: str) -> Finding:
+    span = json_span(snapshot.text(path), where)
     return Finding(
         code=code,
         severity="warning",

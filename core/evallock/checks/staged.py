@@ -1,8 +1,12 @@
 """The projects in what is being committed."""
 
-from evallock.project import Overlay, Project, WorkingTree, load_project
+from evallock.project import Overlay, Project, Settings, Snapshot, WorkingTree, load_project
 from evallock.project.git import GitSnapshot, Repository
+from evallock.project.loading import golden_files
+from evallock.project.lockfile import read_lock
 from evallock.project.root import roots_among
+from evallock.project.settings import read_settings
+from evallock.text import some_of
 
 
 class PendingCommit:
@@ -14,35 +18,49 @@ class PendingCommit:
         if repository.resolve("HEAD"):
             self.head = repository.commit("HEAD")
 
-    def projects(self) -> dict[str, Project]:
-        """By folder. A root in HEAD counts, so that deleting a lock does not end the checks."""
+    def snapshots(self) -> dict[str, GitSnapshot]:
+        """By project folder. A root in HEAD counts, so that deleting a lock ends no check."""
         staged = roots_among(self.index.entries)
-        committed = roots_among(self.head.entries if self.head else ())
-        projects = {
-            folder: load_project(self.index.below(folder)) for folder in sorted(staged | committed)
-        }
-        # A project that was moved or removed as a whole has left nothing to guard.
-        return {
-            folder: project
-            for folder, project in projects.items()
-            if folder in staged or project.inputs or self._leaves_inputs(folder)
-        }
+        unrooted = roots_among(self.head.entries if self.head else ()) - staged
+        folders = staged.union(filter(self._leaves_inputs, unrooted))
+        return {folder: self.index.below(folder) for folder in sorted(folders)}
+
+    def projects(self) -> dict[str, Project]:
+        return {folder: load_project(snapshot) for folder, snapshot in self.snapshots().items()}
 
     def changed_paths(self, folder: str) -> set[str]:
         """What the commit adds, changes or removes, relative to a project's folder."""
         return self.index.below(folder).changed_since(self.head and self.head.below(folder))
 
     def _leaves_inputs(self, folder: str) -> bool:
-        if self.head is None:
-            return False
-        before = load_project(self.head.below(folder))
-        return not before.inputs.isdisjoint(self.index.below(folder).entries)
+        """A project that was moved or removed as a whole has left nothing to guard."""
+        left = self.index.below(folder)
+        before = load_project(self.head.below(folder)).inputs if self.head else frozenset()
+        return not before.isdisjoint(left.entries) or bool(load_project(left).inputs)
 
 
-def as_on_disk(staged: Project) -> Project:
-    """The same project from the working tree, less the drafts that git and the lock do not know."""
+def as_on_disk(staged: Snapshot) -> Snapshot:
+    """The same project in the working tree, less the drafts that git and the lock do not know."""
     tree = WorkingTree(staged.root)
-    saved = load_project(tree)
-    locked = saved.lock.files or {} if saved.lock else {}
-    drafts = saved.case_files.keys() - staged.case_files.keys() - locked.keys()
-    return load_project(Overlay(tree, dict.fromkeys(drafts))) if drafts else saved
+    settings = read_settings(tree)[0] or Settings()
+    drafts = set(golden_files(tree, settings)).difference(golden_files(staged, settings))
+    return Overlay(tree, dict.fromkeys(drafts - _locked_files(tree).keys())) if drafts else tree
+
+
+def staging_advice(staged: Snapshot) -> str:
+    """Why a commit has drift that the files on disk may not show."""
+    tree, locked = WorkingTree(staged.root), _locked_files(staged)
+    staged.prefetch(locked)
+    left_out = [p for p, digest in locked.items() if staged.digest(p) != digest == tree.digest(p)]
+    if not left_out:
+        return "Stage the lock together with the files that it locks."
+    return (
+        f"As locked on disk, but not in this commit: {some_of(left_out)}. Use `git add`. "
+        "A file that git ignores or filters (LFS) belongs in `exclude` under [lock]."
+    )
+
+
+def _locked_files(snapshot: Snapshot) -> dict[str, str]:
+    settings = read_settings(snapshot)[0] or Settings()
+    lock, _ = read_lock(snapshot, settings.paths.lock)
+    return lock.files or {} if lock else {}

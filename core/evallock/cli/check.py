@@ -4,11 +4,9 @@ import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from evallock.checks import check_project
-from evallock.checks.machine import check_machine
-from evallock.findings import Finding, has_errors
-from evallock.lock.history import History
-from evallock.project import Project, WorkingTree, find_root, load_project
+from evallock.checks.outcome import Outcome, check_snapshot
+from evallock.findings import has_errors
+from evallock.project import Snapshot, WorkingTree, find_root
 from evallock.reports.findings import finding_json, github_annotation, print_findings
 from evallock.terminal import say, say_json
 from evallock.text import plural
@@ -23,47 +21,48 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     here = Path.cwd()
-    project = (
-        _staged(here) if arguments.staged else load_project(WorkingTree(find_root(here) or here))
-    )
-    findings = [*check_project(project, History(project.root)), *check_machine(project)]
+    snapshot = _staged(here) if arguments.staged else WorkingTree(find_root(here) or here)
+    outcome = check_snapshot(snapshot)
     if arguments.json:
-        say_json({"findings": [finding_json(finding) for finding in findings]})
+        say_json({"findings": [finding_json(finding) for finding in outcome.findings]})
     elif arguments.github:
-        folder = os.path.relpath(project.root, _workspace(project))
-        for finding in findings:
+        folder = os.path.relpath(snapshot.root, _workspace(snapshot.root))
+        for finding in outcome.findings:
             say(github_annotation(finding, folder))
     else:
-        print_findings(findings, os.path.relpath(project.root))
-        _summarize(project, findings)
-    return int(has_errors(findings))
+        print_findings(outcome.findings, os.path.relpath(snapshot.root))
+        if arguments.staged and any(finding.code == "drift" for finding in outcome.findings):
+            from evallock.checks.staged import staging_advice
+
+            say(staging_advice(snapshot))
+        _summarize(outcome)
+    return int(has_errors(outcome.findings))
 
 
-def _staged(here: Path) -> Project:
+def _staged(here: Path) -> Snapshot:
     from evallock.checks.staged import PendingCommit
     from evallock.project.git import Repository
 
     repository = Repository.required(here)
-    projects = PendingCommit(repository.top()).projects().values()
-    around = [project for project in projects if here.is_relative_to(project.root)]
-    if not around:
-        return load_project(repository.index())
-    return max(around, key=lambda project: len(project.root.parts))
+    snapshots = PendingCommit(repository.top()).snapshots().values()
+    around = [snapshot for snapshot in snapshots if here.is_relative_to(snapshot.root)]
+    return max(around, key=lambda found: len(found.root.parts)) if around else repository.index()
 
 
-def _workspace(project: Project) -> Path:
+def _workspace(root: Path) -> Path:
     """GitHub places an annotation by its path from the top of the repository."""
-    repository = History(project.root).repository
-    return repository.top().folder if repository else project.root
+    from evallock.project.git import Repository
+
+    repository = Repository.around(root)
+    return repository.top().folder if repository else root
 
 
-def _summarize(project: Project, findings: list[Finding]) -> None:
-    errors = sum(finding.severity == "error" for finding in findings)
+def _summarize(outcome: Outcome) -> None:
+    errors = sum(finding.severity == "error" for finding in outcome.findings)
     if errors:
         say((f"Found {plural(errors, 'error')}.", "red"))
-    elif project.lock is not None and project.lock.files is None:
-        say(
-            ("The hand-written lock holds.", "green"), " `evallock lock` would cover the tests too."
-        )
+    elif outcome.locked_files is None:
+        advice = " `evallock lock` would cover the tests too."
+        say(("The hand-written lock holds.", "green"), advice)
     else:
-        say((f"The lock holds: {plural(len(project.inputs), 'file')} unchanged.", "green"))
+        say((f"The lock holds: {plural(outcome.locked_files, 'file')} unchanged.", "green"))

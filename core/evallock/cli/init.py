@@ -20,6 +20,8 @@ def run(arguments: Namespace) -> int:
     root = Path.cwd() if arguments.here else find_root(Path.cwd()) or Path.cwd()
     project = load_project(WorkingTree(root))
     files = missing_files(project)
+    if root != Path.cwd():
+        say(f"Using the project in {root}. `--here` would start one in this folder.")
     for path, content in files.items():
         write_atomically(root / path, content)
         say(f"  created  {path}")

@@ -5,11 +5,14 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from evallock.checks import check_project
+from evallock.checks.drift import check_drift
 from evallock.errors import UsageError
+from evallock.findings import has_errors
 from evallock.lock.changes import FileChange
 from evallock.lock.history import History
 from evallock.lock.writing import Relocked, relock
 from evallock.project import BrokenProject, WorkingTree, find_root, load_project
+from evallock.project.paths import folder_of
 from evallock.reports.findings import print_findings
 from evallock.terminal import say
 from evallock.text import plural
@@ -22,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "inputs",
         nargs="*",
         metavar="INPUT",
-        help="accept only these files or settings, such as decode.temperature (default: all)",
+        help="accept only these files, folders or settings, such as decode.temperature",
     )
 
 
@@ -45,11 +48,25 @@ def lock_and_report(root: Path, only: set[str] | None = None) -> int:
 
 
 def _input_names(root: Path, words: list[str]) -> set[str]:
+    """A word is a setting, a table of settings, a file or a folder."""
     project = load_project(WorkingTree(root))
-    drifted = {found.input for found in check_project(project, History(root)) if found.input}
-    names = {word if word in drifted else os.path.relpath(word, root) for word in words}
-    if unknown := names - drifted - project.inputs:
-        raise UsageError(f"{min(unknown)} is no input that has drifted. See `evallock check`.")
+    if project.lock is None or has_errors(project.problems):
+        return set(words)  # Nothing can be told apart: `relock` takes all, or names the errors.
+    drifted = {found.input for found in check_drift(project, History(root)) if found.input}
+    golden = project.settings.paths.golden
+    names = set()
+    for word in words:
+        path = os.path.relpath(word, root)
+        meant = {
+            name
+            for name in drifted
+            if path in (".", name) or name == word or name.startswith((f"{path}/", f"{word}."))
+        }
+        if not meant and golden in drifted and folder_of(path) == golden:
+            raise UsageError(f"this lock has one hash for all of {golden}/. Name that folder.")
+        if not meant and path not in project.inputs:
+            raise UsageError(f"{word} is no input that has drifted. See `evallock check`.")
+        names |= meant
     return names
 
 

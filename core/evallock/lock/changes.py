@@ -1,5 +1,6 @@
 """How a project differs from its lock."""
 
+import json
 from typing import Any
 
 import msgspec
@@ -103,8 +104,9 @@ def stale_keys(project: Project) -> list[str]:
         and not file_matches(snapshot, path, digest or EMPTY_SHA256)
     ]
     golden = lock.golden_manifest_sha256
-    # The hash spans files that the settings leave out, and those may change freely.
-    if golden is not None and project.inputs.issuperset(golden_files(snapshot, settings)):
+    # The hash spans files that the settings leave out. Where `files` vouches for the others,
+    # those may change freely.
+    if golden is not None and (lock.files is None or not settings.lock.exclude):
         stale += [] if golden_matches(snapshot, settings, golden) else ["golden_manifest_sha256"]
     return stale
 
@@ -127,9 +129,24 @@ def setting_changes(settings: Settings, lock: Lock) -> list[SettingChange]:
     ]
 
 
+def without_nulls(value: Any) -> Any:
+    """TOML has no null, so a key that is null counts as one that is not set."""
+    if isinstance(value, dict):
+        return {key: without_nulls(member) for key, member in value.items() if member is not None}
+    return [without_nulls(item) for item in value] if isinstance(value, list | tuple) else value
+
+
 def _differ(locked: Any, current: Any) -> bool:
-    # Python holds that True equals 1. A provider does not.
-    return bool(locked != current) or isinstance(locked, bool) != isinstance(current, bool)
+    # Python holds that True equals 1, and JSON that 1.0 does not. A provider holds the reverse.
+    def comparable(value: Any) -> str:
+        text = json.dumps(without_nulls(value))
+        return json.dumps(json.loads(text, parse_float=_whole_or_float), sort_keys=True)
+
+    return comparable(locked) != comparable(current)
+
+
+def _whole_or_float(text: str) -> float:
+    return int(float(text)) if float(text).is_integer() else float(text)
 
 
 def _canonical(toolchain: dict[str, Any]) -> dict[str, Any]:

@@ -1,14 +1,18 @@
 """The locked text of a file. The lock holds only its hash, so the text is looked up in git."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from evallock.errors import EvallockError
 from evallock.lock.hashes import content_matches, golden_matches
 from evallock.project import Overlay, Settings, Snapshot, WorkingTree
 from evallock.project.loading import golden_files
-from evallock.text import normalize
+from evallock.project.paths import inside_project
+from evallock.project.snapshot import Unreadable
+from evallock.text import normalize, sha256
 
 if TYPE_CHECKING:
     from evallock.project.git import Commit, Repository
@@ -31,7 +35,12 @@ class History:
     def repository(self) -> "Repository | None":
         from evallock.project.git import Repository
 
-        return Repository.around(self._root)
+        repository = Repository.around(self._root)
+        return repository and repository.offline()
+
+    @property
+    def has_missed(self) -> bool:
+        return None in self._contents.values() or None in self._golden_sets.values()
 
     def content(self, path: str, digest: str) -> bytes | None:
         self.prefetch({path: digest})
@@ -40,14 +49,15 @@ class History:
     def prefetch(self, digests: Mapping[str, str]) -> None:
         """Look for many files at once: on disk, in HEAD, in the index, then further back."""
         wanted = {path: digest for path, digest in digests.items() if digest not in self._contents}
-        saved = WorkingTree(self._root) if wanted else None
+        saved = WorkingTree(self._root)
         for path, digest in wanted.items():
-            self._offer(digest, saved.peek(path) if saved else None)
+            with suppress(Unreadable):
+                self._offer(digest, saved.raw(path))
         if self._unfound(wanted) and self.repository is not None:
-            self._search(self.repository, self._unfound(wanted), ["HEAD", ""])
+            self._search(self._unfound(wanted), ["HEAD", ""])
             for path, digest in list(self._unfound(wanted).items())[:_DEEP_SEARCHES_AT_ONCE]:
                 commits = self.repository.commits_touching([path], _COMMITS_SEARCHED)
-                self._search(self.repository, {path: digest}, [commit.id for commit in commits])
+                self._search({path: digest}, [commit.id for commit in commits])
         for digest in wanted.values():
             self._contents.setdefault(digest, None)
 
@@ -66,14 +76,8 @@ class History:
         """The hash of each file in the golden set that has this overall hash."""
         if digest not in self._golden_sets:
             self._golden_sets[digest] = None
-            for snapshot in self._past_snapshots(settings):
-                paths = golden_files(snapshot, settings)
-                snapshot.prefetch(paths)
-                if golden_matches(snapshot, settings, digest):
-                    for path in paths:
-                        self.remember(snapshot, path)
-                    self._golden_sets[digest] = {p: snapshot.digest(p) or "" for p in paths}
-                    break
+            with suppress(EvallockError):  # A partial clone lacks old files.
+                self._golden_sets[digest] = self._find_golden_set(settings, digest)
         return self._golden_sets[digest]
 
     def locking_commit(self, lock_path: str, digest: str) -> "Commit | None":
@@ -83,11 +87,19 @@ class History:
         commits = self.repository.commits_touching([lock_path], _COMMITS_SEARCHED)
         found = None
         for commit in commits:
-            [lock] = self.repository.blobs([f"{commit.id}:./{lock_path}"])
+            [lock] = self._blobs([f"{commit.id}:./{lock_path}"])
             if digest.encode() not in (lock or b""):
                 break
             found = commit
         return found
+
+    def merge_base(self, path: str) -> bytes | None:
+        """What both sides of a conflicted file began from."""
+        [content] = self._blobs([f":1:./{path}"])
+        return content
+
+    def ignored(self, paths: Iterable[str]) -> list[str]:
+        return self.repository.ignored(paths) if self.repository else []
 
     def restored(self, snapshot: Snapshot, digests: Mapping[str, str]) -> tuple[Overlay, list[str]]:
         """A snapshot with these files as they were locked, and the paths that git lacks."""
@@ -99,6 +111,16 @@ class History:
         found = {path: content for path, content in contents.items() if content is not None}
         return Overlay(snapshot, found), sorted(contents.keys() - found.keys())
 
+    def _find_golden_set(self, settings: Settings, digest: str) -> dict[str, str] | None:
+        for snapshot in self._past_snapshots(settings):
+            paths = golden_files(snapshot, settings)
+            snapshot.prefetch(paths)
+            if golden_matches(snapshot, settings, digest):
+                for path in paths:
+                    self.remember(snapshot, path)
+                return {path: snapshot.digest(path) or "" for path in paths}
+        return None
+
     def _past_snapshots(self, settings: Settings) -> Iterator[Snapshot]:
         yield WorkingTree(self._root)
         if self.repository is not None:
@@ -106,15 +128,23 @@ class History:
             for commit in self.repository.commits_touching(paths, _GOLDEN_SETS_SEARCHED):
                 yield self.repository.commit(commit.id)
 
-    def _search(self, repository: "Repository", wanted: dict[str, str], places: list[str]) -> None:
-        pairs = [(place, path) for path in wanted if "\n" not in path for place in places]
-        blobs = repository.blobs([f"{place}:./{path}" for place, path in pairs])
+    def _search(self, wanted: dict[str, str], places: list[str]) -> None:
+        # A lock may hold any path at all, and git stops at one that leaves the repository.
+        pairs = [(place, path) for path in wanted if inside_project(path) for place in places]
+        blobs = self._blobs([f"{place}:./{path}" for place, path in pairs])
         for (_, path), blob in zip(pairs, blobs, strict=True):
-            self._offer(wanted[path], None if blob is None else normalize(blob))
+            self._offer(wanted[path], blob)
 
-    def _offer(self, digest: str, content: bytes | None) -> None:
-        if content is not None and content_matches(content, digest):
-            self._contents[digest] = content
+    def _blobs(self, names: Sequence[str]) -> Sequence[bytes | None]:
+        """The locked text is a courtesy: a repository that cannot give it fails no check."""
+        if self.repository is not None:
+            with suppress(EvallockError):
+                return self.repository.blobs(names)
+        return [None] * len(names)
+
+    def _offer(self, digest: str, raw: bytes | None) -> None:
+        if raw is not None and (content_matches(normalize(raw), digest) or sha256(raw) == digest):
+            self._contents[digest] = normalize(raw)
 
     def _unfound(self, wanted: dict[str, str]) -> dict[str, str]:
         return {path: digest for path, digest in wanted.items() if digest not in self._contents}

@@ -21,11 +21,13 @@ from evallock.lock.evidence import record_evidence
 from evallock.lock.hashes import EMPTY_SHA256, golden_hash, input_hashes
 from evallock.lock.history import History
 from evallock.project import BrokenProject, Overlay, Project, Snapshot, load_project
+from evallock.project.globs import expand_glob
 from evallock.project.loading import golden_files
 from evallock.project.lockfile import CONFLICT_START, LOCK_VERSION
 from evallock.project.paths import folder_of
 from evallock.project.root import SETTINGS_FILE
 from evallock.storage import write_atomically
+from evallock.text import some_of
 from evallock.verdicts import GRADER_VERSION
 
 LockJson = dict[str, Any]
@@ -88,9 +90,9 @@ def _without_conflict(project: Project) -> tuple[Project, list[str]]:
     text = project.snapshot.text(path)
     if not CONFLICT_START.search(text):
         return project, []
-    merged, lost = merge_sides(text)
+    merged, lost = merge_sides(text, History(project.root).merge_base(path))
     if project.snapshot.peek(SETTINGS_FILE) is not None:
-        lost = {key: value for key, value in lost.items() if key not in ("decode", "toolchain")}
+        lost = {k: value for k, value in lost.items() if not k.startswith(("decode", "toolchain"))}
     notes = ["Resolved the merge conflict in the lock."] + [
         f"Kept this branch's `{key}`. The other side had {json.dumps(value)}."
         for key, value in lost.items()
@@ -118,7 +120,8 @@ def _accept_everything(lock: LockJson, project: Project) -> None:
 
 
 def _accept_compiler(lock: LockJson, project: Project) -> None:
-    toolchain, cc = lock.setdefault("toolchain", {}), project.settings.toolchain.cc
+    toolchain = lock["toolchain"] = lock.get("toolchain") or {}
+    cc = project.settings.toolchain.cc
     # A machine with no compiler has no better banner to offer than the one that is there.
     known = toolchain.get("cc_banner") if toolchain.get("cc") == cc else None
     toolchain |= {"cc": cc, "cc_banner": banner(cc, project.root) or known or ""}
@@ -160,13 +163,29 @@ def _accept_settings(lock: LockJson, project: Project, changes: list[SettingChan
 
 def _notes(project: Project, lock: LockJson) -> list[str]:
     snapshot = project.snapshot
-    notes = [
-        f"{path} has CRLF line ends or a BOM. evallock ignores both, "
-        "but a script that hashes raw bytes will see drift."
-        for path in [*prompt_keys(project.settings), *golden_files(snapshot, project.settings)]
+    scripted = [*prompt_keys(project.settings), *golden_files(snapshot, project.settings)]
+    normalized = [
+        path
+        for path in dict.fromkeys([*scripted, *sorted(project.inputs)])
         if (content := snapshot.peek(path)) is not None and content != snapshot.raw(path)
     ]
-    if lock.get("toolchain", {}).get("cc_banner") == "":
+    notes = []
+    if normalized:
+        notes.append(
+            f"CRLF line ends or a BOM in {some_of(normalized)}. evallock ignores both, "
+            "but a script that hashes raw bytes will see drift."
+        )
+    if ignored := History(project.root).ignored(project.inputs):
+        notes.append(
+            f"git ignores {some_of(ignored)}, so no commit will match this lock. "
+            "Use `git add -f`, or `exclude` under [lock] in evallock.toml."
+        )
+    notes += [
+        f"`{glob}` in `lock.include` matches no file."
+        for glob in project.settings.lock.include
+        if not expand_glob(snapshot, glob)
+    ]
+    if (lock.get("toolchain") or {}).get("cc_banner") == "":
         notes.append(f"Could not run `{project.settings.toolchain.cc}`, so no banner is locked.")
     return notes
 

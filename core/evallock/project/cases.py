@@ -8,7 +8,7 @@ from msgspec import Struct
 from evallock.cpp import is_header, is_unit
 from evallock.findings import Finding
 from evallock.project.document import Document, near_miss, unknown_keys
-from evallock.project.includes import include_folders, reachable
+from evallock.project.includes import forced_includes, include_folders, reachable
 from evallock.project.paths import folder_of, inside_project
 from evallock.project.positions import KeyPath
 from evallock.project.schema import Case
@@ -37,6 +37,7 @@ def read_case_file(snapshot: Snapshot, path: str) -> CaseFile:
     value = document.parse_json()
     case = document.convert(value, Case) if _is_case(document, value) else None
     if case is not None:
+        document.report_repeated_keys("error")
         _check_keys(document, value, case)
         case = _with_checked_paths(document, snapshot, value, case)
     if case is None:
@@ -81,7 +82,8 @@ def _check_keys(document: Document, value: dict[str, Any], case: Case) -> None:
         key = str(where[-1])
         if key.startswith(("x-", "$")):
             continue
-        if meant := near_miss(key, known):
+        # A team's own keys are welcome, so `date` must not be taken for a misspelt `data`.
+        if meant := near_miss(key, known, likeness=0.8):
             document.report_misspelt(where, meant)
         else:
             advice = f"If it is for your own tools, call it `x-{key}`."
@@ -147,7 +149,8 @@ def _dependencies(snapshot: Snapshot, case: Case) -> tuple[frozenset[str], froze
     if case.cmake is not None:
         built = cmake_files(snapshot, case.cmake.folder)
         folders += sorted({folder_of(path) for path in built if is_header(path)})
-    public = reachable(case.sources + case.visible_files + case.support, folders, snapshot.peek)
+    shared = (*case.sources, *case.support, *forced_includes(case, folders, snapshot.peek))
+    public = reachable(shared + case.visible_files, folders, snapshot.peek)
     secret = reachable(case.hidden_files, folders, snapshot.peek) - public
     secret.update(case.hidden_files, case.hidden_data, (canary.patch for canary in case.canaries))
     public.update([case.prompt], case.data, built)

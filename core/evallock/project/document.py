@@ -8,16 +8,16 @@ from typing import Any, TypeVar
 import msgspec
 
 from evallock.findings import Finding, Severity, Span
-from evallock.project.positions import KeyPath, json_span, toml_span
+from evallock.project.positions import KeyPath, json_span, repeated_json_keys, toml_span
 from evallock.project.snapshot import Snapshot, Unreadable
 
 T = TypeVar("T", bound=msgspec.Struct)
 
 
-def near_miss(word: str, choices: Iterable[str]) -> str | None:
+def near_miss(word: str, choices: Iterable[str], likeness: float = 0.75) -> str | None:
     from difflib import get_close_matches
 
-    return next(iter(get_close_matches(word.lower(), list(choices), n=1, cutoff=0.75)), None)
+    return next(iter(get_close_matches(word.lower(), list(choices), n=1, cutoff=likeness)), None)
 
 
 class Document:
@@ -25,6 +25,7 @@ class Document:
         self.path = path
         self.problems: list[Finding] = []
         self._code = code
+        self._repeats_a_key = False
         self.text: str | None = None
         try:
             content = snapshot.read(path)
@@ -40,12 +41,18 @@ class Document:
         if self.text is None:
             return None
         try:
-            return json.loads(self.text)
+            return json.loads(self.text, object_pairs_hook=self._object)
         except json.JSONDecodeError as error:
             self.report_at(error.lineno, error.colno, f"invalid JSON: {error.msg}")
         except (RecursionError, ValueError):
             self.report_at(1, 1, "invalid JSON: it is nested too deeply, or a number is too long")
         return None
+
+    def report_repeated_keys(self, severity: Severity) -> None:
+        """Call after `parse_json`, which keeps only the last value of each."""
+        for where in repeated_json_keys(self.text or "") if self._repeats_a_key else ():
+            message = f"the key `{where[-1]}` is given twice"
+            self.report(where, message, "Keep one of them.", key=True, severity=severity)
 
     def parse_toml(self) -> dict[str, Any] | None:
         if self.text is None:
@@ -66,6 +73,8 @@ class Document:
             return msgspec.convert(value, kind)
         except msgspec.ValidationError as error:
             self._report_invalid(value, str(error))
+        except UnicodeEncodeError:
+            self.report((), "a string holds half of a surrogate pair", "Mend its `\\u` escape.")
         return None
 
     def report(
@@ -88,6 +97,11 @@ class Document:
 
     def report_misspelt(self, where: KeyPath, meant: str) -> None:
         self.report(where, f"unknown key `{where[-1]}`", f"Did you mean `{meant}`?", key=True)
+
+    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        members = dict(pairs)
+        self._repeats_a_key |= len(members) < len(pairs)
+        return members
 
     def _add(self, span: Span, message: str, advice: str, severity: Severity) -> None:
         self.problems.append(
@@ -116,6 +130,8 @@ class Document:
             return
         name = ".".join(step for step in where if isinstance(step, str))
         what = what[0].lower() + what[1:].replace("enum value", "value")
+        if name == "id" and "matching regex" in what:
+            what = "not a valid id"
         self.report(where, f"`{name}`: {what}" if name else what, _ADVICE.get(name, ""))
 
 
@@ -132,11 +148,11 @@ _ADVICE = {
 def unknown_keys(
     value: dict[str, Any], typed: msgspec.Struct, where: KeyPath = ()
 ) -> Iterator[tuple[KeyPath, tuple[str, ...]]]:
-    """Each key that conversion dropped, with the keys that are valid in its place."""
+    """Each key that conversion dropped, with the unused keys that are valid in its place."""
     fields = typed.__struct_fields__
     for key, member in value.items():
         if key not in fields:
-            yield (*where, key), fields
+            yield (*where, key), tuple(field for field in fields if field not in value)
         elif isinstance(member, dict) and isinstance(getattr(typed, key), msgspec.Struct):
             yield from unknown_keys(member, getattr(typed, key), (*where, key))
         elif isinstance(member, list) and member and isinstance(member[0], dict):

@@ -4,39 +4,29 @@ It uses plumbing commands alone: GitPython's own readers ignore GIT_INDEX_FILE, 
 index v4, split and sparse indexes, SHA-256 repositories and reftable.
 """
 
+import hashlib
 import os
-import posixpath
 import shutil
 import tempfile
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from evallock.errors import EvallockError, UsageError
-from evallock.project.paths import folder_of, inside_project
-from evallock.project.snapshot import (
-    LEAVES_PROJECT,
-    MAX_FILE_BYTES,
-    TOO_LARGE,
-    Listing,
-    Snapshot,
-    Unreadable,
-)
+from evallock.project.git_snapshot import Entry, GitSnapshot
+from evallock.text import decode, encode
 
-_LINK, _SUBMODULE = "120000", "160000"
-_MAX_LINK_DEPTH = 16
-_PATIENCE = 20
+__all__ = ["Commit", "GitFailed", "GitSnapshot", "Repository"]
+
+# Git's ids of the empty file and the empty tree, in SHA-1 and in SHA-256 repositories.
+_EMPTY_TREE_FOR_EMPTY_BLOB = {
+    algorithm(b"blob 0\0").hexdigest(): algorithm(b"tree 0\0").hexdigest()
+    for algorithm in (hashlib.sha1, hashlib.sha256)
+}
 
 
 class GitFailed(EvallockError):
     pass
-
-
-class Entry(NamedTuple):
-    mode: str
-    object_id: str
 
 
 class Commit(NamedTuple):
@@ -58,17 +48,26 @@ class Repository:
 
     @classmethod
     def around(cls, folder: Path) -> "Repository | None":
-        if shutil.which("git") is None or not folder.is_dir():
+        try:
+            return cls.required(folder)
+        except GitFailed:
             return None
-        repository = cls(folder, _absolute_git_variables())
-        inside = repository._ask("rev-parse", "--is-inside-work-tree")
-        return repository if inside == "true" else None
 
     @classmethod
     def required(cls, folder: Path) -> "Repository":
-        if repository := cls.around(folder):
-            return repository
-        raise EvallockError(f"this needs git, and a repository around {folder}.")
+        needed = f"this needs git, and a repository around {folder}."
+        if shutil.which("git") is None or not folder.is_dir():
+            raise GitFailed(needed)
+        repository = cls(folder, _absolute_git_variables())
+        try:
+            repository.top()
+        except GitFailed as error:
+            raise GitFailed(f"{needed} {error}") from error
+        return repository
+
+    def offline(self) -> "Repository":
+        """A partial clone fetches what it lacks, through programs that its settings name."""
+        return Repository(self.folder, self._environment | {"GIT_ALLOW_PROTOCOL": "none"})
 
     def top(self) -> "Repository":
         folder = os.fsdecode(self._run("rev-parse", "--show-toplevel")).removesuffix("\n")
@@ -82,11 +81,8 @@ class Repository:
             mode, object_id, stage = details.split()
             if stage in ("0", "2"):
                 entries[path] = Entry(mode, object_id)
-        # `git add -N` leaves an empty entry that no commit will hold.
-        for path in self._records(
-            "diff-files", "--diff-filter=A", "--name-only", "--relative", "-z"
-        ):
-            entries.pop(path, None)
+        for path in self._intended_only(entries):
+            del entries[path]
         return GitSnapshot(self, self.folder, entries)
 
     def commit(self, revision: str) -> "GitSnapshot":
@@ -106,7 +102,8 @@ class Repository:
     def commits_touching(self, paths: Sequence[str], limit: int) -> list[Commit]:
         """Newest first, from HEAD and from the other side of a merge in progress."""
         options = [f"--max-count={limit}", "--format=%an%x00%as%x00%s", "--ignore-missing"]
-        lines = self._ask("rev-list", *options, "HEAD", "MERGE_HEAD", "--", *paths) or ""
+        names = (os.fsdecode(encode(path)) for path in paths)
+        lines = self._ask("rev-list", *options, "HEAD", "MERGE_HEAD", "--", *names) or ""
         records = iter(lines.split("\n"))
         return [
             Commit(header.removeprefix("commit "), *details.split("\0", 2))
@@ -118,9 +115,9 @@ class Repository:
         if not names:
             return []
         with tempfile.TemporaryFile() as request:  # A pipe would deadlock on a long list.
-            request.write(os.fsencode("".join(f"{name}\n" for name in names)))
+            request.write(encode("".join(f"{name}\n" for name in names)))
             request.seek(0)
-            output = self._run("cat-file", "--batch", istream=request)
+            output = self._run("cat-file", "--batch", "--buffer", istream=request)
         contents: list[bytes | None] = []
         start = 0
         for _ in names:
@@ -134,18 +131,40 @@ class Repository:
             start += int(size) + 1
         return contents
 
-    def submodule(self, path: str) -> "Repository | None":
-        folder = self.folder / path
+    def ignored(self, paths: Iterable[str]) -> list[str]:
+        """Those of these files that `git add` would pass over."""
+        options = ["--others", "--ignored", "--exclude-standard", "--directory", "-z"]
+        found = set(self._records("ls-files", *options))
+        return sorted(
+            path
+            for path in (paths if found else ())
+            if not found.isdisjoint(["./", path, *(f"{up}/" for up in PurePosixPath(path).parents)])
+        )
+
+    def submodule(self, folder: Path, commit_id: str) -> GitSnapshot | None:
+        """None where the submodule is not checked out, or lacks the commit."""
         if not (folder / ".git").exists():
             return None
-        return Repository(folder, {"GIT_DIR": str(folder / ".git"), "GIT_WORK_TREE": str(folder)})
+        variables = {"GIT_DIR": str(folder / ".git"), "GIT_WORK_TREE": str(folder)}
+        repository = Repository(folder, variables)
+        return repository.commit(commit_id) if repository.resolve(commit_id) else None
+
+    def _intended_only(self, entries: dict[str, Entry]) -> set[str]:
+        """`git add -N` leaves an empty entry that no commit will hold."""
+        empty = {p for p, entry in entries.items() if entry.object_id in _EMPTY_TREE_FOR_EMPTY_BLOB}
+        if not empty:
+            return empty
+        # Comparing with the work tree instead would run the repository's clean filters.
+        empty_tree = _EMPTY_TREE_FOR_EMPTY_BLOB[entries[min(empty)].object_id]
+        options = ["--cached", "--ita-invisible-in-index", "--name-only", "--relative", "-z"]
+        return empty.difference(self._records("diff-index", *options, empty_tree))
 
     def _records(self, *arguments: str) -> list[str]:
-        return os.fsdecode(self._run(*arguments)).split("\0")[:-1]
+        return decode(self._run(*arguments)).split("\0")[:-1]
 
     def _ask(self, *arguments: str) -> str | None:
         try:
-            return os.fsdecode(self._run(*arguments)).rstrip("\n")
+            return decode(self._run(*arguments)).rstrip("\n")
         except GitFailed:
             return None
 
@@ -172,117 +191,3 @@ def _absolute_git_variables() -> dict[str, str]:
     if "GIT_DIR" in variables:
         variables.setdefault("GIT_WORK_TREE", os.getcwd())
     return variables
-
-
-class GitSnapshot(Snapshot):
-    """The index or a commit."""
-
-    def __init__(self, repository: Repository, root: Path, entries: dict[str, Entry]) -> None:
-        super().__init__(root)
-        self.entries = entries
-        self._repository = repository
-        self._blobs: dict[str, bytes | None] = {}
-        self._misses = 0
-        self._submodules: dict[str, Snapshot | None] = {}
-
-    def below(self, folder: str) -> "GitSnapshot":
-        if folder == ".":
-            return self
-        prefix = f"{folder}/"
-        entries = {
-            path.removeprefix(prefix): entry
-            for path, entry in self.entries.items()
-            if path.startswith(prefix)
-        }
-        return GitSnapshot(self._repository, self.root / folder, entries)
-
-    def changed_since(self, other: "GitSnapshot | None") -> set[str]:
-        """The paths that were added, changed or removed."""
-        before = other.entries if other else {}
-        return {path for path, _ in self.entries.items() ^ before.items()}
-
-    def prefetch(self, paths: Iterable[str]) -> None:
-        wanted = {self.entries[path].object_id for path in paths if path in self.entries}
-        missing = list(wanted - self._blobs.keys())
-        self._blobs.update(zip(missing, self._repository.blobs(missing), strict=True))
-
-    def raw(self, path: str) -> bytes | None:
-        target, rest = self._follow(path)
-        if target is None:
-            return None
-        if self.entries[target].mode == _SUBMODULE:
-            submodule = self._submodule(target)
-            return submodule.raw(rest) if submodule and rest else None
-        content = None if rest else self._blob(target)
-        if content is not None and len(content) > MAX_FILE_BYTES:
-            raise Unreadable(path, TOO_LARGE)
-        return content
-
-    def _list(self, folder: str) -> Listing:
-        if folder in self._tree:
-            return self._tree[folder]
-        try:
-            target, rest = self._follow(folder)
-        except Unreadable:
-            return Listing()
-        if target is None:
-            return self._tree.get(rest, Listing())
-        submodule = self._submodule(target) if self.entries[target].mode == _SUBMODULE else None
-        return submodule.listing(rest) if submodule else Listing()
-
-    def _follow(self, start: str) -> tuple[str | None, str]:
-        """Follow links. Gives the entry that the path is or lies in, and the rest of the path."""
-        path = start
-        for _ in range(_MAX_LINK_DEPTH):
-            head = path
-            while head not in self.entries and head != ".":
-                head = folder_of(head)
-            if head == ".":
-                return None, path
-            rest = path[len(head) + 1 :]
-            if self.entries[head].mode != _LINK:
-                return head, rest
-            link = os.fsdecode(self._blob(head) or b"")
-            followed = inside_project(posixpath.join(folder_of(head), link, rest))
-            if followed is None:
-                raise Unreadable(start, LEAVES_PROJECT)
-            path = followed
-        raise Unreadable(start, "is a link that goes round in a circle")
-
-    def _blob(self, path: str) -> bytes | None:
-        object_id = self.entries[path].object_id
-        if object_id not in self._blobs:
-            self._misses += 1
-            # Each miss starts git. After many, as when a golden set is new, fetch ahead.
-            self.prefetch(self._files_like(path) if self._misses > _PATIENCE else [path])
-        return self._blobs[object_id]
-
-    def _files_like(self, path: str) -> list[str]:
-        top, _, _ = path.partition("/")
-        suffix = posixpath.splitext(path)[1]
-        return [other for other in self.entries if other.startswith(top) and other.endswith(suffix)]
-
-    def _submodule(self, path: str) -> Snapshot | None:
-        if path not in self._submodules:
-            relative = (self.root / path).relative_to(self._repository.folder)
-            repository = self._repository.submodule(str(relative))
-            commit_id = self.entries[path].object_id
-            self._submodules[path] = repository.commit(commit_id) if repository else None
-        return self._submodules[path]
-
-    @cached_property
-    def _tree(self) -> dict[str, Listing]:
-        files: defaultdict[str, set[str]] = defaultdict(set)
-        folders: defaultdict[str, set[str]] = defaultdict(set)
-        for path, entry in self.entries.items():
-            members = folders if entry.mode == _SUBMODULE else files
-            while (
-                path != "." and (name := posixpath.basename(path)) not in members[folder_of(path)]
-            ):
-                path = folder_of(path)
-                members[path].add(name)
-                members = folders
-        return {
-            folder: Listing(frozenset(files[folder]), frozenset(folders[folder]))
-            for folder in files.keys() | folders.keys()
-        }

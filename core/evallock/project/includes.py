@@ -1,6 +1,5 @@
 """Which project files a piece of C++ reaches through #include."""
 
-import posixpath
 from collections.abc import Callable, Iterable, Sequence
 
 from evallock.cpp import Include, includes, is_unit
@@ -29,9 +28,16 @@ def include_folders(case: Case) -> list[str]:
     return list(dict.fromkeys(folders))
 
 
+def forced_includes(case: Case, folders: Sequence[str], read: Reader) -> list[str]:
+    """The project's files that `cxxflags` puts in front of every source."""
+    names = flag_values(case.cxxflags, ("-include", "-imacros"))
+    paths = (resolve(Include(name, quoted=True), ".", folders, read) for name in names)
+    return [path for path in paths if path is not None]
+
+
 def resolve(include: Include, includer: str, folders: Sequence[str], read: Reader) -> str | None:
     for folder in (folder_of(includer), *folders) if include.quoted else folders:
-        path = inside_project(posixpath.join(folder, include.name))
+        path = None if include.name[:1] == "/" else inside_project(f"{folder}/{include.name}")
         if path is not None and read(path) is not None:
             return path
     return None

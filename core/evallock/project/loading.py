@@ -8,8 +8,8 @@ from evallock.errors import EvallockError, UsageError
 from evallock.findings import Finding
 from evallock.project.cases import CaseFile, read_case_file
 from evallock.project.document import Document, near_miss
+from evallock.project.globs import expand_glob, glob_pattern
 from evallock.project.lockfile import Lock, read_lock, settings_in_lock
-from evallock.project.paths import expand_glob, glob_pattern
 from evallock.project.root import MANIFEST_FILE, find_root
 from evallock.project.schema import Case, Settings
 from evallock.project.settings import read_settings
@@ -71,7 +71,8 @@ class Project:
     def unreadable_cases(self) -> list[Finding]:
         """The errors of golden files that might be cases, if only they could be read."""
         files = self.case_files.values()
-        return [problem for file in files if file.case is None for problem in file.problems]
+        problems = (problem for file in files if file.case is None for problem in file.problems)
+        return [problem for problem in problems if problem.severity == "error"]
 
     def with_snapshot(self, snapshot: Snapshot) -> "Project":
         """The same cases, settings and lock over other content. Costs the same at any size."""
@@ -91,8 +92,9 @@ def load_project(snapshot: Snapshot, read_case: CaseReader = read_case_file) -> 
     settings = written or Settings()
     lock, lock_problems = read_lock(snapshot, settings.paths.lock)
     if written is None and not settings_problems:
-        settings_problems, lock_problems = lock_problems, []
-        if lock is not None:
+        if lock is None:
+            settings_problems, lock_problems = lock_problems, []
+        else:
             settings, settings_problems = settings_in_lock(snapshot, settings.paths.lock, lock)
     snapshot.prefetch(lock.files if lock and lock.files else golden_files(snapshot, settings))
 
@@ -176,13 +178,15 @@ def _index_cases(
 
 
 def _other_inputs(snapshot: Snapshot, settings: Settings) -> tuple[list[str], list[Finding]]:
-    paths = [settings.paths.template, settings.paths.system]
-    paths += [path for glob in settings.lock.include for path in expand_glob(snapshot, glob)]
+    # The golden folder is no file, but reading it tells an unreadable one from an empty one.
+    paths = [settings.paths.template, settings.paths.system, settings.paths.golden]
+    matches = {path for glob in settings.lock.include for path in expand_glob(snapshot, glob)}
+    paths += sorted(path for path in matches if not path.startswith(f"{settings.paths.runs}/"))
     present, unreadable = [], []
     for path in paths:
         try:
             if snapshot.read(path) is not None:
                 present.append(path)
         except Unreadable as error:
-            unreadable.append(Finding(code="bad-file", path=path, message=f"the file {error.why}"))
+            unreadable.append(Finding(code="bad-file", path=path, message=str(error)))
     return present, unreadable

@@ -3,33 +3,54 @@
 import re
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from evallock.findings import Finding
 from evallock.project.document import Document
-from evallock.project.schema import Limits, Model, Settings
+from evallock.project.schema import Limits, Model, Settings, Toolchain
+from evallock.project.settings import check_decode
 from evallock.project.snapshot import Snapshot
 
 LOCK_VERSION = 1
 CONFLICT_START = re.compile(r"^<{7,}(?: .*)?$", re.MULTILINE)
-_SANITIZER_ALIASES = {"asan": "address", "ubsan": "undefined", "tsan": "thread", "lsan": "leak"}
+_SANITIZER_ALIASES = {
+    "asan": "address",
+    "ubsan": "undefined",
+    "undefinedbehavior": "undefined",
+    "lsan": "leak",
+    "tsan": "thread",
+    "msan": "memory",
+}
 
 
 class LockedToolchain(Struct, frozen=True):
     cc: str | None = None
     cc_banner: str | None = None
-    std: str | None = None
-    sanitizers: str | tuple[str, ...] | None = None
+    std: str | int | None = None
+    sanitizers: str | tuple[str, ...] | bool | None = None
 
     def as_settings(self) -> dict[str, Any]:
         """The values that the lock has, spelt as in evallock.toml."""
-        names = self.sanitizers
-        if isinstance(names, str):
-            names = tuple(re.findall(r"\w+", names.removeprefix("-fsanitize=")))
-        if names is not None:
-            names = tuple(_SANITIZER_ALIASES.get(name.lower(), name) for name in names)
-        values = {"cc": self.cc, "std": self.std, "sanitizers": names}
-        return {key: value for key, value in values.items() if value is not None}
+        values: dict[str, Any] = {}
+        if self.cc:
+            values["cc"] = self.cc
+        if self.std:
+            std = str(self.std).lower().removeprefix("-std=")
+            values["std"] = f"c++{std}" if std.isdecimal() else std
+        if self.sanitizers is not None:
+            values["sanitizers"] = _sanitizer_names(self.sanitizers)
+        return values
+
+
+def _sanitizer_names(written: str | tuple[str, ...] | bool) -> tuple[str, ...]:
+    """People write names, short names, or the compiler's flags, in a list or in one string."""
+    if isinstance(written, bool):
+        return Toolchain().sanitizers if written else ()
+    text = (written if isinstance(written, str) else " ".join(written)).lower()
+    text = re.sub(r"(?<!\S)-(?:fsanitize=|\S+)", "", text)
+    words = (word.removesuffix("sanitizer") for word in re.findall(r"[\w-]+", text))
+    names = (_SANITIZER_ALIASES.get(word, word) for word in words)
+    return tuple(dict.fromkeys(name for name in names if name not in ("none", "off", "and")))
 
 
 class LockedSettings(Struct, frozen=True):
@@ -64,17 +85,24 @@ def read_lock(snapshot: Snapshot, path: str) -> tuple[Lock | None, list[Finding]
         return None, document.problems
     value = document.parse_json()
     if document.text is None or document.problems:
-        return None, document.problems
+        advice = "Mend it, or delete it and run `evallock lock`."
+        return None, [structs.replace(found, advice=advice) for found in document.problems]
     version = value.get("lock_version") if isinstance(value, dict) else None
     if isinstance(version, int) and version > LOCK_VERSION:
         message = f"this lock has format {version}, and this evallock reads up to {LOCK_VERSION}"
         document.report(("lock_version",), message, "Upgrade evallock.")
         return None, document.problems
-    return document.convert(value, Lock), document.problems
+    if isinstance(value, dict):  # A person writes null for what is not known yet.
+        value = {key: member for key, member in value.items() if member is not None}
+    lock = document.convert(value, Lock)
+    document.report_repeated_keys("warning")
+    return lock, document.problems
 
 
 def settings_in_lock(snapshot: Snapshot, path: str, lock: Lock) -> tuple[Settings, list[Finding]]:
     """The settings of a project that has no evallock.toml."""
     document = Document(snapshot, path, "bad-lock")
     value = {"decode": lock.decode or {}, "toolchain": lock.toolchain.as_settings()}
-    return document.convert(value, Settings) or Settings(), document.problems
+    settings = document.convert(value, Settings) or Settings()
+    check_decode(document, settings)
+    return settings, document.problems

@@ -2,17 +2,20 @@
 
 import json
 import re
+from bisect import bisect_right
+from collections.abc import Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from itertools import count
+from typing import NamedTuple
 
 from evallock.findings import Span
-from evallock.text import decode, encode
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 KeyPath = tuple[str | int, ...]
 
+_START = Span(1, 1, 1, 2)
+_JSON = json.JSONDecoder()
+_JSON_GAP = re.compile(r"[\s,:]*")
+_TOML_STRING = re.compile(r"""(?s)#[^\n]*|("{3}|'{3}).*?\1|"(?:\\.|[^"\\\n])*"|'[^'\n]*'""")
 _TOML_KEY = r"""(?:[\w-]+|"[^"\n]*"|'[^'\n]*')"""
 _TOML_DOTTED = rf"{_TOML_KEY}(?:[ \t]*\.[ \t]*{_TOML_KEY})*"
 _TOML_LINE = re.compile(
@@ -20,20 +23,41 @@ _TOML_LINE = re.compile(
 )
 
 
+class _Member(NamedTuple):
+    """Offsets into the text. An item of an array is its own key."""
+
+    step: str | int
+    key: tuple[int, int]
+    value: tuple[int, int]
+
+
 def json_span(text: str, where: KeyPath, *, key: bool = False) -> Span:
     """The span of the value at `where` or of its key, or else of the nearest key above it."""
-    spans = _json_spans(text)
-    found = next((where[:n] for n in range(len(where), 0, -1) if where[:n] in spans), None)
-    if found is None:
-        return Span(1, 1, 1, 2)
-    key_span, value_span = spans[found]
-    return key_span if key or found != where else value_span
+    found = None
+    for step in where:
+        member = _members_by_step(text, found.value[0] if found else 0).get(step)
+        if member is None:
+            key = True
+            break
+        found = member
+    return _START if found is None else _span(text, *(found.key if key else found.value))
+
+
+def repeated_json_keys(text: str, start: int = 0, where: KeyPath = ()) -> Iterator[KeyPath]:
+    seen = set()
+    for member in _members(text, start):
+        if member.step in seen:
+            yield (*where, member.step)
+        seen.add(member.step)
+        yield from repeated_json_keys(text, member.value[0], (*where, member.step))
 
 
 def toml_span(text: str, where: KeyPath) -> Span:
     """The span of the key that sets `where`, or else of the nearest key or table above it."""
     table: KeyPath = ()
-    best, best_depth = Span(1, 1, 1, 2), 0
+    best, best_depth = _START, 0
+    # A line inside a long string may look like a key.
+    text = _TOML_STRING.sub(lambda m: "\n" * m[0].count("\n") if m[1] else m[0], text)
     for number, line in enumerate(text.split("\n"), 1):
         match = _TOML_LINE.match(line)
         if match is None:
@@ -51,40 +75,44 @@ def toml_span(text: str, where: KeyPath) -> Span:
     return best
 
 
-@lru_cache(maxsize=4)
-def _json_spans(text: str) -> dict[KeyPath, tuple[Span, Span]]:
-    import tree_sitter_json
-    from tree_sitter import Language, Parser
-
-    content = encode(text)
-    lines = content.split(b"\n")
-
-    def span(node: "Node") -> Span:
-        (row, start), (end_row, end) = node.start_point, node.end_point
-        return Span(
-            row + 1,
-            len(decode(lines[row][:start])) + 1,
-            end_row + 1,
-            len(decode(lines[end_row][:end])) + 1,
-        )
-
-    tree = Parser(Language(tree_sitter_json.language())).parse(content)
-    spans: dict[KeyPath, tuple[Span, Span]] = {}
-    pending: list[tuple[KeyPath, Node]] = [((), node) for node in tree.root_node.named_children]
-    while pending:
-        where, parent = pending.pop()
-        for step, key, value in _members(parent):
-            spans[(*where, step)] = span(key), span(value)
-            pending.append(((*where, step), value))
-    return spans
+@lru_cache(maxsize=8)
+def _members_by_step(text: str, start: int) -> dict[str | int, _Member]:
+    return {member.step: member for member in _members(text, start)}
 
 
-def _members(node: "Node") -> list[tuple[str | int, "Node", "Node"]]:
-    if node.type == "array":
-        return [(index, item, item) for index, item in enumerate(node.named_children)]
-    pairs = [child.named_children for child in node.named_children if child.type == "pair"]
-    return [
-        (json.loads(decode(pair[0].text or b"")), pair[0], pair[-1])
-        for pair in pairs
-        if not pair[0].has_error
-    ]
+def _members(text: str, start: int) -> Iterator[_Member]:
+    """The members of the object or array at `start`, up to the first that is broken."""
+    at = _after_gap(text, start)
+    opener, end = text[at : at + 1], at + 1
+    for index in count() if opener in ("{", "[") else ():
+        key_start = _after_gap(text, end)
+        try:
+            name, key_end = _JSON.raw_decode(text, key_start)
+        except (ValueError, RecursionError):  # The closing bracket, too.
+            return
+        if opener == "[":
+            end = key_end
+            yield _Member(index, (key_start, end), (key_start, end))
+            continue
+        at = _after_gap(text, key_end)
+        try:
+            _, end = _JSON.raw_decode(text, at)
+        except (ValueError, RecursionError):
+            end = len(text)
+        yield _Member(str(name), (key_start, key_end), (at, end))
+
+
+def _after_gap(text: str, at: int) -> int:
+    gap = _JSON_GAP.match(text, at)
+    return gap.end() if gap else at
+
+
+def _span(text: str, start: int, end: int) -> Span:
+    starts = _line_starts(text)
+    line, end_line = bisect_right(starts, start), bisect_right(starts, end)
+    return Span(line, start - starts[line - 1] + 1, end_line, end - starts[end_line - 1] + 1)
+
+
+@lru_cache(maxsize=2)
+def _line_starts(text: str) -> list[int]:
+    return [0, *(newline.end() for newline in re.finditer("\n", text))]

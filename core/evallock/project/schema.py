@@ -20,7 +20,7 @@ _DRIVERS = {"gcc": "g++", "clang": "clang++", "cc": "c++"}
 
 
 class Limits(Struct, frozen=True):
-    seconds: Seconds = 10
+    seconds: Seconds = 10.0
     memory_mb: MemoryMb = 1024
     output_mb: OutputMb = 16
     processes: Processes = 256

@@ -23,9 +23,10 @@ def read_settings(snapshot: Snapshot) -> tuple[Settings | None, list[Finding]]:
         if meant := near_miss(str(where[-1]), known):
             document.report_misspelt(where, meant)
         else:
-            document.report(where, f"unknown key `{where[-1]}`", f"Use one of: {', '.join(known)}.")
+            advice = f"Remove it, or use one of: {', '.join(known)}." if known else "Remove it."
+            document.report(where, f"unknown key `{where[-1]}`", advice, key=True)
     _check_model(document, settings)
-    _check_decode(document, settings)
+    check_decode(document, settings)
     settings = _with_normal_paths(document, settings)
     return (None if document.problems else settings), document.problems
 
@@ -39,7 +40,7 @@ def _check_model(document: Document, settings: Settings) -> None:
         document.report(("model",), message, "Add it to [model].")
 
 
-def _check_decode(document: Document, settings: Settings) -> None:
+def check_decode(document: Document, settings: Settings) -> None:
     for name, value in settings.decode.items():
         try:
             json.dumps(value, allow_nan=False)

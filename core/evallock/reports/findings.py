@@ -1,12 +1,13 @@
 """Findings for a terminal, a script, and GitHub's annotations."""
 
 import posixpath
+from collections import Counter
 from collections.abc import Sequence
 
 from evallock.findings import Finding
 from evallock.hunks import Hunk
 from evallock.terminal import Style, say
-from evallock.text import printable
+from evallock.text import plural, printable
 
 _SHOWN_LINES = 12
 _SHOWN_COLUMNS = 400
@@ -29,20 +30,28 @@ def hunk_lines(hunk: Hunk) -> list[str]:
 
 def print_findings(findings: Sequence[Finding], folder: str = ".") -> None:
     """`folder` leads from where the reader stands to the project's root."""
+    # A team's own key in every case must not bury the errors under one repeated warning.
+    repeats = Counter(finding.message for finding in findings if finding.severity != "error")
     for finding in findings:
-        path = posixpath.normpath(posixpath.join(folder, finding.path))
-        label = (
-            finding.code if finding.severity == "error" else f"{finding.severity}: {finding.code}"
-        )
-        say(
-            (f"{path}:{finding.line}: ", "bold"),
-            (f"{label}: ", _STYLES[finding.severity]),
-            finding.message,
-        )
-        for line in hunk_lines(finding.hunk) if finding.hunk else ():
-            say((f"  {line}", "red" if line.startswith("-") else "green"))
-        if finding.advice:
-            say(f"  {finding.advice}")
+        times = 1 if finding.severity == "error" else repeats.pop(finding.message, 0)
+        if times:
+            _print_finding(finding, folder)
+        if times > 1:
+            say((f"  The same in {plural(times - 1, 'more place')}.", "dim"))
+
+
+def _print_finding(finding: Finding, folder: str) -> None:
+    path = posixpath.normpath(posixpath.join(folder, finding.path))
+    label = finding.code if finding.severity == "error" else f"{finding.severity}: {finding.code}"
+    say(
+        (f"{path}:{finding.line}: ", "bold"),
+        (f"{label}: ", _STYLES[finding.severity]),
+        finding.message,
+    )
+    for line in hunk_lines(finding.hunk) if finding.hunk else ():
+        say((f"  {line}", "red" if line.startswith("-") else "green"))
+    if finding.advice:
+        say(f"  {finding.advice}")
 
 
 def finding_json(finding: Finding) -> dict[str, object]:

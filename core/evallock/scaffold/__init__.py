@@ -6,11 +6,12 @@ import re
 from importlib.metadata import distribution
 from pathlib import Path
 from string import Template
-from typing import Any
 
 import tomli_w
 from msgspec import structs
 
+from evallock.errors import EvallockError
+from evallock.lock.changes import without_nulls
 from evallock.project import BrokenProject, Project
 from evallock.project.root import SETTINGS_FILE
 
@@ -22,7 +23,7 @@ def missing_files(project: Project) -> dict[str, bytes]:
     if project.settings_problems:
         raise BrokenProject(project.settings_problems)
     paths = project.settings.paths
-    files = {SETTINGS_FILE: _settings(project).encode()}
+    files = {} if _exists(project, SETTINGS_FILE) else {SETTINGS_FILE: _settings(project).encode()}
     if project.snapshot.peek(paths.lock) is None:
         files[paths.template] = (_HERE / "prompt.tmpl").read_bytes()
         files[paths.system] = (_HERE / "system.txt").read_bytes()
@@ -42,18 +43,18 @@ def snippets(project: Project) -> str:
 
 def _settings(project: Project) -> str:
     """A hand-written lock's `decode` and `toolchain` move here as they are."""
+    try:
+        decode = tomli_w.dumps({"decode": without_nulls(project.settings.decode)})
+    except TypeError as error:
+        raise EvallockError(
+            f"a list in the `decode` of {project.settings.paths.lock} holds null, "
+            f"which {SETTINGS_FILE} cannot express. Remove it, then run `evallock init` again."
+        ) from error
     return Template((_HERE / "settings.txt").read_text()).substitute(
-        decode=tomli_w.dumps({"decode": _without_nulls(project.settings.decode)}),
+        decode=decode,
         toolchain=tomli_w.dumps({"toolchain": structs.asdict(project.settings.toolchain)}),
         limits=tomli_w.dumps({"limits": structs.asdict(project.settings.limits)}),
     )
-
-
-def _without_nulls(value: Any) -> Any:
-    """TOML has no null, and the lock treats null like a key that is not set."""
-    if not isinstance(value, dict):
-        return value
-    return {key: _without_nulls(member) for key, member in value.items() if member is not None}
 
 
 def _starter_case(project: Project) -> dict[str, bytes]:
