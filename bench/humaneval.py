@@ -1,0 +1,123 @@
+"""HumanEvalPack's canonical and buggy solutions, graded by evallock and by plain builds.
+
+    python -m bench.humaneval humanevalpack_cpp.jsonl [--every N]
+
+evallock starts from an empty cache, with its sandbox on. A plain build is the problem's own head,
+the solution and one test in one file, judged by its exit status. Exits 1 if any verdict differs.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from argparse import ArgumentParser
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from evallock.grading.grader import processor_count
+from evallock.importing.problems import Problem, read_problems
+
+FLAGS = ["-std=c++17", "-O0", "-w", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+SECONDS = 10
+TARGET = 3
+
+
+class Solution(NamedTuple):
+    problem: Problem
+    kind: str
+    body: str
+
+
+def passes(solution: Solution, test: str) -> bool:
+    code = f"{solution.problem.head}{solution.body}\n{test}"
+    libraries = ["-lcrypto"] if "<openssl/" in code else []
+    with tempfile.TemporaryDirectory() as folder:
+        source, program = Path(folder, "test.cpp"), Path(folder, "test")
+        source.write_text(code)
+        build = ["g++", *FLAGS, str(source), "-o", str(program), *libraries]
+        if subprocess.run(build, capture_output=True).returncode:
+            return False
+        # Some buggy solutions loop for ever, and take memory as they go.
+        limits = os.environ | {"ASAN_OPTIONS": "hard_rss_limit_mb=1024"}
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        try:
+            return subprocess.run([program], env=limits, timeout=SECONDS, **quiet).returncode == 0
+        except subprocess.TimeoutExpired:
+            return False
+
+
+def plain_verdict(solution: Solution) -> tuple[str, float]:
+    started = time.monotonic()
+    problem = solution.problem
+    hidden = passes(solution, problem.test)
+    visible = passes(solution, problem.example_test or "") if problem.has_visible_test else hidden
+    verdicts = [["FAIL_BOTH", "FAIL_VISIBLE"], ["OVERFIT", "PASS"]]
+    return verdicts[visible][hidden], time.monotonic() - started
+
+
+def evallock_verdicts(
+    problems: list[Problem], solutions: list[Solution]
+) -> tuple[list[str], float]:
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as cache:
+
+        def evallock(*arguments: str) -> subprocess.CompletedProcess[str]:
+            command = [sys.executable, "-m", "evallock", *arguments]
+            environment = os.environ | {"EVALLOCK_CACHE_DIR": cache}
+            return subprocess.run(
+                command, cwd=folder, env=environment, capture_output=True, text=True
+            )
+
+        samples = [{"task_id": x.problem.task_id, "completion": x.body} for x in solutions]
+        Path(folder, "problems.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(problems))
+        Path(folder, "samples.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(samples))
+        evallock("import", "problems.jsonl", "--no-build").check_returncode()
+        started = time.monotonic()
+        graded = evallock("grade", "samples.jsonl", "--json")
+        seconds = time.monotonic() - started
+    verdicts = [json.loads(line)["verdict"] for line in graded.stdout.splitlines()]
+    if len(verdicts) != len(solutions):
+        sys.exit(graded.stderr)
+    return verdicts, seconds
+
+
+def main() -> int:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="humanevalpack_cpp.jsonl")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="use every Nth problem")
+    arguments = parser.parse_args()
+    problems = read_problems(arguments.data)[:: arguments.every]
+    solutions = [
+        Solution(problem, kind, body)
+        for problem in problems
+        for kind, body in [
+            ("canonical", problem.canonical_solution),
+            ("buggy", problem.buggy_solution),
+        ]
+        if body
+    ]
+    ours, our_seconds = evallock_verdicts(problems, solutions)
+    started = time.monotonic()
+    with ThreadPoolExecutor(processor_count()) as pool:
+        plain, durations = zip(*pool.map(plain_verdict, solutions), strict=True)
+    parallel_seconds = time.monotonic() - started
+
+    misses = [row for row in zip(solutions, ours, plain, strict=True) if row[1] != row[2]]
+    for solution, our, their in misses:
+        print(f"{solution.problem.task_id} {solution.kind}: evallock {our}, plain {their}")
+    print(f"{len(solutions) - len(misses)} of {len(solutions)} verdicts agree")
+    print(f"evallock, cold cache           {our_seconds:7.1f} s   (target: {TARGET}x)")
+    for label, seconds in [
+        ("plain, one at a time (summed)", sum(durations)),
+        (f"plain, on {processor_count()} cores", parallel_seconds),
+    ]:
+        print(f"{label:30} {seconds:7.1f} s   {seconds / our_seconds:.1f}x")
+    return int(bool(misses))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
