@@ -1,0 +1,62 @@
+"""Where a drifted file came from, and what a re-lock from an editor accepts."""
+
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING
+
+from evallock.editing.checking import Checked
+from evallock.errors import EvallockError, UsageError
+from evallock.findings import Finding
+from evallock.lock.changes import locked_hashes, prompt_keys
+from evallock.lock.history import History
+from evallock.lock.writing import Relocked, relock
+from evallock.project import Project
+from evallock.project.paths import folder_of
+from evallock.project.root import SETTINGS_FILE
+from evallock.text import decode
+
+if TYPE_CHECKING:
+    from evallock.project.git import Commit
+
+# The findings that a full re-lock can clear.
+CLEARED_BY_LOCKING = frozenset({"drift", "no-lock", "bad-lock", "toolchain", "grader"})
+
+
+def drifted_inputs(findings: Iterable[Finding]) -> set[str]:
+    return {found.input for found in findings if found.code == "drift" and found.input}
+
+
+def locked_text(project: Project, history: History, path: str) -> str:
+    digest = locked_hashes(project, history).get(path)
+    if digest is None:
+        raise UsageError(f"{path} is not in the lock, so it has no locked text.")
+    content = history.content(path, digest)
+    if content is None:
+        raise EvallockError(f"The locked text of {path} is not in git. Fetch more history.")
+    return decode(content)
+
+
+def locking_commit(project: Project, history: History, path: str) -> "Commit | None":
+    digest = locked_hashes(project, history).get(path)
+    return history.locking_commit(project.settings.paths.lock, digest) if digest else None
+
+
+def shapes_prompt(project: Project, name: str) -> bool:
+    """Whether a replay can measure the drift of this input."""
+    is_text = name in prompt_keys(project.settings) or name in project.tasks
+    return is_text or (name.startswith("decode.") and name not in project.inputs)
+
+
+def relock_as_shown(checked: Checked, only: Collection[str] | None) -> tuple[Relocked, list[str]]:
+    """Lock the buffers, and name the files whose locked text the disk has yet to get."""
+    project = checked.loaded.project
+    if unknown := set(only or ()) - drifted_inputs(checked.findings) - project.inputs:
+        raise UsageError(f"{min(unknown)} is no input that has drifted.")
+    relocked = relock(project.snapshot, only)
+
+    def was_accepted(path: str) -> bool:
+        if path == SETTINGS_FILE:
+            return only is None or bool(relocked.settings)
+        is_asked = only is None or path in only or folder_of(path) in only
+        return is_asked and path in project.inputs
+
+    return relocked, sorted(filter(was_accepted, checked.loaded.unsaved))

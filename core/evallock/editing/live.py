@@ -1,0 +1,125 @@
+"""A project that is loaded again and again, from the disk and an editor's buffers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from evallock.editing.watching import WatchedTree
+from evallock.project import Overlay, Project, Snapshot, load_project
+from evallock.project.cases import CaseFile, read_case_file
+from evallock.project.snapshot import Listing, Unreadable
+from evallock.text import normalize
+
+
+class Buffer(NamedTuple):
+    content: bytes
+    # Whether the file existed when the buffer was last opened, edited or saved.
+    had_file: bool
+
+
+@dataclass(frozen=True)
+class Loaded:
+    project: Project
+    saved: WatchedTree
+    # The buffers that count, because they differ from the disk.
+    unsaved: dict[str, bytes]
+
+    def with_buffers(self, buffers: Mapping[str, Buffer]) -> Project:
+        """The same cases under newer buffers, for `check_file`. Costs the same at any size."""
+        unsaved = _unsaved(self.saved, buffers, self.project.settings.paths.lock)
+        return self.project.with_snapshot(Overlay(self.saved, unsaved))
+
+
+class LiveProject:
+    """Re-reads only the files, and the cases, that have changed."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._last: Loaded | None = None
+        self._cases: dict[str, tuple[CaseFile, _Recorder]] = {}
+
+    def load(self, buffers: Mapping[str, Buffer]) -> Loaded:
+        """The very object that was returned last, if nothing has changed."""
+        last = self._last
+        saved = last.saved.refreshed() if last else WatchedTree(self._root)
+        lock_path = last.project.settings.paths.lock if last else None
+        unsaved = _unsaved(saved, buffers, lock_path)
+        if last and saved is last.saved and unsaved == last.unsaved:
+            return last
+        project = load_project(Overlay(saved, unsaved), self._read_case)
+        self._cases = {path: self._cases[path] for path in project.case_files}
+        if last and _same_cases(last.project, project):
+            # Checks keep their indexes for as long as they are given the same cases.
+            project = last.project.with_snapshot(project.snapshot)
+        self._last = Loaded(project, saved, unsaved)
+        return self.load(buffers) if project.settings.paths.lock in unsaved else self._last
+
+    def _read_case(self, snapshot: Snapshot, path: str) -> CaseFile:
+        known = self._cases.get(path)
+        if known is None or not known[1].holds_in(snapshot):
+            recorder = _Recorder(snapshot)
+            known = self._cases[path] = read_case_file(recorder, path), recorder.finished()
+        return known[0]
+
+
+def _unsaved(saved: Snapshot, buffers: Mapping[str, Buffer], lock: str | None) -> dict[str, bytes]:
+    # A re-lock writes to the disk, and not every editor then reloads an open lock.
+    return {
+        path: buffer.content
+        for path, buffer in buffers.items()
+        if path != lock and _has_edits(buffer, saved.peek(path))
+    }
+
+
+def _has_edits(buffer: Buffer, saved: bytes | None) -> bool:
+    """Whether a buffer is more than an editor's reading of the saved file."""
+    if saved is None:
+        return not buffer.had_file  # Editors keep the buffer of a deleted file open.
+    shown = normalize(buffer.content)
+    if shown == saved or (saved, shown) == (b"", b"\n"):
+        return False
+    # Where the file is not UTF-8, the buffer does not tell what a save would write.
+    is_utf8 = saved.decode(errors="replace").encode() == saved
+    return is_utf8 and shown.replace(b"\r", b"\n") != saved.replace(b"\r", b"\n")
+
+
+def _same_cases(old: Project, new: Project) -> bool:
+    return replace(new, snapshot=old.snapshot) == old and all(
+        old.snapshot.digest(path) == new.snapshot.digest(path) for path in new.secrets
+    )
+
+
+class _Recorder(Snapshot):
+    """Notes what is read through it, and so what a result depends on."""
+
+    def __init__(self, base: Snapshot) -> None:
+        super().__init__(base.root)
+        self._base = base
+        self._met_unreadable = False
+
+    def raw(self, path: str) -> bytes | None:
+        return self._base.raw(path)
+
+    def read(self, path: str) -> bytes | None:
+        try:
+            content = self._contents[path] = self._base.read(path)
+        except Unreadable:
+            self._met_unreadable = True
+            raise
+        return content
+
+    def _list(self, folder: str) -> Listing:
+        return self._base.listing(folder)
+
+    def finished(self) -> "_Recorder":
+        del self._base  # Or each case would keep a whole past snapshot alive.
+        return self
+
+    def holds_in(self, snapshot: Snapshot) -> bool:
+        try:
+            same_files = all(snapshot.read(path) == old for path, old in self._contents.items())
+        except Unreadable:
+            return False
+        same_folders = all(snapshot.listing(path) == old for path, old in self._listings.items())
+        return same_files and same_folders and not self._met_unreadable

@@ -1,0 +1,117 @@
+"""A grade or an audit as remarks on lines. Assistants read those, so none quotes an oracle."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from evallock.findings import Finding, Severity
+from evallock.project import Case, Project
+from evallock.text import plural
+from evallock.verdicts import Grade, Outcome, Reason, Verdict
+
+if TYPE_CHECKING:
+    from evallock.audit import CaseAudit
+
+_FAILURES: dict[Reason, str] = {
+    "assert": "failed an assertion",
+    "asan": "met a memory error (AddressSanitizer)",
+    "ubsan": "met undefined behaviour (UndefinedBehaviorSanitizer)",
+    "leak": "leaked memory",
+    "tsan": "met a data race (ThreadSanitizer)",
+    "uninit": "read uninitialized memory",
+    "timeout": "ran out of time",
+    "memory": "ran out of memory",
+    "output": "wrote too much",
+    "build": "did not build",
+    "early-exit": "ended early",
+    "crash": "crashed",
+}
+
+
+class Link(NamedTuple):
+    path: str
+    line: int
+    what: str
+
+
+class Remark(NamedTuple):
+    finding: Finding
+    links: tuple[Link, ...] = ()
+
+
+def case_state(project: Project, case_id: str) -> object:
+    """Equal for two projects only if a result for the case holds in both."""
+    if case_id not in project.cases:
+        return None
+    file = project.case_file(project.cases[case_id])
+    digests = {x: project.snapshot.digest(x) for x in (file.path, *file.public, *file.secret)}
+    return project.settings.toolchain, project.settings.limits, digests
+
+
+def grade_remarks(case: Case, grade: Grade) -> list[Remark]:
+    """The verdict first, then each failure at the line of the patch that caused it."""
+
+    def on_patch(code: str, line: int, message: str, advice: str = "") -> Finding:
+        severity: Severity = "hint" if grade.verdict is Verdict.PASS else "error"
+        return Finding(
+            code=code,
+            severity=severity,
+            path=grade.patch,
+            line=line,
+            message=message,
+            advice=advice,
+        )
+
+    details: list[str] = []
+    links: list[Link] = []
+    causes: dict[tuple[int, Reason], Remark] = {}
+    for name, outcome in (("The visible test", grade.visible), ("The oracle", grade.hidden)):
+        if outcome.status != "fail" or outcome.reason is None:
+            continue
+        what = f"{name} {_FAILURES[outcome.reason]}"
+        details.append(f"{what}: {outcome.message}" if outcome is grade.visible else f"{what}.")
+        link = tuple(_test_line(case, outcome, what))
+        links += link
+        if line := next(filter(None, (place.patch_line for place in outcome.locations)), None):
+            cause = Remark(on_patch(outcome.reason, line, details[-1]), link)
+            causes.setdefault((line, outcome.reason), cause)
+    details += [f"Repaired: {repair}." for repair in grade.repairs]
+    headline = f"{grade.verdict} on {case.id}: {grade.message or grade.verdict.meaning}"
+    verdict = on_patch(grade.verdict, grade.patch_line or 1, headline, "\n".join(details))
+    return [Remark(verdict, tuple(links)), *causes.values()]
+
+
+def audit_remarks(audit: "CaseAudit") -> list[Remark]:
+    """The conclusion first, then each proof that did not hold."""
+
+    def on_case(severity: Severity, line: int, message: str, advice: str) -> Remark:
+        return Remark(
+            Finding(
+                code="audit",
+                path=audit.path,
+                severity=severity,
+                line=line,
+                message=message,
+                advice=advice,
+            )
+        )
+
+    more = f"`evallock audit {audit.case}` shows more."
+    doubts = [
+        on_case(
+            "warning" if x.status == "warning" else "error", x.line, x.message, x.advice or more
+        )
+        for x in audit.proofs
+        if x.status not in ("ok", "skipped")
+    ]
+    held = plural(sum(proof.status == "ok" for proof in audit.proofs), "check")
+    state = "is sound" if audit.sound else "is not shown to be sound"
+    return [
+        on_case("hint", 1, f"{audit.case} {state}: {held} of {len(audit.proofs)} held.", ""),
+        *doubts,
+    ]
+
+
+def _test_line(case: Case, outcome: Outcome, what: str) -> Iterator[Link]:
+    """The innermost place outside the sources, whose lines the patch has moved."""
+    places = [place for place in outcome.locations if place.path not in case.editable]
+    return (Link(place.path, place.line, f"{what} here.") for place in places[:1])

@@ -1,0 +1,53 @@
+"""The commands, and the one place where their errors become messages."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import msgspec
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from evallock.errors import Cancelled, EvallockError, UsageError
+from evallock.text import printable
+from evallock_server.commands import arguments, auditing, experiments, grading, locking, preview
+from evallock_server.commands.arguments import PREFIX, A, read_arguments
+from evallock_server.commands.request import Request
+from evallock_server.server import Server
+
+
+def register_commands(server: Server) -> None:
+    _register(server, "check", arguments.OnProject, locking.check)
+    _register(server, "relock", arguments.Relock, locking.relock)
+    _register(server, "restore", arguments.Restore, locking.restore)
+    _register(server, "lockedText", arguments.OnFile, locking.read_locked_text)
+    _register(server, "preview", arguments.OnCase, preview.preview)
+    _register(server, "grade", arguments.Grade, grading.grade)
+    _register(server, "audit", arguments.OnCase, auditing.audit)
+    _register(server, "replay", arguments.Experiment, experiments.replay)
+    _register(server, "blame", arguments.Experiment, experiments.blame)
+
+
+def _register(
+    server: Server, name: str, kind: type[A], handler: Callable[[Request, A], Awaitable[object]]
+) -> None:
+    async def execute(params: types.ExecuteCommandParams) -> Any:
+        request = Request(server, params.work_done_token)
+        try:
+            return msgspec.to_builtins(await handler(request, read_arguments(params, kind)))
+        except Cancelled:
+            raise JsonRpcException("Cancelled.", types.LSPErrorCodes.RequestCancelled) from None
+        except (EvallockError, OSError) as error:
+            message = _headline(error)
+            # Some editors only log a failed request.
+            server.editor.tell(message, types.MessageType.Error)
+            misused = isinstance(error, UsageError)
+            code = types.ErrorCodes.InvalidParams if misused else types.LSPErrorCodes.RequestFailed
+            raise JsonRpcException(message, code) from None
+
+    server.command(PREFIX + name)(execute)
+
+
+def _headline(error: Exception) -> str:
+    """What follows the first line is a compiler's or a test's output, and may quote an oracle."""
+    first, _, rest = str(error).partition("\n")
+    return printable(first + (" The command line shows more." if rest.strip() else ""))

@@ -1,0 +1,70 @@
+"""What each command takes: one JSON object. docs/editors.md lists them."""
+
+from typing import Annotated, TypeVar
+
+import msgspec
+from lsprotocol import types
+from msgspec import Meta, Struct
+
+from evallock.errors import UsageError
+from evallock.text import printable
+
+PREFIX = "evallock."
+Uri = Annotated[str, Meta(pattern=r"^[A-Za-z][\w+.-]*:")]
+Positive = Annotated[int, Meta(ge=1)]
+
+
+class Arguments(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class OnFile(Arguments, frozen=True):
+    uri: Uri
+
+
+class OnProject(Arguments, frozen=True):
+    # The project's folder, or anything in it. None where the editor has one project.
+    uri: Uri | None = None
+
+
+class OnCase(OnProject, frozen=True):
+    case: str | None = None
+
+
+class Relock(OnProject, frozen=True):
+    inputs: Annotated[list[str], Meta(min_length=1)] | None = None
+
+
+class Experiment(OnProject, frozen=True):
+    repeats: Positive | None = None
+    # Consent to this many requests, in place of the question.
+    max_requests: Positive | None = None
+
+
+class Restore(OnFile, frozen=True):
+    line: Positive
+
+
+class Grade(OnFile, frozen=True):
+    case: str | None = None
+    project: Uri | None = None
+
+
+A = TypeVar("A", bound=Arguments)
+
+
+def command(title: str, name: str, arguments: Arguments) -> types.Command:
+    return types.Command(
+        title=printable(title), command=PREFIX + name, arguments=[msgspec.to_builtins(arguments)]
+    )
+
+
+def read_arguments(params: types.ExecuteCommandParams, kind: type[A]) -> A:
+    given = params.arguments or [{}]
+    usage = f"`{params.command}` takes one object with the keys {', '.join(kind.__struct_fields__)}"
+    if len(given) > 1:
+        raise UsageError(f"{usage}.")
+    try:
+        return msgspec.convert(given[0], kind)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{usage}. {error}.") from error

@@ -1,0 +1,76 @@
+"""evallock.replay and evallock.blame. Both cost money, so both ask first."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from evallock.errors import UsageError
+from evallock.text import plural
+from evallock_server.commands.arguments import Experiment
+from evallock_server.commands.request import Request
+from evallock_server.jobs import Job
+
+if TYPE_CHECKING:
+    from evallock.experiments.lab import Controls, Cost
+    from evallock.experiments.results import Blame, Replay
+    from evallock.runs.job import Progress
+
+
+async def replay(request: Request, arguments: Experiment) -> "Replay":
+    from evallock.experiments.replay import ReplayOptions, plan_replay, run_replay
+    from evallock.reports.comparison import replay_conclusion
+
+    session, project = await request.fresh_project(arguments.uri)
+    options = ReplayOptions(repeats=arguments.repeats or ReplayOptions().repeats)
+    plan = await asyncio.to_thread(plan_replay, project, session.history, options)
+    await _confirm(request, "The replay", plan.cost, arguments)
+
+    def work(job: Job) -> "Replay":
+        with job.grader() as grader:
+            return run_replay(plan, grader, _controls(job, arguments))
+
+    result = await request.run("Replaying", work)
+    await session.refresh()
+    request.tell(replay_conclusion(result), warning=result.alarming)
+    return result
+
+
+async def blame(request: Request, arguments: Experiment) -> "Blame":
+    from evallock.experiments.blame import BlameOptions, plan_blame, run_blame
+    from evallock.reports.blame import blame_conclusion
+
+    session, project = await request.fresh_project(arguments.uri)
+    options = BlameOptions(repeats=arguments.repeats or BlameOptions().repeats)
+    plan = await asyncio.to_thread(plan_blame, project, options)
+    await _confirm(request, "The blame", plan.cost, arguments)
+
+    def work(job: Job) -> "Blame":
+        with job.grader() as grader:
+            return run_blame(plan, grader, _controls(job, arguments))
+
+    result = await request.run("Finding what moved the score", work)
+    await session.refresh()
+    request.tell(blame_conclusion(result), warning=bool(result.causes))
+    return result
+
+
+async def _confirm(request: Request, subject: str, cost: "Cost", arguments: Experiment) -> None:
+    count = plural(cost.requests, "request")
+    extra = f", and up to {cost.most_extra} more if results call for them" * bool(cost.most_extra)
+    price = f"{subject} sends {count} to the model{extra}."
+    if arguments.max_requests is not None:
+        if cost.requests > arguments.max_requests:
+            raise UsageError(f"{price} Raise `max_requests`.")
+    elif request.server.editor.abilities.asks:
+        await request.server.editor.choose(price, [f"Send {count}"])
+    else:
+        raise UsageError(f"{price} This editor cannot ask you first, so use the command line.")
+
+
+def _controls(job: Job, arguments: Experiment) -> "Controls":
+    from evallock.experiments.lab import Controls
+    from evallock.models.client import Traffic
+
+    def report(now: "Progress") -> None:
+        job.report(now.done, now.total, "samples")
+
+    return Controls(Traffic(max_requests=arguments.max_requests), report, job.cancelled)

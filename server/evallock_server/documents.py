@@ -1,0 +1,64 @@
+"""The editor's open buffers, and the URIs that name files."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from evallock.editing.live import Buffer
+
+
+def path_of(uri: str) -> Path | None:
+    """None for a buffer that is no file, such as an untitled one."""
+    parts = urlsplit(uri)
+    if parts.scheme != "file" or "%00" in parts.path:
+        return None
+    return Path(os.path.abspath(unquote(parts.path, errors="surrogateescape")))
+
+
+def canonical(uri: str) -> str:
+    """Editors disagree on which characters of a path to escape."""
+    path = path_of(uri)
+    return uri if path is None else path.as_uri()
+
+
+@dataclass(frozen=True)
+class Document:
+    # As the editor spells it.
+    uri: str
+    path: Path | None
+    language: str
+    version: int
+    text: str
+    buffer: Buffer
+
+
+class Documents:
+    def __init__(self) -> None:
+        self._open: dict[str, Document] = {}
+
+    def put(self, uri: str, language: str, version: int, text: str) -> Document:
+        path = path_of(uri)
+        buffer = Buffer(text.encode(errors="replace"), path is not None and os.path.isfile(path))
+        self._open[canonical(uri)] = document = Document(uri, path, language, version, text, buffer)
+        return document
+
+    def remove(self, uri: str) -> None:
+        self._open.pop(canonical(uri), None)
+
+    def get(self, uri: str) -> Document | None:
+        return self._open.get(canonical(uri))
+
+    def spelling(self, uri: str) -> str:
+        document = self.get(uri)
+        return uri if document is None else document.uri
+
+    def paths(self) -> list[Path]:
+        return [document.path for document in self._open.values() if document.path]
+
+    def buffers_below(self, root: Path) -> dict[str, Buffer]:
+        return {
+            document.path.relative_to(root).as_posix(): document.buffer
+            for document in self._open.values()
+            if document.path and document.path.is_relative_to(root)
+        }

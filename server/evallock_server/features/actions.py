@@ -1,0 +1,93 @@
+"""Code actions. Each carries a command that the server runs, so no editor needs a plug-in."""
+
+from collections.abc import Iterator
+
+from lsprotocol import types
+
+from evallock.editing.drift import CLEARED_BY_LOCKING, drifted_inputs, shapes_prompt
+from evallock.errors import EvallockError
+from evallock.findings import Finding
+from evallock_server.commands.arguments import Experiment, Grade, OnFile, Relock, Restore, command
+from evallock_server.commands.locking import restoration
+from evallock_server.diagnostics import touches
+from evallock_server.documents import path_of
+from evallock_server.features.offers import offers_for
+from evallock_server.replies import is_gradable, labelled, reply_text, sessions_for, targets
+from evallock_server.server import Server
+from evallock_server.workspace import Place
+
+_FIX, _SOURCE = types.CodeActionKind.QuickFix, types.CodeActionKind.Source
+OPTIONS = types.CodeActionOptions(code_action_kinds=[_FIX, _SOURCE])
+_MOST_CHOICES = 10
+_GRADE = "Grade this patch against the hidden oracle"
+
+
+async def code_actions(server: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
+    uri = params.text_document.uri
+    actions = [_action(offer) for offer in await _grading(server, uri)]
+    for place in await server.projects.places(uri):
+        findings = place.session.findings_in(place.path)
+        here = [found for found in findings if touches(found, params.range)]
+        actions += map(_action, _relocking(place, findings, here))
+        actions += _restoring(server, place, here)
+        actions += map(_action, _measuring(place, here))
+        actions += (_action(offer, _SOURCE) for offer in offers_for(place))
+    wanted = params.context.only
+    return [action for action in actions if not wanted or action.kind in wanted]
+
+
+def _action(offer: types.Command, kind: types.CodeActionKind = _FIX) -> types.CodeAction:
+    return types.CodeAction(title=offer.title, kind=kind, command=offer)
+
+
+async def _grading(server: Server, uri: str) -> list[types.Command]:
+    """Where the case is unclear, an action for each spares the question."""
+    if not await is_gradable(server, uri):
+        return []
+    try:
+        found = await targets(
+            await sessions_for(server, uri), reply_text(server, uri), path_of(uri)
+        )
+    except (EvallockError, OSError):
+        found = []  # The command will say what is wrong.
+    if not 1 < len(found) <= _MOST_CHOICES:
+        return [command(_GRADE, "grade", Grade(uri))]
+    return [
+        command(f"{_GRADE} of {label}", "grade", Grade(uri, case, session.root.as_uri()))
+        for label, (session, case) in labelled(found).items()
+    ]
+
+
+def _relocking(
+    place: Place, findings: list[Finding], here: list[Finding]
+) -> Iterator[types.Command]:
+    root, in_file = place.session.root.as_uri(), drifted_inputs(findings)
+    for name in sorted(in_file if len(in_file) == 1 else drifted_inputs(here))[:_MOST_CHOICES]:
+        yield command(f"Re-lock {name}", "relock", Relock(root, [name]))
+    if any(found.code in CLEARED_BY_LOCKING for found in findings):
+        yield command("Re-lock everything", "relock", Relock(root))
+
+
+def _restoring(server: Server, place: Place, here: list[Finding]) -> Iterator[types.CodeAction]:
+    uri, edits = place.session.uri(place.path), {}
+    for found in here[:_MOST_CHOICES]:
+        if edit := restoration(server, place, found):
+            edits[found.line] = edit
+    for line, edit in edits.items():
+        title = "Restore the locked text" + (f" at line {line}" if len(edits) > 1 else "")
+        if server.editor.abilities.applies_edits:
+            yield _action(command(title, "restore", Restore(uri, line)))
+        else:
+            recheck = command(title, "check", OnFile(uri))
+            yield types.CodeAction(title=title, kind=_FIX, edit=edit, command=recheck)
+
+
+def _measuring(place: Place, here: list[Finding]) -> Iterator[types.Command]:
+    project, names = place.project, drifted_inputs(here)
+    if project.settings.model is None or not names:
+        return
+    arguments = Experiment(place.session.root.as_uri())
+    if any(shapes_prompt(project, name) for name in names):
+        yield command("Replay to measure this change…", "replay", arguments)
+    if project.lock is not None and project.lock.baseline_run_id is not None:
+        yield command("Blame: find what moved the score…", "blame", arguments)

@@ -1,0 +1,31 @@
+"""On drift: the locked text, and the commit that locked it."""
+
+import asyncio
+
+from lsprotocol import types
+
+from evallock.editing.drift import locking_commit
+from evallock.reports.findings import hunk_lines
+from evallock.reports.outline import Diff, Paragraph, markdown
+from evallock_server.diagnostics import touches
+from evallock_server.server import Server
+
+
+async def hover(server: Server, params: types.HoverParams) -> types.Hover | None:
+    here = types.Range(start=params.position, end=params.position)
+    for session, project, path in await server.projects.places(params.text_document.uri):
+        for found in session.findings_in(path):
+            if found.code != "drift" or not touches(found, here):
+                continue
+            commit = await asyncio.to_thread(locking_commit, project, session.history, path)
+            if commit is not None:
+                origin = f"Locked in {commit.id[:8]} by {commit.author} on {commit.date}: "
+                origin += commit.subject
+            elif found.hunk:
+                origin = "No commit holds this lock yet."
+            else:
+                continue
+            shown = [Diff(hunk_lines(found.hunk))] if found.hunk else []
+            text = markdown([*shown, Paragraph(origin)])
+            return types.Hover(types.MarkupContent(kind=types.MarkupKind.Markdown, value=text))
+    return None

@@ -1,0 +1,21 @@
+"""The commands that apply to a file as a whole. Each is both a code lens and a code action."""
+
+from lsprotocol import types
+
+from evallock_server.commands.arguments import OnCase, command
+from evallock_server.workspace import Place
+
+
+def offers_for(place: Place) -> list[types.Command]:
+    session, project, path = place
+    root, paths = session.root.as_uri(), project.settings.paths
+    file = project.case_files.get(path)
+    offers = []
+    if file is not None and file.case is not None:
+        on_case = OnCase(root, file.case.id)
+        offers.append(command("Audit this case", "audit", on_case))
+        if project.snapshot.peek(paths.template) is not None:
+            offers.append(command("Preview what the model gets", "preview", on_case))
+    elif path in (paths.template, paths.system) and project.cases:
+        offers.append(command("Preview what the model gets", "preview", OnCase(root)))
+    return offers

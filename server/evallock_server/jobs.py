@@ -1,0 +1,106 @@
+"""Long work: on a thread of its own, with progress, and stopped when the user says so."""
+
+import asyncio
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeVar
+
+from lsprotocol import types
+
+from evallock.errors import Cancelled
+from evallock_server.editor import Editor
+
+if TYPE_CHECKING:
+    from evallock.grading import Grader
+
+T = TypeVar("T")
+
+# Apart from the event loop's own pool, so that a check never queues behind a build.
+_THREADS = ThreadPoolExecutor(max_workers=8, thread_name_prefix="job")
+_running: set["Job"] = set()
+
+
+class Job:
+    """What the work can use from its thread."""
+
+    def __init__(self, report: Callable[[int, int, str], object]) -> None:
+        # Takes what is done, the total, and the name of what is counted.
+        self.report = report
+        self.cancelled = threading.Event()
+        self._grader: Grader | None = None
+
+    @contextmanager
+    def grader(self) -> Iterator["Grader"]:
+        from evallock.grading import Grader
+
+        with Grader() as self._grader:
+            if self.cancelled.is_set():
+                raise Cancelled("The job was cancelled.")
+            yield self._grader
+
+    def cancel(self) -> None:
+        self.cancelled.set()
+        if self._grader is not None:
+            self._grader.cancel()
+
+
+async def run_job(
+    editor: Editor, token: types.ProgressToken | None, title: str, work: Callable[[Job], T]
+) -> T:
+    """`token` is the one that came with the request, if any did."""
+    loop, bar = asyncio.get_running_loop(), _Bar(editor)
+    job = Job(lambda done, total, noun: loop.call_soon_threadsafe(bar.report, done, total, noun))
+    _running.add(job)
+    result = loop.run_in_executor(_THREADS, work, job)
+    opening = editor.in_background(bar.open(token, title, job.cancel))
+    try:
+        return await result
+    except asyncio.CancelledError:  # The request was cancelled, or the server is stopping.
+        job.cancel()
+        raise
+    finally:
+        _running.discard(job)
+        opening.cancel()
+        bar.close()
+
+
+def stop_jobs() -> None:
+    """Kill every build, and wait until its scratch folder is gone."""
+    for job in _running:
+        job.cancel()
+    _THREADS.shutdown(cancel_futures=True)
+
+
+class _Bar:
+    def __init__(self, editor: Editor) -> None:
+        self._is_offered = editor.abilities.shows_progress
+        self._progress = editor.connection.work_done_progress
+        self._token: types.ProgressToken | None = None
+
+    async def open(
+        self, token: types.ProgressToken | None, title: str, on_cancel: Callable[[], None]
+    ) -> None:
+        if token is None:
+            if not self._is_offered:
+                return
+            token = str(uuid.uuid4())
+            await self._progress.create_async(token)
+        self._token = token
+        self._progress.begin(
+            token, types.WorkDoneProgressBegin(title=title, cancellable=True, percentage=0)
+        )
+        self._progress.tokens[token].add_done_callback(lambda _: on_cancel())
+
+    def report(self, done: int, total: int, things: str) -> None:
+        if self._token is not None:
+            message, percent = f"{done} of {total} {things}", 100 * done // max(total, 1)
+            report = types.WorkDoneProgressReport(message=message, percentage=percent)
+            self._progress.report(self._token, report)
+
+    def close(self) -> None:
+        if self._token is not None:
+            self._progress.end(self._token, types.WorkDoneProgressEnd())
+            self._token = None

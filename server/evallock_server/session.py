@@ -1,0 +1,187 @@
+"""One project, kept checked: the edited file at each keystroke, and all of it after a pause."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from lsprotocol.types import MessageType
+
+from evallock.editing.checking import Checked, Checker
+from evallock.editing.drift import relock_as_shown
+from evallock.editing.live import Buffer
+from evallock.editing.results import Remark
+from evallock.findings import Finding
+from evallock.lock.history import History
+from evallock.lock.writing import Relocked
+from evallock.project import Project
+from evallock_server.diagnostics import Board, to_diagnostics
+from evallock_server.editor import Editor
+
+TYPING_PAUSE = 0.2
+# Many editors report no outside change, and none reports all, so the disk is polled as well.
+_LEAST_SECONDS_BETWEEN_POLLS = 1.0
+_POLLING_SHARE_OF_TIME = 0.02
+
+_log = logging.getLogger(__name__)
+
+
+class _Shown(NamedTuple):
+    findings: list[Finding]
+    digest: str | None
+
+
+class Session:
+    def __init__(self, root: Path, editor: Editor, board: Board, on_check: Callable[[], None]):
+        self.root = root
+        self._editor, self._board, self._on_check = editor, board, on_check
+        self._checker = Checker(root)
+        self._checked: Checked | None = None
+        self._shown: dict[str, _Shown] = {}
+        # Files whose editor is waiting for diagnostics, even if they stay the same.
+        self._owed: set[str] = set()
+        self._busy = asyncio.Lock()
+        self._locking = asyncio.Lock()
+        self._woken = asyncio.Event()
+        self._due = 0.0
+        self._poll_seconds = _LEAST_SECONDS_BETWEEN_POLLS
+        self._watcher: asyncio.Task[None] | None = None
+        self._closed = False
+
+    @property
+    def history(self) -> History:
+        return self._checker.history
+
+    @property
+    def is_guarded(self) -> bool:
+        return self._checked is not None and self._checked.guarded
+
+    def uri(self, path: str) -> str:
+        return (self.root / path).as_uri()
+
+    def findings_in(self, path: str) -> list[Finding]:
+        return self._shown[path].findings if path in self._shown else []
+
+    def findings(self) -> list[Finding]:
+        return [found for shown in self._shown.values() for found in shown.findings]
+
+    def view(self) -> Project:
+        """The cases as last loaded, under the buffers of this instant. Follows a `refresh`."""
+        assert self._checked is not None
+        return self._checked.loaded.with_buffers(self._buffers())
+
+    async def current(self) -> Project:
+        """Like `view`, but waits for the first load."""
+        if self._checked is None:
+            await self.refresh()
+        return self.view()
+
+    async def refresh(self) -> Checked:
+        """Catch up with the disk and the buffers."""
+        # A cancelled request must not free the lock while its thread is still checking.
+        checked = await asyncio.shield(self._refresh())
+        self.start()
+        return checked
+
+    async def relock(self, only: Collection[str] | None) -> tuple[Relocked, list[str]]:
+        """Also gives the files that were locked as they are in their unsaved buffers."""
+        async with self._locking:  # The second of two must start from the lock of the first.
+            checked = await self.refresh()
+            outcome = await asyncio.to_thread(relock_as_shown, checked, only)
+            await self.refresh()
+            return outcome
+
+    def start(self) -> None:
+        if self._watcher is None and not self._closed:
+            self._watcher = self._editor.in_background(self._watch())
+
+    def close(self) -> None:
+        self._closed = True
+        if self._watcher:
+            self._watcher.cancel()
+        for path in self._shown:
+            self._board.show(self.uri(path), self, [])
+        self._shown.clear()
+
+    def buffer_changed(self, path: str, pause: float, *, owed: bool) -> None:
+        if not self._check_edit(path) and owed:
+            self._owed.add(path)
+        self._due = time.monotonic() + pause
+        self.wake()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def _watch(self) -> None:
+        reported = ""
+        while True:
+            self._woken.clear()
+            # Whatever went wrong, the next change may mend it, so watching goes on.
+            [outcome] = await asyncio.gather(self.refresh(), return_exceptions=True)
+            failure = outcome if isinstance(outcome, BaseException) else None
+            if failure is not None and repr(failure) != reported:
+                _log.error("Checking %s failed.", self.root, exc_info=failure)
+                self._editor.tell(f"Cannot check {self.root}: {failure}", MessageType.Error)
+            reported = repr(failure)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._woken.wait(), self._poll_seconds)
+            while (wait := self._due - time.monotonic()) > 0:
+                await asyncio.sleep(wait)
+
+    async def _refresh(self) -> Checked:
+        async with self._busy:
+            buffers, started = self._buffers(), time.monotonic()
+            checked = await asyncio.to_thread(self._checker.check_all, buffers)
+            if checked is self._checked:
+                idle_cost = (time.monotonic() - started) / _POLLING_SHARE_OF_TIME
+                self._poll_seconds = min(max(idle_cost, _LEAST_SECONDS_BETWEEN_POLLS), 30)
+            self._checked = checked
+            await self._show_all(checked, buffers)
+            self._on_check()
+            return checked
+
+    async def _show_all(self, checked: Checked, buffers: dict[str, Buffer]) -> None:
+        by_path: defaultdict[str, list[Finding]] = defaultdict(list)
+        for found in checked.findings:
+            by_path[found.path].append(found)
+        if not checked.guarded:
+            self._owed.clear()
+        project = checked.loaded.project
+        for path in sorted(by_path.keys() | self._shown.keys() | self._owed):
+            shown = _Shown(by_path[path], project.snapshot.digest(path))
+            if shown == self._shown.get(path) and path not in self._owed:
+                continue
+            document = self._editor.documents.get(self.uri(path))
+            if (document and document.buffer) == buffers.get(path):
+                self._show(project, path, shown.findings)
+            else:  # The user typed during the check, and another is on its way.
+                self._check_edit(path)
+            await asyncio.sleep(0)  # A branch switch may change thousands of files.
+
+    def _check_edit(self, path: str) -> bool:
+        if not self.is_guarded:
+            return False
+        project = self.view()
+        findings = self._checker.check_edit(project, path)
+        if findings is not None:
+            self._show(project, path, findings)
+        return findings is not None
+
+    def _show(self, project: Project, path: str, findings: list[Finding]) -> None:
+        if self._closed:
+            return
+        self._owed.discard(path)
+        self._shown.pop(path, None)
+        diagnostics = []
+        if findings:
+            self._shown[path] = _Shown(findings, project.snapshot.digest(path))
+            ruler = self._editor.ruler(project.snapshot.text(path))
+            diagnostics = to_diagnostics(map(Remark, findings), ruler, self.root)
+        self._board.show(self.uri(path), self, diagnostics)
+
+    def _buffers(self) -> dict[str, Buffer]:
+        return self._editor.documents.buffers_below(self.root)

@@ -1,0 +1,204 @@
+"""An editor, as far as the server can tell: pytest-lsp's client on a real subprocess."""
+
+import asyncio
+import itertools
+from functools import cache
+from pathlib import Path
+from urllib.parse import unquote
+
+from lsprotocol import types
+from pygls.protocol import default_converter
+from pytest_lsp import ClientServerConfig, LanguageClient, client_capabilities
+from pytest_lsp.client import register_lsp_features
+
+PATIENCE = 120
+
+
+def capabilities_of(kind):
+    if kind == "minimal":
+        return types.ClientCapabilities()
+    return client_capabilities({"vscode": "visual-studio-code", "neovim": "neovim"}[kind])
+
+
+@cache
+def _converter():
+    converter = default_converter()
+    # The default takes any action that carries a command for a bare command.
+    converter.register_structure_hook(
+        types.Command | types.CodeAction, lambda x, _: converter.structure(x, types.CodeAction)
+    )
+    return converter
+
+
+def _make_client():
+    client = LanguageClient(converter_factory=_converter)
+    register_lsp_features(client)
+    return client
+
+
+async def until(condition, describe=lambda: ""):
+    for _ in range(PATIENCE * 100):
+        if found := condition():
+            return found
+        await asyncio.sleep(0.01)
+    raise AssertionError(f"The condition never held. {describe()}")
+
+
+class Ide:
+    """Files are named relative to `folder`, or by an absolute path or a URI."""
+
+    def __init__(self, client, folder):
+        self.client, self.folder = client, folder
+        self.texts = {}
+        self.questions = []
+        self.statuses = []
+        self.registrations = []
+        # Maps a question to the title chosen, or to a future of it.
+        self.answer = lambda question: None
+        self._versions = itertools.count(1)
+
+    @classmethod
+    async def start(cls, folder, kind="vscode", folders=None, options=None):
+        client = await ClientServerConfig(["evallock-server"], _make_client).start()
+        ide = cls(client, folder)
+        client.feature(types.WINDOW_SHOW_MESSAGE_REQUEST)(ide._handler(cls._on_question))
+        client.feature(types.WORKSPACE_APPLY_EDIT)(ide._handler(cls._on_edit))
+        client.feature(types.CLIENT_REGISTER_CAPABILITY)(lambda x: ide.registrations.append(x))
+        client.feature("evallock/status")(lambda x: ide.statuses.append(x.projects))
+        tops = [folder] if folders is None else folders
+        await client.initialize_session(
+            types.InitializeParams(
+                capabilities=capabilities_of(kind),
+                workspace_folders=[types.WorkspaceFolder(x.path.as_uri(), "top") for x in tops],
+                initialization_options=options,
+            )
+        )
+        return ide
+
+    async def stop(self):
+        async with asyncio.timeout(PATIENCE):
+            if self.process.returncode is None:
+                await self.client.shutdown_session()
+            await self.client.stop()
+
+    @property
+    def process(self):
+        return self.client._server
+
+    @property
+    def messages(self):
+        return [shown.message for shown in self.client.messages]
+
+    def uri(self, name):
+        return name if ":" in str(name) else (self.folder / name).as_uri()
+
+    def open(self, name, text=None, language="plaintext"):
+        text = self.texts[self.uri(name)] = self.folder.read(name) if text is None else text
+        item = types.TextDocumentItem(self.uri(name), language, next(self._versions), text)
+        self.client.text_document_did_open(types.DidOpenTextDocumentParams(item))
+
+    def text(self, name):
+        return self.texts[self.uri(name)]
+
+    def type(self, name, old, new):
+        assert old in self.text(name)
+        self._change(self.uri(name), self.text(name).replace(old, new, 1))
+
+    def save(self, name):
+        self.folder.write({name: self.text(name)})
+        self.client.text_document_did_save(types.DidSaveTextDocumentParams(self._id(name)))
+
+    def close(self, name):
+        self.client.text_document_did_close(types.DidCloseTextDocumentParams(self._id(name)))
+
+    def diagnostics(self, name):
+        wanted = unquote(self.uri(name))
+        shown = (found for uri, found in self.client.diagnostics.items() if unquote(uri) == wanted)
+        return next(shown, None)
+
+    async def sees(self, name, *wanted):
+        """Wait until the file's diagnostics are exactly these pairs of code and line."""
+
+        def shown():
+            found = self.diagnostics(name)
+            return None if found is None else [(x.code, x.range.start.line + 1) for x in found]
+
+        await until(lambda: shown() == list(wanted), lambda: f"{self.client.diagnostics}")
+        return self.diagnostics(name)
+
+    async def settle(self, name="."):
+        """Returns once the server has published all that it has to say."""
+        return (await self.run("check", uri=self.uri(name)))["findings"]
+
+    async def actions(self, name, line=1):
+        where = types.Range(types.Position(line - 1, 0), types.Position(line - 1, 0))
+        params = types.CodeActionParams(self._id(name), where, types.CodeActionContext([]))
+        return {x.title: x for x in await self.client.text_document_code_action_async(params)}
+
+    async def act(self, name, title, line=1):
+        action = (await self.actions(name, line))[title]
+        if action.edit:
+            self._apply(action.edit)
+        return await self.execute(action.command)
+
+    async def lenses(self, name):
+        found = await self.client.text_document_code_lens_async(
+            types.CodeLensParams(self._id(name))
+        )
+        return {lens.command.title: lens.command for lens in found}
+
+    async def hover(self, name, line):
+        params = types.HoverParams(self._id(name), types.Position(line - 1, 0))
+        found = await self.client.text_document_hover_async(params)
+        return found and found.contents.value
+
+    async def execute(self, command, token=None, id_=None):
+        params = types.ExecuteCommandParams(command.command, command.arguments, token)
+        method = types.WORKSPACE_EXECUTE_COMMAND
+        async with asyncio.timeout(PATIENCE):
+            return await self.client.protocol.send_request_async(method, params, id_)
+
+    async def run(self, name, **arguments):
+        return await self.execute(types.Command("", f"evallock.{name}", arguments=[arguments]))
+
+    async def cancel_progress(self):
+        reports = self.client.progress_reports
+        token = await until(lambda: next((x for x in reports if reports[x]), None))
+        self.client.window_work_done_progress_cancel(types.WorkDoneProgressCancelParams(token))
+        return reports[token]
+
+    def _id(self, name):
+        return types.TextDocumentIdentifier(self.uri(name))
+
+    def _change(self, uri, text):
+        self.texts[uri] = text
+        document = types.VersionedTextDocumentIdentifier(next(self._versions), uri)
+        change = types.TextDocumentContentChangeWholeDocument(text)
+        self.client.text_document_did_change(types.DidChangeTextDocumentParams(document, [change]))
+
+    def _apply(self, edit):
+        for uri, [change] in edit.changes.items():
+            if uri not in self.texts:
+                self.open(uri, Path(unquote(uri.removeprefix("file://"))).read_text())
+            lines = self.texts[uri].split("\n")
+            start, end = (
+                sum(len(line) + 1 for line in lines[: at.line]) + at.character
+                for at in (change.range.start, change.range.end)
+            )
+            self._change(uri, self.texts[uri][:start] + change.new_text + self.texts[uri][end:])
+
+    def _handler(self, method):
+        async def handle(params):
+            return await method(self, params)
+
+        return handle
+
+    async def _on_edit(self, params):
+        self._apply(params.edit)
+        return types.ApplyWorkspaceEditResult(applied=True)
+
+    async def _on_question(self, params):
+        self.questions.append(params)
+        title = self.answer(params)
+        title = await title if asyncio.isfuture(title) else title
+        return title and types.MessageActionItem(title)

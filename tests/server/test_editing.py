@@ -1,0 +1,134 @@
+"""The core's side of editing, with no server."""
+
+import os
+from random import Random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evallock.checks import check_project
+from evallock.editing import watching
+from evallock.editing.checking import Checker
+from evallock.editing.completion import suggestions
+from evallock.editing.cursor import cursor_after
+from evallock.editing.discovery import roots_in
+from evallock.editing.live import Buffer, LiveProject
+from evallock.project.json_schema import schema_files
+from tests.support import CASE, CHECKOUT, FILES
+
+GOLDEN, SETTINGS = "golden/wrap.json", "evallock.toml"
+
+
+def test_the_committed_schemas_are_current():
+    committed = {path.name: path.read_text() for path in (CHECKOUT / "schemas").iterdir()}
+    assert committed == schema_files(), "Run `python -m evallock.project.json_schema schemas`."
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "present", "absent"),
+    [
+        (GOLDEN, "{\n  ", '"id": ', "expect"),
+        (GOLDEN, '{"id": "a", "hi', "hidden", "id"),
+        (GOLDEN, '{"sources": ["a", "b"], "canaries": [{"patch": "x"}, {"', "patch", "id"),
+        (GOLDEN, '{"canaries": [{"expect": ', '"OVERFIT"', "src/"),
+        (GOLDEN, '{"canaries": [{"patch": "', "oracles/", "OVERFIT"),
+        (GOLDEN, '{"hint": "a \\" {[", "limits": {"', "seconds", "id"),
+        (GOLDEN, '{"sanitizers": ["address", "', "thread", "src/"),
+        ("golden/new.json", '{"sources": ["a",\n "src/w', "wrap.cpp", "src/"),
+        ("manifest.json", '{"cmake": {"folder": "', "src/", ".git/"),
+        (SETTINGS, "", "[model]", "cc = "),
+        (SETTINGS, "[decode]\nx = [1,\n2]\n[to", "toolchain", "cc"),
+        (SETTINGS, "[toolchain] # [model]\ncc = 'g++'\n", "std = ", "cc = "),
+        (SETTINGS, "toolchain.", "cc = ", "[model]"),
+        (SETTINGS, '[model]\nprovider = "', "openai", "name"),
+        (SETTINGS, "model = { provider = ", '"openai"', "name"),
+        (SETTINGS, "[lock]\nrequire_replay = ", "true", "src/"),
+        (SETTINGS, "[paths]\nsystem = 'harness/", "system.txt", "src/"),
+    ],
+)
+def test_suggestions(repo, path, before, present, absent):
+    texts = [suggestion.text for suggestion in suggestions(repo.load(), path, before)]
+    assert present in texts
+    assert absent not in texts
+
+
+@pytest.mark.parametrize(
+    ("path", "before"),
+    [
+        (GOLDEN, '{"prompt": "../'),
+        (GOLDEN, '{"prompt": "/'),
+        (GOLDEN, '{"id": "'),
+        (GOLDEN, '{"id"'),
+        (GOLDEN, "{} "),
+        (SETTINGS, "[limits]\n# sec"),
+        (SETTINGS, "[decode]\n"),
+        ("other.json", '{"'),
+    ],
+)
+def test_where_nothing_is_suggested(project, path, before):
+    assert suggestions(project.load(), path, before) == []
+
+
+@given(st.text("{}[]\"'\\,:=.#\n a"), st.booleans())
+def test_the_word_at_the_cursor_is_the_end_of_any_text(text, toml):
+    cursor = cursor_after(text, toml=toml)
+    assert cursor is None or text.endswith(cursor.typed)
+
+
+def test_projects_are_found_at_any_depth_but_not_in_the_folders_of_tools(folder):
+    folder.write(
+        {
+            "a/evallock.toml": "",
+            "a/b/c/harness/harness.lock.json": "{}",
+            "a/fixtures/manifest.json": CASE,
+            "single/manifest.json": CASE,
+            "web/manifest.json": {"name": "an app"},
+            "node_modules/x/evallock.toml": "",
+            ".cache/evallock.toml": "",
+            "build/CMakeCache.txt": "",
+            "build/copy/evallock.toml": "",
+        }
+    )
+    assert roots_in(folder.path) == {folder / "a", folder / "a/b/c", folder / "single"}
+    assert roots_in(folder / "a/fixtures") == {folder / "a"}
+
+
+@pytest.fixture(params=["new files", "old files"])
+def any_age(request, monkeypatch):
+    """New files are compared by content, and old ones by their stamps."""
+    if request.param == "old files":
+        monkeypatch.setattr(watching, "_COARSEST_TICK_NS", 0)
+
+
+def test_only_what_changed_is_read_again(project, any_age):
+    other = CASE | {"id": "other", "prompt": "other.md"}
+    project.write({"golden/other.json": other, "other.md": "One."})
+    live = LiveProject(project.path)
+    first = live.load({})
+    os.utime(project / "other.md")
+    assert live.load({"other.md": Buffer(b"One.", had_file=True)}) is first
+
+    (project / "other.md").unlink()
+    before, after = first.project.case_files, live.load({}).project.case_files
+    assert after[GOLDEN] is before[GOLDEN]
+    assert "other.md does not exist" in after["golden/other.json"].problems[0].message
+
+
+def test_a_long_lived_checker_agrees_with_a_fresh_check_after_any_edits(repo, any_age):
+    random, checker = Random(0), Checker(repo.path)
+    texts = FILES | {"golden/twin.json": FILES[GOLDEN], "include/extra.hpp": "int extra;\n"}
+    for step in range(150):
+        path = random.choice(sorted(texts.keys() - {SETTINGS}))
+        move = random.choice(["remove", "restore", "restore", "grow", "link", "lock"])
+        if move == "lock" and not repo.load().problems:
+            repo.lock()
+        elif move != "lock":
+            (repo / path).unlink(missing_ok=True)
+        if move == "link":
+            (repo / path).symlink_to("../../elsewhere")
+        elif move in ("restore", "grow"):
+            more = '#include "extra.hpp"\n' + " " * step if move == "grow" else ""
+            repo.write({path: texts[path] + more})
+        live = checker.check_all({}).findings
+        assert live == check_project(repo.load(), checker.history), (step, move, path)
