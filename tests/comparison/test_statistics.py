@@ -12,6 +12,7 @@ from evallock.comparison.statistics import (
     estimate,
     exact_tails,
     holm,
+    matched_interval,
     score_interval,
 )
 
@@ -63,6 +64,16 @@ def test_an_extreme_p_value_is_small_and_not_zero():
 )
 def test_the_interval_for_one_case_is_miettinen_and_nurminens(case, expected):
     assert score_interval([case], 0.05) == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_interval_for_regraded_replies_is_tangos():
+    same, gain, loss = stratum(1, 1, 1, 1), stratum(0, 1, 1, 1), stratum(1, 1, 0, 1)
+    # With no disagreement it has a closed form.
+    bound = 1.959964**2 / (40 + 1.959964**2)
+    assert matched_interval([same] * 40, 0.05) == pytest.approx((-bound, bound), abs=1e-4)
+    assert matched_interval([same] * 36 + [gain] * 12 + [loss] * 2, 0.05) == pytest.approx(
+        (0.0611, 0.3447), abs=1e-4
+    )
 
 
 @given(strata(12, 25))

@@ -88,3 +88,9 @@ def test_what_is_missing_is_named(lab, server):
     done = lab.evallock("blame")
     assert (done.returncode, server.requests) == (70, [])
     assert "lacks the replies" in done.stderr
+
+    server.play(PROSE)
+    lab.edit(SYSTEM, "brief", "terse")
+    _, result = blame(lab, "--repeats", 1)
+    assert (result["box"], result["model"], result["prompt"]["difference"]) == (None, None, 0)
+    assert "lacks the replies" in result["notes"][0]

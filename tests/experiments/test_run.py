@@ -140,10 +140,26 @@ def test_a_foreign_run_is_not_written_into(lab, server):
     assert (run(lab, 1).returncode, server.requests) == (70, [])
 
 
-def test_a_missing_compiler_scores_nothing(lab, server):
+def test_a_missing_compiler_costs_nothing(lab, server):
     lab.write({"evallock.toml": lab.read("evallock.toml") + '[toolchain]\ncc = "g++-0"\n'})
-    assert run(lab, 2).returncode == 70
-    assert stored(lab, "*/*.json") == []
+    assert (run(lab, 2).returncode, server.requests) == (70, [])
+
+
+def test_a_reply_outlives_a_fault_of_the_machine(lab, server):
+    lab.write({"evallock.toml": lab.read("evallock.toml") + '[toolchain]\nstd = "c++0"\n'})
+    assert run(lab, 1).returncode == 70
+    assert stored(lab) == ["wrap/1.error", "wrap/1.reply"]
+    lab.edit("evallock.toml", "c++0", "c++20")
+    assert "100.0%" in lab.evallock("regrade", "r").stdout
+    assert len(server.requests) == 1
+
+
+def test_a_server_that_the_environment_names_may_move(lab, server):
+    lab.edit("evallock.toml", f'base_url = "{server.url}"', "")
+    server.play(PROSE)
+    assert run(lab, 1, env={"OPENAI_BASE_URL": server.url}).returncode == 0
+    assert lab.json("runs/r/run.json")["inputs"]["endpoint"] == server.url
+    assert run(lab, 2, env={"OPENAI_BASE_URL": f"{server.url}/moved"}).returncode == 0
 
 
 @pytest.mark.parametrize(

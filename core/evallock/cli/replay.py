@@ -48,7 +48,7 @@ def run(arguments: Namespace) -> int:
     )
     plan = plan_replay(project, History(project.root), options)
     if arguments.if_changed and not plan.shelf.setup.edits:
-        explain(f"The prompt is the same as in {plan.against}. There is nothing to replay.")
+        explain(f"Nothing differs from {plan.against}, so there is nothing to replay.")
         return 0
     announce(plan.shelf.id, plan.cost)
     if arguments.dry_run:

@@ -90,11 +90,19 @@ def announce(id_: str, cost: Cost) -> None:
 def watched(id_: str, traffic: Traffic) -> Iterator[Controls]:
     """Show progress on standard error, and how to resume if the job stops short."""
     display = _bar if sys.stderr.isatty() else _log_lines
+    latest = Progress()
+
+    def report(progress: Progress) -> None:
+        nonlocal latest
+        latest = progress
+        show(progress)
+
     try:
         with display() as show:
-            yield Controls(traffic, show)
-    except (KeyboardInterrupt, EvallockError):
-        explain(f"Any reply so far is kept. To go on, repeat the command with --id {id_}.")
+            yield Controls(traffic, report)
+    except (KeyboardInterrupt, EvallockError) as stop:
+        if latest.done > latest.errors or isinstance(stop, KeyboardInterrupt):
+            explain(f"Every reply so far is kept. To go on, repeat the command with --id {id_}.")
         raise
 
 

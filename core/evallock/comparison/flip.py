@@ -85,7 +85,7 @@ def compare(
     cases = [row.case for row in tested]
     strata = _reply_strata(a, b, cases) if same_replies else [row.stratum for row in tested]
     return Comparison(
-        **structs.asdict(estimate(strata, alpha)),
+        **structs.asdict(estimate(strata, alpha, matched=same_replies)),
         rows=rows,
         shifts=_shifts(a, b, cases),
         detectable_drop=detectable_drop(strata, alpha),

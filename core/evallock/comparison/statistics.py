@@ -58,11 +58,11 @@ class Effect(Struct, frozen=True, kw_only=True):
     outcome: Direction
 
 
-def estimate(strata: Sequence[Stratum], alpha: float) -> Effect:
-    """Each direction gets half of `alpha`."""
+def estimate(strata: Sequence[Stratum], alpha: float, *, matched: bool = False) -> Effect:
+    """Each direction gets half of `alpha`. A `matched` stratum is one reply, graded twice."""
     difference = mean_difference(strata)
     tails = exact_tails(strata)
-    low, high = score_interval(strata, alpha)
+    low, high = (matched_interval if matched else score_interval)(strata, alpha)
     outcome: Direction = "inconclusive"
     if tails.worse <= alpha / 2 and difference < 0:
         outcome = "worse"
@@ -104,15 +104,26 @@ def exact_tails(strata: Sequence[Stratum]) -> Tails:
 
 def score_interval(strata: Sequence[Stratum], alpha: float) -> tuple[float, float]:
     """Miettinen and Nurminen's interval, which has a width even when no repeat disagrees."""
-    seen = mean_difference(strata)
-    z = NormalDist().inv_cdf(1 - alpha / 2)
     alike = Counter(strata)
 
-    def plausible(difference: float) -> bool:
-        variance = sum(n * _variance_at(stratum, difference) for stratum, n in alike.items())
-        return abs(seen - difference) * len(strata) <= z * math.sqrt(variance)
+    def variance(difference: float) -> float:
+        return sum(n * _variance_at(stratum, difference) for stratum, n in alike.items())
 
-    return _boundary(plausible, seen, -1.0), _boundary(plausible, seen, 1.0)
+    return _plausible_differences(strata, variance, alpha)
+
+
+def matched_interval(strata: Sequence[Stratum], alpha: float) -> tuple[float, float]:
+    """Tango's interval, in which only the pairs that disagree add noise."""
+    pairs = len(strata)
+    gains, losses = (sum(pair.difference == sign for pair in strata) for sign in (1, -1))
+
+    def variance(difference: float) -> float:
+        spread = difference * (1 - difference)
+        linear = (2 * pairs - gains + losses) * difference - gains - losses
+        root = math.sqrt(max(linear**2 + 8 * pairs * losses * spread, 0.0))
+        return max((root - linear) / 2 + pairs * spread, 0.0)
+
+    return _plausible_differences(strata, variance, alpha)
 
 
 def detectable_drop(strata: Sequence[Stratum], alpha: float) -> float | None:
@@ -167,6 +178,19 @@ def _convolve(chances: Sequence[float], weights: Sequence[float]) -> list[float]
         for i, chance in enumerate(chances, shift):
             result[i] += chance * weight
     return result
+
+
+def _plausible_differences(
+    strata: Sequence[Stratum], variance: Callable[[float], float], alpha: float
+) -> tuple[float, float]:
+    """`variance` is that of the sum over the strata, if their mean were truly this difference."""
+    seen = mean_difference(strata)
+    z = NormalDist().inv_cdf(1 - alpha / 2)
+
+    def plausible(difference: float) -> bool:
+        return abs(seen - difference) * len(strata) <= z * math.sqrt(variance(difference))
+
+    return _boundary(plausible, seen, -1.0), _boundary(plausible, seen, 1.0)
 
 
 def _variance_at(stratum: Stratum, difference: float) -> float:

@@ -10,26 +10,23 @@ from evallock.runs.records import Inputs
 from evallock.runs.store import Run
 from evallock.text import plural
 
-_MAKE_ONE = "Make one with `evallock run`, then `evallock baseline RUN`, and commit it."
+MAKE_A_BASELINE = (
+    "Make a baseline with `evallock run`, then `evallock baseline RUN`, and commit it."
+)
+_FOREIGN = "A foreign run has no replies, so `blame` can test only the prompt."
 
 
-def baseline_of(project: Project) -> tuple[Run, Inputs]:
+def baseline_of(project: Project) -> Run:
     if project.lock is None or project.lock.baseline_run_id in (None, ""):
-        raise EvallockError(f"The lock names no baseline run. {_MAKE_ONE}")
+        raise EvallockError(f"The lock names no baseline run. {MAKE_A_BASELINE}")
     name = str(project.lock.baseline_run_id)
     run = Run(project.root / project.settings.paths.runs / name)
     if not run.folder.is_dir():
         raise EvallockError(
             f"The baseline run {name} is not in {project.settings.paths.runs}/. "
-            f"Perhaps git ignores it. {_MAKE_ONE}"
+            f"Perhaps git ignores it. {MAKE_A_BASELINE}"
         )
-    info = run.info()
-    if info is None:
-        raise EvallockError(
-            f"evallock did not make the baseline run {name}, so it lacks the replies to regrade "
-            f"and the prompt to sample. {_MAKE_ONE}"
-        )
-    return run, info.inputs
+    return run
 
 
 def set_baseline(project: Project, run: Run) -> list[str]:
@@ -50,9 +47,7 @@ def set_baseline(project: Project, run: Run) -> list[str]:
     # A foreign run does not say who answered, and the lock may know.
     reported = {"model_id_reported": next(iter(models), None)} if info else {}
     update_lock(project, baseline_run_id=run.id, **reported)
-    warnings = (
-        _fit_warnings(project, info.inputs) if info else ["`blame` cannot use a foreign run."]
-    )
+    warnings = _fit_warnings(project, info.inputs) if info else [_FOREIGN]
     if lacking := sorted(project.cases.keys() - scores.keys()):
         warnings.append(f"The run has no sample of {some_of(lacking)}.")
     if faults := run.fault_count():

@@ -3,12 +3,12 @@
 `plan_blame` sends nothing and says what the job will cost. `run_blame` does it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from evallock.comparison.flip import NothingToCompare
 from evallock.errors import EvallockError
-from evallock.experiments.baseline import baseline_of
+from evallock.experiments.baseline import MAKE_A_BASELINE, baseline_of
 from evallock.experiments.causes import OLD, Baseline, Cause, find_causes
 from evallock.experiments.conclusion import Options, design_for, record, shelf_for
 from evallock.experiments.culprits import Search, default_budget, find_culprits
@@ -17,7 +17,9 @@ from evallock.experiments.paired import Design
 from evallock.experiments.results import Blame, Culprit
 from evallock.experiments.setup import Setup, select_cases
 from evallock.experiments.trials import Arm
+from evallock.experiments.versions import locked_wording
 from evallock.grading import Grader
+from evallock.lock.history import History
 from evallock.project import Project
 from evallock.runs.differences import differences, same_tests, some_of
 from evallock.runs.documents import write_document
@@ -39,7 +41,8 @@ class BlamePlan:
     shelf: Shelf
     design: Design
     run: Run
-    then: Inputs
+    # None for a foreign run.
+    then: Inputs | None
     baseline: Baseline
     arms: tuple[Arm, ...]
     budget: int | None
@@ -48,17 +51,16 @@ class BlamePlan:
 
 def plan_blame(project: Project, options: BlameOptions) -> BlamePlan:
     cases = select_cases(project, options.cases)
-    run, then = baseline_of(project)
-    # Every arm shows the visible tests as they were, lest a change in them pass for the model's.
-    visible = {path for case in cases for path in project.cases[case].visible_files}
-    shown = {path: text for path, text in then.shown.items() if path in visible}
-    setup = Setup(project, cases, then.wording, shown)
+    run = baseline_of(project)
+    info = run.info()
+    then = info.inputs if info else None
+    setup = _setup(project, cases, then)
     setup.check_requests()
-    baseline = _describe(run, then, setup.inputs())
+    baseline = _describe(run, then, setup.inputs()) if then else Baseline(scores={}, regradable=())
     if not baseline.regradable and not setup.edits:
         raise EvallockError(
-            f"No case is in the baseline {run.id} with the sources that it has today, so no step "
-            "can be made. Make a new baseline with `evallock run` and `evallock baseline`."
+            f"No step can be made: the prompt is unchanged, and {_why_no_replies(run, then)}. "
+            + MAKE_A_BASELINE
         )
     design = design_for(setup, options)
     shelf = shelf_for(setup, options, "blame", design, run.id)
@@ -73,6 +75,7 @@ def plan_blame(project: Project, options: BlameOptions) -> BlamePlan:
 def run_blame(plan: BlamePlan, grader: Grader, controls: Controls) -> Blame:
     """Raises when errors leave too little data, unless what is left already names a cause."""
     setup, design = plan.shelf.setup, plan.design
+    against = "the baseline's prompt" if plan.then else "the locked prompt"
     with open_lab(plan.shelf, grader, controls, plan.run) as lab:
         try:
             steps = find_causes(lab, plan.baseline, len(setup.edits), design)
@@ -99,10 +102,25 @@ def run_blame(plan: BlamePlan, grader: Grader, controls: Controls) -> Blame:
             warnings=tuple(lab.warnings(*plan.arms)),
             baseline=plan.run.id,
             run_regraded=plan.shelf.folder(REGRADED).name if steps.box else None,
-            experiment=record(plan.shelf, design, "the baseline", steps.prompt, shortfall),
+            experiment=record(plan.shelf, design, against, steps.prompt, shortfall),
         )
         write_document(plan.shelf.result_path, blame)
     return blame
+
+
+def _setup(project: Project, cases: Sequence[str], then: Inputs | None) -> Setup:
+    if then is None:
+        return Setup(project, cases, locked_wording(project, History(project.root), cases))
+    # Every arm shows the visible tests as they were, lest a change in them pass for the model's.
+    visible = {path for case in cases for path in project.cases[case].visible_files}
+    shown = {path: text for path, text in then.shown.items() if path in visible}
+    return Setup(project, cases, then.wording, shown)
+
+
+def _why_no_replies(run: Run, then: Inputs | None) -> str:
+    if then is None:
+        return f"evallock did not make the baseline {run.id}, so it lacks the replies to regrade"
+    return f"the baseline {run.id} has no replies for today's sources"
 
 
 def _budget(chosen: int | None, design: Design, suspects: int) -> int:
@@ -144,11 +162,11 @@ def _culprits(setup: Setup, search: Search) -> tuple[Culprit, ...]:
 
 def _changes(plan: BlamePlan, lab: Lab) -> dict[Cause, tuple[str, ...]]:
     setup = plan.shelf.setup
-    changed = differences(plan.then, setup.inputs(setup.all_edits))
+    changed = differences(plan.then or setup.inputs(), setup.inputs(setup.all_edits))
     today = plan.shelf.folder(OLD)
-    before = reported_models(plan.run.samples())
+    before = reported_models(plan.run.samples()) if plan.then else []
     after = reported_models(sample for slot, sample in lab.job.samples.items() if slot.run == today)
-    if after and set(before) != set(after):
+    if before and after and set(before) != set(after):
         changed.model.append(f"the reported model ({', '.join(before)} to {', '.join(after)})")
     return {"prompt": (*changed.prompt,), "model": (*changed.model,), "box": (*changed.box,)}
 
@@ -159,10 +177,8 @@ def _notes(plan: BlamePlan, shortfall: str | None) -> Iterator[str]:
         yield shortfall
     left_out = sorted(set(setup.cases) - set(plan.baseline.regradable))
     if left_out:
-        yield (
-            f"The box and model steps leave out {some_of(left_out)}: "
-            "the baseline has no replies for today's sources."
-        )
+        why = _why_no_replies(plan.run, plan.then)
+        yield f"The box and model steps leave out {some_of(left_out)}: {why}."
     shown = setup.inputs().shown
     if older := [path for path in shown if shown[path] != setup.project.snapshot.text(path)]:
         yield f"The model saw {some_of(older)} as in the baseline, and was graded on today's."

@@ -43,9 +43,10 @@ def plan_replay(project: Project, history: History, options: ReplayOptions) -> R
     if options.same_prompt:
         against, old = "itself", None
     elif options.against is None:
-        against, old = "the lock", locked_wording(project, history, cases)
+        against, old = "the locked prompt", locked_wording(project, history, cases)
     else:
-        against, old = options.against, wording_at(project, options.against, cases)
+        against = f"the prompt at {options.against}"
+        old = wording_at(project, options.against, cases)
     setup = Setup(project, cases, old)
     setup.check_requests()
     design = design_for(setup, options)
@@ -87,7 +88,7 @@ def run_replay(plan: ReplayPlan, grader: Grader, controls: Controls) -> Replay:
 def _plan_warnings(plan: ReplayPlan) -> list[str]:
     setup, warnings = plan.shelf.setup, []
     if not setup.edits and not plan.options.same_prompt:
-        warnings.append(f"The prompt is the same as in {plan.against}, so this measures noise.")
+        warnings.append(f"Nothing differs from {plan.against}, so this measures noise.")
     lock = setup.project.lock
     changes = setting_changes(setup.project.settings, lock) if lock else []
     if others := [change.name for change in changes if change.table != "decode"]:

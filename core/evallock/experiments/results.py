@@ -21,7 +21,7 @@ class Experiment(Struct, frozen=True, kw_only=True):
     id: str
     # UTC, in ISO 8601.
     finished: str
-    # Where the old prompt came from, in words: "the lock", a revision, the baseline.
+    # The old prompt, in words: "the locked prompt", "the prompt at main".
     against: str
     design: Design
     # The old prompt's run, and the new one's. A blame with no edits has no B.

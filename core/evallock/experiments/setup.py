@@ -10,7 +10,7 @@ import msgspec
 from msgspec import structs
 
 from evallock.compilers import banner
-from evallock.errors import EvallockError
+from evallock.errors import EvallockError, MachineFault
 from evallock.experiments.sending import OracleLeak, Requests, required_model
 from evallock.experiments.versions import wording_of
 from evallock.models.endpoint import public_address
@@ -90,7 +90,8 @@ class Setup:
     @cached_property
     def digest(self) -> str:
         """Of everything that a sample of any arm depends on."""
-        return sha256(msgspec.json.encode([self._old_inputs, self.new], order="deterministic"))
+        inputs = structs.replace(self._old_inputs, endpoint=None)
+        return sha256(msgspec.json.encode([inputs, self.new], order="deterministic"))
 
     def _wording(self, edits: frozenset[int]) -> Wording:
         return with_edits(self.old, self.new, [self.edits[position] for position in edits])
@@ -119,11 +120,11 @@ class Setup:
             wording=self.old,
             box=Box(
                 toolchain=settings.toolchain,
-                cc_banner=banner(settings.toolchain.cc, project.root),
+                cc_banner=_required_banner(project),
                 limits=settings.limits,
                 grader_version=GRADER_VERSION,
             ),
-            cases={case: case_inputs(project, case) for case in self.cases},
+            cases={case: _case_inputs(project, case) for case in self.cases},
             shown={
                 path: self._shown.get(path, project.snapshot.text(path))
                 for path in sorted(shown - project.secrets)
@@ -131,7 +132,16 @@ class Setup:
         )
 
 
-def case_inputs(project: Project, case_id: str) -> CaseInputs:
+def _required_banner(project: Project) -> str:
+    cc = project.settings.toolchain.cc
+    if found := banner(cc, project.root):
+        return found
+    raise MachineFault(
+        f"Cannot run `{cc}`, so nothing can be graded. Install it, or set `cc` under [toolchain]."
+    )
+
+
+def _case_inputs(project: Project, case_id: str) -> CaseInputs:
     case = project.cases[case_id]
     file = project.case_file(case)
     untested = {case.prompt, *case.sources, *(canary.patch for canary in case.canaries)}

@@ -34,7 +34,7 @@ def blame_conclusion(blame: Blame) -> str:
 def blame_report(blame: Blame) -> Iterator[Block]:
     steps = steps_of(blame)
     yield Table(
-        ("step", "what was compared", "effect", "test", ""),
+        ("step", "what was compared", "effect", "interval", "test", ""),
         [
             (cause, STEP_MEANINGS[cause], *_effect_cells(step), "CAUSE" * (cause in blame.causes))
             for cause, step in steps.items()
@@ -50,8 +50,10 @@ def blame_report(blame: Blame) -> Iterator[Block]:
     yield Paragraph(blame_conclusion(blame), "red" if blame.causes else "green")
 
 
-def _effect_cells(step: Comparison | None) -> tuple[str, str]:
-    return ("not made", "") if step is None else (effect_words(step), p_words(step.p_value))
+def _effect_cells(step: Comparison | None) -> tuple[str, str, str]:
+    if step is None:
+        return "not made", "", ""
+    return effect_words(step), f"{step.confidence:.1%}", p_words(step.p_value)
 
 
 def _details(blame: Blame, cause: Cause) -> Iterator[str]:

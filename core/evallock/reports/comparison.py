@@ -17,7 +17,7 @@ from evallock.text import plural
 _MOST_ROWS = 60
 _STYLES: dict[Direction, Style] = {"worse": "red", "better": "green", "inconclusive": "bold"}
 _NEXT_STEPS: dict[Kind, str] = {
-    "regressed": "always passed under A. Noise does this too, so trust the test or a replay.",
+    "regressed": "always passed under A. Noise does this too: act on what a replay confirms.",
     "unstable": "moved, and fails at times on both sides. More repeats would tell.",
     "fixed": "always passed under B. Read a reply before you count on it.",
     "missing": "on one side only. Run it on the other.",
@@ -45,7 +45,7 @@ def replay_conclusion(replay: Replay) -> str:
             where = f", and {confirmed} moved again" if replay.confirmed else ""
             return f"Order or time matters, so state may leak between requests: {effect}{where}."
         return f"The same prompt in two orders shows only noise: {effect}."
-    against = f"the prompt of {replay.experiment.against}"
+    against = replay.experiment.against
     if replay.outcome == "inconclusive" and not replay.confirmed:
         return f"No difference from {against} is shown: {effect}."
     if replay.outcome == "worse" or not replay.confirmed:
@@ -125,7 +125,7 @@ def _facts(comparison: Comparison) -> Iterator[str]:
     a, b = fmean(row.a_tally.rate for row in tested), fmean(row.b_tally.rate for row in tested)
     yield (
         f"Over {plural(len(tested), 'case')}, A passes {a:.1%} and B {b:.1%}. "
-        f"The interval below is at {comparison.confidence:.0%}."
+        f"The interval is at {comparison.confidence:.0%}."
     )
     for shift in comparison.shifts:
         yield f"{shift_words(shift)}: {some_of(shift.cases)}."

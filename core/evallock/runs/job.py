@@ -153,7 +153,7 @@ class Job:
             raise
         except EvallockError as error:
             # A compiler's complaint about a broken case may quote the oracle.
-            message = "Could not grade the stored reply. `evallock grade` on it says why."
+            message = "Could not grade the stored reply. Resuming the run says why."
             self._record(slot, Fault(stage="grading", message=message), detail=str(error))
             if isinstance(error, MachineFault):
                 self._halt(error)

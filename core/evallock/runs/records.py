@@ -54,7 +54,7 @@ class Box(Struct, frozen=True, kw_only=True):
     """What turns a reply into a verdict, apart from each case's own files."""
 
     toolchain: Toolchain
-    cc_banner: str | None
+    cc_banner: str
     limits: Limits
     grader_version: str
 

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import structs
+
 from evallock.errors import EvallockError, UsageError
 from evallock.runs.differences import differences
 from evallock.runs.documents import read_document, write_document
@@ -113,7 +115,9 @@ class Run(NamedTuple):
         info = self.info()
         if info is None or info.regraded_from != regraded_from:
             raise EvallockError(f"{self.folder} holds another run. Choose another --id.")
-        if changed := differences(info.inputs, inputs).everything:
+        # The environment gives an address that is not locked, and a restarted server may move.
+        here = structs.replace(info.inputs, endpoint=inputs.endpoint)
+        if changed := differences(here, inputs).everything:
             raise EvallockError(
                 f"Cannot resume {self.id}, because its inputs changed: {'; '.join(changed)}. "
                 "Undo that, or choose another --id."
