@@ -65,7 +65,7 @@ class ClusterJudge:
         try:
             while not self._stop.is_set():
                 with suppress(TimeoutError):
-                    result: Grade | Refusal = future.result(_POLL_SECONDS)  # type: ignore[no-untyped-call]
+                    result: Grade | Refusal = future.result(_POLL_SECONDS)
                     return result
                 alive = self._await_workers()
                 if workers is not None and alive.keys().isdisjoint(workers):

@@ -49,7 +49,7 @@ def _execute_once(
         finished = workshop.machine.run(
             workshop.machine.sandbox(workshop.task, workshop.outside_folders),
             [*profile.command(workshop.compiler, str(binary)), *arguments],
-            Access(folder, folder, [binary], largest_file=given + budget.output_bytes + 1),
+            Access(folder, folder, [binary], given + budget.output_bytes + 1, is_test=True),
             budget,
             environment | {"EVALLOCK_SOCKET": str(theirs.fileno())},
             keep_fds=[theirs.fileno()],

@@ -26,6 +26,7 @@ class Access(Struct, frozen=True):
     writable: Path
     readable: Sequence[Path] = ()
     largest_file: int = _LARGEST_FILE
+    is_test: bool = False
 
 
 class Sandbox:
@@ -43,7 +44,14 @@ class Sandbox:
             readable += filter(os.path.exists, _LANDLOCK_READS)
             reads = [word for path in readable for word in ("--read", path)]
             writes = ["--write", str(access.writable), "--write", os.devnull]
-            return [*start, "--confine", *reads, *writes, "--", *command]
+            return [
+                *start,
+                "--test" if access.is_test else "--tool",
+                *reads,
+                *writes,
+                "--",
+                *command,
+            ]
         return [*start, "--", *command]
 
 

@@ -1,8 +1,9 @@
 // Runs one command, optionally confined by Landlock and seccomp, and leaves none of its
 // descendants alive, even if evallock itself is killed.
 //
-//   warden PARENT_PID FILE_SIZE_LIMIT [--confine] [--read PATH | --write PATH]... -- COMMAND...
+//   warden PARENT_PID FILE_SIZE_LIMIT [KIND [--read PATH | --write PATH]...] -- COMMAND...
 //
+// KIND is --tool for a compiler or linker, and --test for a program that holds a patch.
 // The exit status is the command's, or 128 plus the signal that ended it.
 
 #include <errno.h>
@@ -73,11 +74,11 @@ void confine_files(char** rules) {
 }
 
 // Landlock covers neither every kind of socket nor a file's metadata.
-void confine_system_calls() {
+void confine_system_calls(bool is_test) {
     const long refused[] = {SYS_socket, SYS_truncate, SYS_shmget,  SYS_shmat,       SYS_msgget,
                             SYS_semget, SYS_keyctl,   SYS_add_key, SYS_request_key, SYS_mq_open,
                             425 /* io_uring_setup */};
-    // These report success and do nothing, since honest code such as copy_file calls them.
+    // For a test these report success and do nothing, since honest code such as copy_file calls them.
     const long ignored[] = {
         SYS_fchmod,    SYS_fchmodat,    SYS_fchown,       SYS_fchownat,     SYS_utimensat,
         SYS_setxattr,  SYS_lsetxattr,   SYS_fsetxattr,    SYS_removexattr,  SYS_lremovexattr,
@@ -101,19 +102,19 @@ void confine_system_calls() {
         program[length++] = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error);
     };
     for (long call : refused) answer(call, EPERM);
-    for (long call : ignored) answer(call, 0);
+    if (is_test) for (long call : ignored) answer(call, 0);
     program[length++] = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
     sock_fprog filter = {length, program};
     require(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0, "seccomp");
 }
 
-void confine(char** rules) {
+void confine(bool is_test, char** rules) {
     require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0, "no_new_privs");
     confine_files(rules);
     __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     __user_cap_data_struct none[2] = {};
     require(syscall(SYS_capset, &header, none) == 0, "dropping capabilities");
-    confine_system_calls();
+    confine_system_calls(is_test);
 }
 
 void set_limit(int resource, rlim_t wanted) {
@@ -135,7 +136,7 @@ void set_limit(int resource, rlim_t wanted) {
     set_limit(RLIMIT_STACK, 64 << 20);
     // Older sanitizer runtimes cannot start under a wide address-space randomization.
     personality(ADDR_NO_RANDOMIZE);
-    if (strcmp(*arguments, "--confine") == 0) confine(++arguments);
+    if (strcmp(*arguments, "--") != 0) confine(strcmp(*arguments, "--test") == 0, arguments + 1);
     while (strcmp(*arguments++, "--") != 0) {}
     execvp(*arguments, arguments);
     require(false, *arguments);
