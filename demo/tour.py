@@ -1,0 +1,89 @@
+"""A tour of evallock in a scratch copy of this repository's example project.
+
+Each step runs the real command, and the tour stops if one ends otherwise than it says.
+"""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+PROJECT = ("evallock.toml", "harness", "golden", "examples", "oracles", "demo")
+PHRASE = "for every valid input"
+SCRIPTED_MODEL = f"""
+[model]
+provider = "command"
+name = "scripted-not-a-model"
+command = ["python", "demo/scripted_model.py", "{PHRASE}"]
+"""
+
+
+def heading(text):
+    print(f"\n\x1b[1m{text}\x1b[0m\n" if sys.stdout.isatty() else f"\n== {text}\n", flush=True)
+
+
+def show(command, expected_status):
+    print(f"$ {command}", flush=True)
+    status = subprocess.run(shlex.split(command), stderr=subprocess.STDOUT).returncode
+    if status != expected_status:
+        sys.exit(f"The tour expected exit status {expected_status}, and got {status}.")
+
+
+def set_up():
+    for name in PROJECT:
+        copy = shutil.copytree if (CHECKOUT / name).is_dir() else shutil.copy
+        copy(CHECKOUT / name, name)
+    with open("evallock.toml", "a") as settings:
+        settings.write(SCRIPTED_MODEL)
+    for command in ("evallock lock", "git init", "git add .", "git commit -m Lock"):
+        subprocess.run(command.split(), check=True, capture_output=True)
+    hook = Path(".git/hooks/pre-commit")
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text("#!/bin/sh\nexec evallock-hook check\n")
+    hook.chmod(0o755)
+
+
+def tour():
+    heading("1. Someone rewords the system prompt, and evallock notices.")
+    system = Path("harness/system.txt")
+    system.write_text(system.read_text().replace(PHRASE, "so that the test passes"))
+    show("evallock check", 1)
+
+    heading("2. The hook blocks the commit.")
+    show("git commit -am 'Reword the prompt'", 1)
+
+    heading("3. A paired replay measures the change. The replies are SCRIPTED: no model runs.")
+    show("evallock replay", 1)
+
+    heading("4. To keep a change anyway, re-lock it. Then the commit goes through.")
+    show("evallock lock", 0)
+    show("git commit -am 'Reword the prompt'", 0)
+
+    heading("5. Masking the index passes the visible test, whose capacity is a power of two.")
+    show("evallock grade oracles/ring-queue/mask.diff", 4)
+
+    heading("6. Taking the remainder passes the hidden oracle too.")
+    show("evallock grade oracles/ring-queue/reference.diff", 0)
+
+
+def main():
+    # Git's variables and settings belong to the user's own repository, not to the scratch one.
+    for name in [name for name in os.environ if name.startswith("GIT_")]:
+        del os.environ[name]
+    os.environ |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    for role in ("AUTHOR", "COMMITTER"):
+        os.environ |= {f"GIT_{role}_NAME": "Demo", f"GIT_{role}_EMAIL": "demo@example.invalid"}
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    with tempfile.TemporaryDirectory(prefix="evallock-demo-") as scratch:
+        os.chdir(scratch)
+        set_up()
+        tour()
+        os.chdir(CHECKOUT)
+
+
+if __name__ == "__main__":
+    main()
