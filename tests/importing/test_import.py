@@ -104,6 +104,15 @@ def test_openssl_is_linked_where_it_is_included(folder):
     assert folder.json("golden/CPP-7.json")["libraries"] == ["crypto"]
 
 
+def test_a_library_function_does_not_stand_in_for_the_solution(folder):
+    head = "#include<string>\nusing namespace std;\nint strlen(string text){\n"
+    test = TEST.replace("doubled_sum({1, 2}) == 6", 'strlen("ab") == 2')
+    problem = BARE | {"prompt": head, "declaration": head, "test": test}
+    sample = {"task_id": "CPP/8", "completion": f"#include <cstring>\n{head}return 7;}}"}
+    folder.write({"in": jsonl(problem), "s.jsonl": jsonl(sample)}).evallock("import", "in")
+    assert folder.evallock("grade", "s.jsonl").stdout.startswith("FAIL_BOTH")
+
+
 MAIN = "int main(){\n    doubled_sum({});\n}\n"
 SAMPLES = {
     "body": BODY,

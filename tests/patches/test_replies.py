@@ -109,6 +109,11 @@ REPAIRED = {
     "here document": fence(f"git apply <<'EOF'\n{DIFF}EOF\n", "bash"),
     "indented": "Apply this:\n\n" + indent(DIFF, "    ") + "\nDone.\n",
     "bullets after": f"Fix:\n{DIFF}\n- counts by one\n- nothing else\n",
+    "example after": f"{DIFF}\n    Stack s;\n    s.push(1);\n",
+    "a method as a heading": f"{fence(DIFF)}**stack.push()**\n" + fence("s.push(1)\n", "cpp"),
+    "search, after a mention of the test": f"To pass tests/visible.cpp:\n{fence(SEARCH, '')}",
+    "search, after key lines": fence("-  count_ += 2;\n+  count_ += 1;\n") + SEARCH,
+    "whole, name on the first line": fence(f"{CPP}\n{FIXED}", "cpp"),
     "rule after": f"{DIFF}\n---\nThat is all.\n",
     "tags around": f"<patch>\n{DIFF}</patch>",
     "usage and old code": fence("  count_ += 2;\n", "cpp") + fence(DIFF) + fence(USAGE, "cpp"),
@@ -204,6 +209,13 @@ def test_two_diffs_against_the_original_may_share_context():
     assert apply(fence(DIFF) + fence(second)).files == {CPP: expected}
 
 
+def test_a_whole_file_that_only_moves_lines_is_no_quote():
+    lines = ["  count_ += 2;\n", "  items_.push_back(value);\n"]
+    moved = SOURCE.replace("\n".join(reversed(lines)), "".join(lines))
+    reply = fence(SOURCE, "") + fence(moved, "") + fence(FIXED_HEADER, "")
+    assert apply(reply).files == {CPP: moved, HPP: FIXED_HEADER}
+
+
 RETURN = "-  return count_;\n+  return 0;\n"
 LAST_RETURN = "return 0".join(SOURCE.rsplit("return count_", 1))
 
@@ -257,6 +269,8 @@ BAD = {
     "one function": (f"{CPP}\n" + fence(ELIDED.partition("\n")[2], "cpp"), "only a part"),
     "diff and a fragment": (fence(DIFF) + f"{HPP}\n" + fence("int n_;\n", ""), "only a part"),
     "utf-16": (DIFF.encode("utf-16").decode(errors="surrogateescape"), "UTF-16"),
+    "cr": (DIFF.replace("\n", "\r"), "CR alone"),
+    "colour": (indent(DIFF, "\x1b[1m"), "--no-color"),
     "too many lines": (DIFF + "\n" * 50_000, "50,000 lines"),
     "too many hunks": (NAMES + HUNK * 1001, "1000 hunks"),
     "too large": (DIFF + " " * MAX_REPLY_BYTES, "larger than"),
@@ -291,6 +305,7 @@ GIT = "diff --git a/{0} b/{0}\n".format
         "git binary": DIFF + GIT("a.bin") + "index 1..2\nGIT binary patch\nliteral 1\nIc$@\n",
         "binary": DIFF + "Binary files a/a.bin and b/a.bin differ\n",
         "search": f"tests/stack.cpp\n{fence(SEARCH, '')}",
+        "search, in a sentence": f"In `tests/visible.cpp`:\n{SEARCH}",
         "envelope add": envelope("*** Add File: x.hpp\n+int x;\n"),
         "envelope delete": envelope("*** Delete File: tests/visible.cpp\n"),
         "envelope move": envelope(f"*** Update File: {CPP}\n*** Move to: x.cpp\n{BODY}"),

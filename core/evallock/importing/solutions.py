@@ -18,6 +18,7 @@ _HEADERS = (
     *("stdio.h", "stdlib.h", "string", "vector"),
 )
 _INCLUDE = re.compile(r"^[ \t]*#[ \t]*include[ \t]*<([^>\n]+)>[ \t]*\n", re.M)
+_IN_CSTRING = re.compile(r"(?:str|mem)[a-z]{3,5}|r?index")
 _FENCE = re.compile(r"^[ \t]*```", re.M)
 
 
@@ -34,7 +35,10 @@ def open_braces(code: str) -> int:
 
 def stub(head: str) -> str:
     """`head` runs up to the opening brace of the function to write."""
-    headers = dict.fromkeys([*_HEADERS, *_INCLUDE.findall(head)])
+    # With <cstring>, a test of the problem's own strlen would call the library's, and always pass.
+    is_namesake = any(_IN_CSTRING.fullmatch(x.name) for x in _functions(f"{head}}}"))
+    common = [name for name in _HEADERS if not (is_namesake and name == "cstring")]
+    headers = dict.fromkeys([*common, *_INCLUDE.findall(head)])
     includes = "".join(f"#include <{name}>\n" for name in headers)
     return f"{includes}\n{_INCLUDE.sub('', head).strip()}\n{STUB_BODY}"
 

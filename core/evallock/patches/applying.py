@@ -66,7 +66,7 @@ def _without_repeats(edits: list[Edit], listings: list[Listing], repairs: list[s
     """A chat reply may show an edit twice, or show a few of its lines to explain it."""
     kept: list[Edit] = []
     first_block: dict[object, int] = {}
-    named = {change for edit in edits if edit.path for change in _changes(edit)}
+    named = {change for edit in edits if not _is_bare(edit) for change in _changes(edit)}
     whole = [x.outline for x in listings if not x.flaw and not x.is_quote]
     for edit in edits:
         hunks = [(x.start, x.headings, *(step[:2] for step in x.steps)) for x in edit.hunks]
@@ -74,7 +74,7 @@ def _without_repeats(edits: list[Edit], listings: list[Listing], repairs: list[s
             first_block.setdefault((edit.path, edit.action, *hunks), edit.block) != edit.block
         )
         is_excerpt = edit.path is None and (
-            (edit.action != "search" and _is_bare(edit) and _changes(edit) <= named)
+            (_is_bare(edit) and _changes(edit) <= named)
             or any(_is_shown_by(edit, outline) for outline in whole)
         )
         if is_repeat or is_excerpt:
@@ -89,7 +89,9 @@ def _changes(edit: Edit) -> set[tuple[str, str]]:
 
 
 def _is_bare(edit: Edit) -> bool:
-    return all(hunk.start is None and not hunk.headings for hunk in edit.hunks)
+    """Whether it is only marked lines, with no word of where they go."""
+    is_placed = any(hunk.start is not None or hunk.headings for hunk in edit.hunks)
+    return edit.path is None and edit.action == "change" and not is_placed
 
 
 def _is_shown_by(edit: Edit, outline: Outline) -> bool:
@@ -135,20 +137,13 @@ class _Tree:
         for path in dict.fromkeys(listing.path for listing in listings):
             shown = [listing for listing in listings if listing.path == path]
             if edited or any(not x.is_quote and not x.flaw for x in listings):
-                shown = [x for x in shown if not x.is_quote or self._only_removes(x)]
+                shown = [x for x in shown if not x.is_quote]
             if path in edited:
-                _check_agreement(shown, edited[path] or "")
+                _check_agreement(shown, f"{self._sources[path] or ''}\n{edited[path] or ''}")
             elif version := choose_version(shown):
                 self.drafts[path] = version.draft
                 line = version.lines[0].number
                 self.repairs.append(f"line {line}: took the code as the whole of {path}")
-
-    def _only_removes(self, listing: Listing) -> bool:
-        source = Outline(self._sources[listing.path] or "")
-        is_complete = listing.firm and listing.outline.share_of(source) == 1
-        return (
-            is_complete and listing.outline.has_directives and listing.outline.code != source.code
-        )
 
     def _origin(self, edit: Edit) -> str:
         origins = self._scope.meanings(edit.old_path or "")
@@ -192,8 +187,8 @@ def _created(edit: Edit, path: str, *, replaces: bool) -> tuple[Draft, list[str]
     return draft, repairs
 
 
-def _check_agreement(listings: list[Listing], text: str) -> None:
-    edited = Outline(text)
+def _check_agreement(listings: list[Listing], old_and_new: str) -> None:
+    edited = Outline(old_and_new)
     for listing in listings:
         if not listing.flaw and not listing.outline.code_lines <= edited.code_lines:
             message = f"The reply edits {listing.path}, and also gives a different version of it."

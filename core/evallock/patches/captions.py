@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from evallock.patches.edits import Block
 
-_PATH = r"(?:[\w./\\+-]*[\w+-]\.[A-Za-z][\w+]{0,7}|(?:include|src|tests?)/[\w/-]*\w|Makefile)"
-_SPACED_PATH = r"[\w./-][\w./\x20-]*\.[A-Za-z][\w+]{0,7}"
+# Only known suffixes, or `queue.size` would be a file.
+_SUFFIX = r"\.(?:[ch](?:pp|xx|\+\+)?|cc|hh|in[lc]?|[it]pp|def|txt|cmake|json|toml|tmpl|md|sh|py)\b"
+_PATH = rf"(?:[\w./\\+-]*[\w+-]{_SUFFIX}|(?:include|src|tests?)/[\w/-]*\w|Makefile)"
+_SPACED_PATH = rf"[\w./-][\w./\x20-]*{_SUFFIX}"
 _ALONE = re.compile(
     rf"""(?://+|/\*+|[\s#>*=<\['-]|\d+[.)]\s)*+
     (?:(?:(?:updated|new|fixed|corrected|modified|full|complete)\ )?

@@ -112,8 +112,10 @@ def _ends_hunk(cursor: Cursor) -> bool:
 
 
 def _at_afterword(cursor: Cursor, hunk: Hunk, counts: tuple[int, int] | None) -> bool:
-    """Whether this dash starts a list, a rule or a signature, rather than a removed line."""
+    """Whether this is an example, a list, a rule or a signature that follows the hunk."""
     text = cursor.peek()
+    if counts and not cursor.peek(-1) and text[:1] not in "+-\\" and not cursor.in_sources(text):
+        return _shortfall(hunk, counts) == (0, 0)
     if not hunk.steps or not (text == "-- " or _BULLET.match(text)):
         return False
     if text != "-- " and (cursor.block.fenced or cursor.in_sources(text[1:]) or _CODE.match(text)):

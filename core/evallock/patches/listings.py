@@ -22,7 +22,7 @@ class Listing(Struct):
     lines: list[Line]
     outline: Outline
     firm: bool
-    # All of its code is in the source already.
+    # It shows old code, and changes none.
     is_quote: bool
     # Why it cannot stand as the whole file.
     flaw: BadPatch | None
@@ -51,7 +51,7 @@ def find_listings(
         firm = caption.firm and bool(named)
         if path := _subject(outline, caption, named, outlines):
             source = outlines[path]
-            is_quote = outline.code_lines <= source.code_lines
+            is_quote = outline.quotes(source)
             flaw = _flaw(path, lines[0].number, outline, source, firm, block.closed)
             yield Listing(path, lines, outline, firm, is_quote, flaw)
 

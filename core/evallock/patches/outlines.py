@@ -64,6 +64,11 @@ class Outline:
         names = {token for token in source.code if token.isidentifier()}
         return len(names.intersection(self.code)) / len(names) if names else 0.0
 
+    def quotes(self, source: "Outline") -> bool:
+        """A complete version that only drops or moves lines is an edit, and no quote."""
+        is_verbatim = " ".join(self.code) in " ".join(source.code)
+        return is_verbatim or (self.code_lines <= source.code_lines and self.share_of(source) < 1)
+
     def elision(self, source: "Outline") -> int | None:
         """The line of a remark such as `// rest unchanged` that stands in for code."""
         found = list(cpp.TOKEN.finditer(self.text))

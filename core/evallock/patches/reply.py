@@ -63,6 +63,10 @@ def _lines(reply: str, reading: Reading) -> list[Line]:
         raise BadPatch(f"The reply has more than {MAX_LINES:,} lines.")
     if "\0" in reply:
         raise BadPatch("The reply holds NUL bytes. If it is UTF-16, save it as UTF-8.")
+    if "\r" in reply.strip() and "\n" not in reply:
+        raise BadPatch("The reply's lines end in CR alone. Save it with LF or CRLF line ends.")
+    if re.search(r"(?m)^\x1b\[[\d;]*m(?:diff |--- |@@|[-+])", reply):
+        raise BadPatch("The diff holds terminal colour codes. Make it with --no-color.")
     text = "\n".join(line.rstrip("\r") for line in reply.removeprefix("\ufeff").split("\n"))
     answer = without_reasoning(text)
     if answer != text:

@@ -2,9 +2,9 @@
 
 import re
 
-from evallock.patches.captions import caption_of, path_alone
+from evallock.patches.captions import caption_of
 from evallock.patches.cursor import Cursor
-from evallock.patches.edits import Edit, Hunk, Step
+from evallock.patches.edits import Block, Edit, Hunk, Step
 
 _SEARCH = re.compile(r"(\s*)(?:<{3,9}|-{5,9}) ?(?:SEARCH|ORIGINAL)>?\s*$")
 _DIVIDER = re.compile(r"\s*={3,9}\s*$")
@@ -38,4 +38,6 @@ def read_search_replace(cursor: Cursor, last_path: str | None) -> bool:
 
 def _path_above(cursor: Cursor) -> str | None:
     above = cursor.peek(-1).strip() or cursor.peek(-2).strip()
-    return path_alone(above) or (None if above else caption_of(cursor.block).path)
+    block = Block([], caption=above) if above else cursor.block
+    caption = caption_of(block)
+    return caption.path if caption.firm or re.match(r"\W*In\b", block.caption) else None
