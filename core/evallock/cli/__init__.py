@@ -24,6 +24,7 @@ COMMANDS = {
     "replay": "Measure a prompt change: the locked prompt and today's, paired.",
     "blame": "Say whether the prompt, the model or the box moved the score.",
     "solve": "Retry a case until it passes, with feedback that keeps the oracle hidden.",
+    "report": "Write an HTML page for a run, a comparison, a replay or a blame.",
 }
 
 

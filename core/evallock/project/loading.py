@@ -133,6 +133,15 @@ def open_project(start: Path) -> Project:
     raise EvallockError(f"there is no project or case in {start} or above. Run `evallock init`.")
 
 
+def settings_around(start: Path) -> tuple[Path, Settings]:
+    """A root and its settings, for commands that need no project and no sound cases."""
+    root = find_root(start) or start
+    settings, problems = read_settings(WorkingTree(root))
+    if problems:
+        raise BrokenProject(problems)
+    return root, settings or Settings()
+
+
 def golden_files(snapshot: Snapshot, settings: Settings) -> list[str]:
     folder = settings.paths.golden
     names = sorted(name for name in snapshot.listing(folder).files if name.endswith(".json"))

@@ -1,0 +1,52 @@
+"""evallock report"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from evallock.cli.grading_options import add_grading_options, open_grader
+from evallock.project.loading import open_project, settings_around
+from evallock.reports.html import render_page, subject_named
+from evallock.reports.html.oracle import oracle_texts
+from evallock.storage import write_atomically
+from evallock.terminal import say
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "runs",
+        nargs="+",
+        metavar="RUN",
+        help="one run; several, to compare the last with the first; or one replay or blame",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        default="report.html",
+        metavar="FILE",
+        help="where to write the page; - is standard output (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--include-oracle",
+        action="store_true",
+        help="grade failed replies again, and quote what the hidden tests said",
+    )
+    add_grading_options(parser)
+
+
+def run(arguments: Namespace) -> int:
+    root, settings = settings_around(Path.cwd())
+    runs_folder = root / settings.paths.runs
+    subject = subject_named(arguments.runs, runs_folder, settings.gate.set_aside)
+    oracle = None
+    if arguments.include_oracle:
+        with open_grader(arguments) as grader:
+            oracle = oracle_texts(open_project(root), grader, subject.columns)
+    page = render_page(subject, runs_folder, oracle).encode()
+    if arguments.output == "-":
+        sys.stdout.buffer.write(page)
+    else:
+        write_atomically(Path(arguments.output), page)
+        say(subject.conclusion)
+        say(f"Wrote {arguments.output}.")
+    return 0

@@ -1,0 +1,105 @@
+"""Where the marks of the charts go. Positions are percentages, so text keeps its size."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from evallock.reports.html.columns import Column, pass_rate
+from evallock.reports.html.subject import Measured, Subject
+from evallock.runs.documents import BrokenDocument
+from evallock.runs.store import Run, runs_in
+
+MOST_RUNS_IN_TREND = 12
+_REACHES = (0.02, 0.04, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1.0)
+
+
+class EffectAxis(NamedTuple):
+    """Symmetric about no change."""
+
+    reach: float
+
+    @classmethod
+    def holding(cls, effects: Sequence[Measured]) -> "EffectAxis":
+        ends = [abs(end) for each in effects if each.effect for end in each.effect.interval]
+        return cls(next((reach for reach in _REACHES if reach >= max(ends, default=0)), 1.0))
+
+    @property
+    def ticks(self) -> list[float]:
+        return [self.reach * step / 2 for step in range(-2, 3)]
+
+    def place(self, difference: float) -> str:
+        return f"{50 + 45 * difference / self.reach:.2f}%"
+
+
+class Segment(NamedTuple):
+    mark: str
+    start: str
+    width: str
+
+
+class TrendPoint(NamedTuple):
+    run: str
+    rate: float
+    cases: int
+    x: str
+    y: str
+    on_this_page: bool
+    # A score over other cases is not comparable, and is drawn apart from the line.
+    same_cases: bool
+
+
+def segments(counts: Mapping[str, int]) -> list[Segment]:
+    total, start, found = sum(counts.values()), 0, []
+    for mark, count in counts.items():
+        found.append(Segment(mark, f"{start / total:.2%}", f"{count / total:.2%}"))
+        start += count
+    return found
+
+
+def rate_height(rate: float) -> str:
+    return f"{96 - 84 * rate:.2f}%"
+
+
+def trend(subject: Subject, runs_folder: Path) -> list[TrendPoint]:
+    if not subject.columns:
+        return []
+    shown = {column.run: column.scores for column in subject.columns}
+    scores = {}
+    for run in _trend_runs(subject, runs_folder):
+        with suppress(BrokenDocument):  # Another run's fault must not stop this page.
+            scores[run] = shown.get(run) or run.scores()
+    cases = subject.columns[-1].scores.keys()
+    return [
+        TrendPoint(
+            run=run.id,
+            rate=pass_rate(scored),
+            cases=len(scored),
+            x=f"{(position + 0.5) / len(scores):.2%}",
+            y=rate_height(pass_rate(scored)),
+            on_this_page=run in shown,
+            same_cases=scored.keys() == cases,
+        )
+        for position, (run, scored) in enumerate(scores.items())
+    ]
+
+
+def _trend_runs(subject: Subject, runs_folder: Path) -> list[Run]:
+    """The runs that were named, if they are a series. Else the latest in the runs folder too."""
+    own = [column.run for column in subject.columns]
+    is_series = subject.kind == "comparison" and len(own) > 2
+    if is_series or any(run.folder.parent != runs_folder for run in own):
+        return own
+    started = {column.run: _started(column) for column in subject.columns}
+    for run in runs_in(runs_folder):
+        with suppress(BrokenDocument):
+            if run not in started:
+                started[run] = info.started if (info := run.info()) else ""
+    ordered = sorted(started, key=lambda run: (started[run], run.id))
+    others = [run for run in ordered if run not in own]
+    kept = {*own, *others[len(own) - MOST_RUNS_IN_TREND :]}
+    return [run for run in ordered if run in kept]
+
+
+def _started(column: Column) -> str:
+    return column.info.started if column.info else ""

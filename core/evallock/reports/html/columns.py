@@ -1,0 +1,111 @@
+"""One run as a page shows it: a cell for each sample, and for each error in place of one."""
+
+from collections import Counter
+from collections.abc import Iterator
+from statistics import fmean
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from evallock.comparison.flip import tally
+from evallock.runs.provenance import reported_models
+from evallock.runs.records import Fault, RunInfo, Sample
+from evallock.runs.scores import Score, Scores, sample_files
+from evallock.runs.store import Run
+from evallock.verdicts import Verdict
+
+FAIL, ERROR = "FAIL", "ERROR"
+
+
+class Mark(NamedTuple):
+    """Each has a symbol of its own, so that none is told by colour alone."""
+
+    symbol: str
+    meaning: str
+
+
+_SYMBOLS = {
+    Verdict.PASS: "✓",
+    Verdict.OVERFIT: "O",
+    Verdict.FAIL_BOTH: "✕",
+    Verdict.FAIL_VISIBLE: "V",
+    Verdict.BAD_PATCH: "B",
+    Verdict.TAMPERED: "T",
+}
+MARKS = {
+    **{verdict.value: Mark(symbol, verdict.meaning) for verdict, symbol in _SYMBOLS.items()},
+    FAIL: Mark("F", "The sample failed. Its run does not say how."),
+    ERROR: Mark("?", "The provider or the machine failed. This counts neither way."),
+}
+
+
+class Cell(NamedTuple):
+    repeat: str
+    # A key of MARKS.
+    mark: str
+    # None in a foreign run. Its other keys may quote an oracle, so they are never read.
+    record: Sample | Fault | None
+
+
+class Column(Struct, frozen=True):
+    run: Run
+    role: str
+    info: RunInfo | None
+    scores: Scores
+    cells: dict[str, list[Cell]]
+    samples: list[Sample]
+
+    @property
+    def pass_rate(self) -> float:
+        return pass_rate(self.scores)
+
+    @property
+    def graded(self) -> int:
+        return sum(map(len, self.scores.values()))
+
+    @property
+    def models(self) -> list[str]:
+        return reported_models(self.samples)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counts = Counter(cell.mark for cells in self.cells.values() for cell in cells)
+        return {mark: counts[mark] for mark in MARKS if counts[mark]}
+
+
+def pass_rate(scores: Scores) -> float:
+    """Each case counts equally, as in a comparison."""
+    return fmean(tally(repeats).rate for repeats in scores.values())
+
+
+def read_column(run: Run, role: str) -> Column:
+    info = run.info()
+    samples = list(run.samples()) if info else []
+    scores: dict[str, dict[str, Score]] = (
+        {} if info else {k: dict(v) for k, v in run.scores().items()}
+    )
+    records = {(sample.case, str(sample.repeat)): sample for sample in samples}
+    for (case, repeat), sample in records.items():
+        scores.setdefault(case, {})[repeat] = Score.of(sample.label)
+    cells = {
+        case: [Cell(k, _mark(score), records.get((case, k))) for k, score in repeats.items()]
+        for case, repeats in scores.items()
+    }
+    for case, cell in _errors(run, is_ours=info is not None):
+        if cell.repeat not in scores.get(case, ()):
+            cells.setdefault(case, []).append(cell)
+            cells[case].sort(key=lambda cell: (len(cell.repeat), cell.repeat))
+    return Column(run, role, info, scores, cells, samples)
+
+
+def _mark(score: Score) -> str:
+    if score.passed:
+        return Verdict.PASS.value
+    return FAIL if score.label in (None, Verdict.PASS) else str(score.label)
+
+
+def _errors(run: Run, *, is_ours: bool) -> Iterator[tuple[str, Cell]]:
+    faults = run.faults() if is_ours else {}
+    for path in sample_files(run.folder, ".error"):
+        case = path.parent.name
+        yield case, Cell(path.stem, ERROR, faults.get(f"{case}/{path.stem}"))

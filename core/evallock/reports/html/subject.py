@@ -1,0 +1,205 @@
+"""What a page is about, whichever command made the data."""
+
+from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from evallock.comparison.flip import ALPHA, Comparison, NothingToCompare, compare
+from evallock.comparison.runs import compare_runs
+from evallock.comparison.statistics import Direction, Effect, Stratum, estimate
+from evallock.errors import UsageError
+from evallock.experiments.paired import Paired
+from evallock.experiments.results import Blame, Culprit, Replay, read_result
+from evallock.project.root import SETTINGS_FILE
+from evallock.reports.blame import STEP_MEANINGS, blame_conclusion, blame_report, steps_of
+from evallock.reports.comparison import (
+    comparison_conclusion,
+    comparison_summary,
+    replay_conclusion,
+    replay_summary,
+)
+from evallock.reports.html.columns import Column, read_column
+from evallock.reports.outline import Block, Bullets, Warnings
+from evallock.reports.run import run_report
+from evallock.runs.provenance import reply_warnings
+from evallock.runs.store import Run
+from evallock.runs.wording import Edit, edits_between
+from evallock.text import plural
+
+
+class Measured(NamedTuple):
+    """`effect` is None for a step that was not made."""
+
+    name: str
+    meaning: str
+    effect: Effect | None
+
+
+class Subject(Struct, frozen=True, kw_only=True):
+    kind: Literal["run", "comparison", "replay", "blame"]
+    title: str
+    conclusion: str
+    tone: Direction = "inconclusive"
+    columns: Sequence[Column]
+    # What the command that made the data prints.
+    blocks: Sequence[Block]
+    effects: Sequence[Measured] = ()
+    # None where the prompts are not on record.
+    edits: Sequence[Edit] | None = None
+    culprits: Sequence[Culprit] = ()
+    # The comparison that orders and marks the cases.
+    comparison: Comparison | None = None
+
+
+def subject_named(names: Sequence[str], runs_folder: Path, set_aside: Collection[str]) -> Subject:
+    """A name is a run's folder or id, or the file or id of a stored replay or blame."""
+    results = [path for name in names if (path := _result_path(name, runs_folder))]
+    if results and len(names) > 1:
+        raise UsageError(f"{results[0].stem} is a replay or a blame, which has a page to itself.")
+    if results:
+        result, folder = read_result(results[0]), results[0].absolute().parent
+        return (
+            _of_replay(result, folder) if isinstance(result, Replay) else _of_blame(result, folder)
+        )
+    runs = [Run.find(name, runs_folder) for name in names]
+    return _of_run(runs[0]) if len(runs) == 1 else _of_runs(runs, set_aside)
+
+
+def _result_path(name: str, runs_folder: Path) -> Path | None:
+    if Path(name).is_dir() or (runs_folder / name).is_dir():
+        return None
+    places = (Path(name), runs_folder / f"{name}.json", Path(f"{name}.json"))
+    return next((path for path in places if path.is_file()), None)
+
+
+def _of_run(run: Run) -> Subject:
+    column = _graded(read_column(run, ""))
+    size = f"{plural(len(column.scores), 'case')}, {plural(column.graded, 'sample')}"
+    warnings = reply_warnings(column.samples, None)
+    if faults := run.fault_count():
+        warnings.append(f"{run.id} has {plural(faults, 'error')}, which count neither way.")
+    facts = run_report(run.id, column.samples) if column.samples else ()
+    return Subject(
+        kind="run",
+        title=run.id,
+        conclusion=f"{run.id} passes {column.pass_rate:.1%} ({size}).",
+        columns=[column],
+        blocks=[*(block for block in facts if isinstance(block, Bullets)), Warnings(warnings)],
+    )
+
+
+def _of_runs(runs: Sequence[Run], set_aside: Collection[str]) -> Subject:
+    """The first run is A and the last is B. Those between show as steps."""
+    roles = ["A", *[""] * (len(runs) - 2), "B"]
+    columns = [_graded(read_column(run, role)) for run, role in zip(runs, roles, strict=True)]
+    comparison = compare_runs(runs[0], runs[-1], set_aside)
+    effects = [Measured("B against A", plural(len(comparison.tested), "case"), comparison)]
+    if len(columns) > 2:
+        effects += [_step(before, after, set_aside) for before, after in pairwise(columns)]
+    return Subject(
+        kind="comparison",
+        title=f"{runs[0].id} to {runs[-1].id}",
+        conclusion=comparison_conclusion(comparison),
+        tone=comparison.outcome,
+        columns=columns,
+        blocks=list(comparison_summary(comparison)),
+        effects=effects,
+        edits=_edits(columns[0], columns[-1]),
+        comparison=comparison,
+    )
+
+
+def _of_replay(replay: Replay, folder: Path) -> Subject:
+    experiment = replay.experiment
+    columns, missing = _columns(folder, [("A", experiment.run_a), ("B", experiment.run_b)])
+    overall = Measured("B against A", plural(len(replay.tested), "case"), replay)
+    return Subject(
+        kind="replay",
+        title=experiment.id,
+        conclusion=replay_conclusion(replay),
+        tone="worse" if replay.alarming else replay.outcome,
+        columns=columns,
+        blocks=[*replay_summary(replay), missing],
+        effects=[overall, *_suspects(replay)],
+        edits=experiment.edits,
+        comparison=replay,
+    )
+
+
+def _of_blame(blame: Blame, folder: Path) -> Subject:
+    experiment, steps = blame.experiment, steps_of(blame)
+    roles = [
+        ("Baseline", blame.baseline),
+        ("Graded today", blame.run_regraded),
+        ("Sampled today", experiment.run_a),
+        ("Today's prompt", experiment.run_b),
+    ]
+    columns, missing = _columns(folder, roles)
+    guilty = [step for cause in blame.causes if (step := steps[cause])]
+    tone: Direction = "better" if all(step.outcome == "better" for step in guilty) else "worse"
+    effects = [
+        Measured(f"The {cause}", STEP_MEANINGS[cause], step) for cause, step in steps.items()
+    ]
+    return Subject(
+        kind="blame",
+        title=experiment.id,
+        conclusion=blame_conclusion(blame),
+        tone=tone if guilty else "inconclusive",
+        columns=columns,
+        blocks=[*blame_report(blame), missing],
+        effects=[*effects, *(_suspects(blame.prompt) if blame.prompt else ())],
+        edits=experiment.edits,
+        culprits=blame.culprits,
+        comparison=guilty[0] if guilty else blame.prompt or blame.model or blame.box,
+    )
+
+
+def _graded(column: Column) -> Column:
+    if not column.scores:
+        where = column.run.folder
+        raise NothingToCompare(f"{where} has no graded sample. A run holds <case>/<k>.json files.")
+    return column
+
+
+def _columns(
+    folder: Path, roles: Iterable[tuple[str, str | None]]
+) -> tuple[list[Column], Warnings]:
+    """A result outlives its runs, which teams often do not commit."""
+    columns = [read_column(Run(folder / name), role) for role, name in roles if name]
+    missing = [
+        f"The run {column.run.id} is not beside this result, so its samples are left out."
+        for column in columns
+        if not column.scores
+    ]
+    return [column for column in columns if column.scores], Warnings(missing)
+
+
+def _step(before: Column, after: Column, set_aside: Collection[str]) -> Measured:
+    try:
+        effect = compare(before.scores, after.scores, set_aside=set_aside)
+    except NothingToCompare:
+        effect = None
+    return Measured(after.run.id, f"against {before.run.id}", effect)
+
+
+def _suspects(paired: Paired) -> list[Measured]:
+    """Only fresh repeats measure one case fairly: the main ones chose it for having dropped."""
+    return [
+        Measured(
+            suspect.case,
+            "confirmed on fresh repeats",
+            estimate([Stratum(suspect.a_tally, suspect.b_tally)], ALPHA),
+        )
+        for suspect in paired.suspects
+        if suspect.case in paired.confirmed
+    ]
+
+
+def _edits(a: Column, b: Column) -> list[Edit] | None:
+    if a.info is None or b.info is None:
+        return None
+    new = b.info.inputs.wording
+    return edits_between(a.info.inputs.wording.in_place_of(new), new, SETTINGS_FILE, lambda _: 1)
