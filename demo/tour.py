@@ -13,6 +13,8 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 PROJECT = ("evallock.toml", "harness", "golden", "examples", "oracles", "demo")
+# The other cases need Valgrind, GoogleTest or more time.
+CASES = ("ring-queue", "percent-done", "unlink-track")
 PHRASE = "for every valid input"
 SCRIPTED_MODEL = f"""
 [model]
@@ -37,9 +39,12 @@ def set_up():
     for name in PROJECT:
         copy = shutil.copytree if (CHECKOUT / name).is_dir() else shutil.copy
         copy(CHECKOUT / name, name)
+    for case in Path("golden").glob("*.json"):
+        if case.stem not in CASES:
+            case.unlink()
     with open("evallock.toml", "a") as settings:
         settings.write(SCRIPTED_MODEL)
-    for command in ("evallock lock", "git init", "git add .", "git commit -m Lock"):
+    for command in ("evallock lock", "git init -b main", "git add .", "git commit -m Lock"):
         subprocess.run(command.split(), check=True, capture_output=True)
     hook = Path(".git/hooks/pre-commit")
     hook.parent.mkdir(exist_ok=True)

@@ -1,6 +1,7 @@
 """Grading several patches at a time, on this machine or on a cluster."""
 
 import os
+import signal
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Protocol, Self
 
@@ -23,6 +24,11 @@ def processor_count() -> int:
     return os.cpu_count() or 1
 
 
+def _leave_signals_to_main() -> None:
+    """A signal that lands on another thread does not wake a main thread that waits for a result."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
+
+
 class Grader:
     """Use it in a `with` block. Leaving the block stops whatever has not finished."""
 
@@ -38,7 +44,9 @@ class Grader:
             self._judge = ClusterJudge(scheduler, sandbox=sandbox, processors=jobs)
         self.jobs = self._judge.processors
         # More patches than processors, to fill the gaps between one patch's steps.
-        self._pool = ThreadPoolExecutor(self.jobs + self.jobs // 2, thread_name_prefix="grade")
+        self._pool = ThreadPoolExecutor(
+            self.jobs + self.jobs // 2, initializer=_leave_signals_to_main
+        )
 
     def __enter__(self) -> Self:
         return self
