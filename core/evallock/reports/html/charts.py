@@ -1,11 +1,12 @@
 """Where the marks of the charts go. Positions are percentages, so text keeps its size."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from evallock.reports.html.columns import Column, pass_rate
+from evallock.experiments.results import results_in
+from evallock.reports.html.columns import pass_rate
 from evallock.reports.html.subject import Measured, Subject
 from evallock.runs.documents import BrokenDocument
 from evallock.runs.store import Run, runs_in
@@ -90,16 +91,20 @@ def _trend_runs(subject: Subject, runs_folder: Path) -> list[Run]:
     is_series = subject.kind == "comparison" and len(own) > 2
     if is_series or any(run.folder.parent != runs_folder for run in own):
         return own
-    started = {column.run: _started(column) for column in subject.columns}
-    for run in runs_in(runs_folder):
-        with suppress(BrokenDocument):
-            if run not in started:
-                started[run] = info.started if (info := run.info()) else ""
-    ordered = sorted(started, key=lambda run: (started[run], run.id))
+    ordered = _in_order_of_time({*own, *runs_in(runs_folder)}, runs_folder)
     others = [run for run in ordered if run not in own]
     kept = {*own, *others[len(own) - MOST_RUNS_IN_TREND :]}
     return [run for run in ordered if run in kept]
 
 
-def _started(column: Column) -> str:
-    return column.info.started if column.info else ""
+def _in_order_of_time(runs: Set[Run], runs_folder: Path) -> list[Run]:
+    """A foreign run has no date, so those come first, by name."""
+    started = dict.fromkeys((run.id for run in runs), "")
+    for run in runs:
+        with suppress(BrokenDocument):
+            started[run.id] = info.started if (info := run.info()) else ""
+    # The two sides of a replay are sampled together. Either may start first, but B follows A.
+    for experiment in (result.experiment for result in results_in(runs_folder)):
+        if experiment.run_b is not None and experiment.run_a in started:
+            started[experiment.run_b] = started[experiment.run_a]
+    return sorted(runs, key=lambda run: (started[run.id], run.id))

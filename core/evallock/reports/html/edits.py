@@ -1,8 +1,9 @@
 """The prompt's diff, with the words that changed picked out."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from difflib import SequenceMatcher
+from itertools import groupby
 from typing import NamedTuple
 
 from evallock.experiments.results import Culprit
@@ -33,27 +34,21 @@ def _shown(edit: Edit, culprit: Culprit | None) -> ShownEdit:
     place = f"decode.{edit.parameter}" if edit.parameter else f"{edit.path}:{edit.hunk.line}"
     old, new = (_words(lines) for lines in (edit.hunk.old, edit.hunk.new))
     if not (old and new) or len(old) + len(new) > _MOST_WORDS_MATCHED:
-        return ShownEdit(place, _unmarked(old), _unmarked(new), culprit)
-    steps = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    return ShownEdit(
-        place,
-        [
-            ("".join(old[start:end]), tag != "equal")
-            for tag, start, end, _, _ in steps
-            if end > start
-        ],
-        [
-            ("".join(new[start:end]), tag != "equal")
-            for tag, _, _, start, end in steps
-            if end > start
-        ],
-        culprit,
-    )
+        everything = range(len(old) + len(new))
+        return ShownEdit(place, _pieces(old, everything), _pieces(new, everything), culprit)
+    same_old, same_new = set[int](), set[int]()
+    for i, j, size in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks():
+        # A lone space between two changed words reads better as part of the change.
+        if size > 1 or "".join(old[i : i + size]) != " ":
+            same_old.update(range(i, i + size))
+            same_new.update(range(j, j + size))
+    return ShownEdit(place, _pieces(old, same_old), _pieces(new, same_new), culprit)
+
+
+def _pieces(words: Sequence[str], unchanged: Container[int]) -> Pieces:
+    runs = groupby(enumerate(words), key=lambda word: word[0] not in unchanged)
+    return [("".join(word for _, word in run), changed) for changed, run in runs]
 
 
 def _words(lines: Sequence[str]) -> list[str]:
     return re.findall(r"\w+|\W", "".join(lines))
-
-
-def _unmarked(words: list[str]) -> Pieces:
-    return [("".join(words), False)] if words else []

@@ -66,7 +66,7 @@ function filter() {
     group.hidden = !group.querySelector(".row:not([hidden])");
   }
   shownRows = rows.filter((row) => !row.hidden);
-  byId("count").textContent = `${shownRows.length} of ${rows.length} cases`;
+  byId("count").textContent = `${shownRows.length} of ${rows.length} shown`;
   select(shownRows[0]?.querySelector("button"));
 }
 
