@@ -44,7 +44,7 @@ class History:
 
     def content(self, path: str, digest: str) -> bytes | None:
         self.prefetch({path: digest})
-        return self._contents[digest]
+        return self._contents.get(digest)
 
     def prefetch(self, digests: Mapping[str, str]) -> None:
         """Look for many files at once: on disk, in HEAD, in the index, then further back."""
@@ -68,8 +68,10 @@ class History:
 
     def forget_misses(self) -> None:
         """Call when git may have changed, as after a fetch or a switch of branch."""
-        self._contents = {key: found for key, found in self._contents.items() if found is not None}
-        self._golden_sets = {key: found for key, found in self._golden_sets.items() if found}
+        # An editor's other thread may be adding to these, or about to read a miss.
+        contents, golden_sets = self._contents.copy(), self._golden_sets.copy()
+        self._contents = {key: found for key, found in contents.items() if found is not None}
+        self._golden_sets = {key: found for key, found in golden_sets.items() if found}
         self.__dict__.pop("repository", None)
 
     def golden_set(self, settings: Settings, digest: str) -> dict[str, str] | None:
@@ -78,7 +80,7 @@ class History:
             self._golden_sets[digest] = None
             with suppress(EvallockError):  # A partial clone lacks old files.
                 self._golden_sets[digest] = self._find_golden_set(settings, digest)
-        return self._golden_sets[digest]
+        return self._golden_sets.get(digest)
 
     def locking_commit(self, lock_path: str, digest: str) -> "Commit | None":
         """The commit since which the lock has held this hash."""
@@ -107,7 +109,7 @@ class History:
             path: digest for path, digest in digests.items() if snapshot.digest(path) != digest
         }
         self.prefetch(drifted)
-        contents = {path: self._contents[digest] for path, digest in drifted.items()}
+        contents = {path: self._contents.get(digest) for path, digest in drifted.items()}
         found = {path: content for path, content in contents.items() if content is not None}
         return Overlay(snapshot, found), sorted(contents.keys() - found.keys())
 
