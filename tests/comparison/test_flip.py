@@ -86,7 +86,11 @@ def test_shifts_between_verdicts(folder):
     for k in range(3):
         folder.write({f"runs/a/q/{k}.json": {"verdict": "pass", "label": "PASS"}})
         folder.write({f"runs/b/q/{k}.json": {"verdict": "fail", "label": "OVERFIT"}})
+    for case in ("m", "n"):
+        folder.write({f"runs/a/{case}/1.json": {"verdict": "fail", "label": "BAD_PATCH"}})
+        folder.write({f"runs/b/{case}/1.json": {"verdict": "fail", "label": "FAIL_BOTH"}})
     assert "1 case from PASS to OVERFIT" in flip(folder).stderr
+    assert [shift["cases"] for shift in flip_json(folder)["shifts"]] == [["q"], ["m", "n"]]
 
 
 def test_another_harness_may_store_anything_beside_the_verdict(folder):

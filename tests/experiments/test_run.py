@@ -211,3 +211,10 @@ def test_a_command_as_the_model(project):
         }
     )
     assert "100.0%" in run(project, 1).stdout
+
+
+def test_a_run_from_a_later_release_is_not_misread(lab, server):
+    server.play(PROSE)
+    run(lab, 1)
+    lab.edit("runs/r/run.json", '"format_version": 1', '"format_version": 2')
+    assert "upgrade" in run(lab, 2).stderr

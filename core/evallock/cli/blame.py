@@ -3,14 +3,12 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from evallock.cli.grading_options import add_grading_options, open_grader
+from evallock.cli.grading_options import add_grading_options
 from evallock.cli.output_options import add_output_options, show
 from evallock.cli.sampling_options import (
     add_design_options,
     add_seed_option,
-    announce,
-    traffic_from,
-    watched,
+    carry_out,
     whole_number,
 )
 from evallock.experiments.blame import BlameOptions, plan_blame, run_blame
@@ -40,13 +38,8 @@ def run(arguments: Namespace) -> int:
         budget=arguments.budget,
     )
     plan = plan_blame(open_project(Path.cwd()), options)
-    announce(plan.shelf.id, plan.cost)
-    if arguments.dry_run:
+    blame = carry_out(arguments, plan, run_blame)
+    if blame is None:
         return 0
-    with (
-        open_grader(arguments) as grader,
-        watched(plan.shelf.id, traffic_from(arguments)) as controls,
-    ):
-        blame = run_blame(plan, grader, controls)
     show(arguments.form, blame, blame_report(blame))
     return int(bool(blame.causes))

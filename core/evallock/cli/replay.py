@@ -3,14 +3,12 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from evallock.cli.grading_options import add_grading_options, open_grader
+from evallock.cli.grading_options import add_grading_options
 from evallock.cli.output_options import add_output_options, show_comparison
 from evallock.cli.sampling_options import (
     add_design_options,
     add_seed_option,
-    announce,
-    traffic_from,
-    watched,
+    carry_out,
 )
 from evallock.experiments.replay import ReplayOptions, plan_replay, run_replay
 from evallock.lock.history import History
@@ -50,13 +48,8 @@ def run(arguments: Namespace) -> int:
     if arguments.if_changed and not plan.shelf.setup.edits:
         explain(f"Nothing differs from {plan.against}, so there is nothing to replay.")
         return 0
-    announce(plan.shelf.id, plan.cost)
-    if arguments.dry_run:
+    replay = carry_out(arguments, plan, run_replay)
+    if replay is None:
         return 0
-    with (
-        open_grader(arguments) as grader,
-        watched(plan.shelf.id, traffic_from(arguments)) as controls,
-    ):
-        replay = run_replay(plan, grader, controls)
     show_comparison(arguments.form, replay, replay_summary(replay))
     return int(replay.alarming)

@@ -4,8 +4,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from evallock.cli.grading_options import add_grading_options, open_grader
-from evallock.cli.sampling_options import add_design_options, announce, traffic_from, watched
+from evallock.cli.grading_options import add_grading_options
+from evallock.cli.sampling_options import add_design_options, carry_out
 from evallock.experiments.conclusion import Options
 from evallock.experiments.run import plan_run, run_cases
 from evallock.project import open_project
@@ -21,14 +21,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     options = Options(cases=arguments.cases, repeats=arguments.repeats, id=arguments.id)
     plan = plan_run(open_project(Path.cwd()), options)
-    announce(plan.shelf.id, plan.cost)
-    if arguments.dry_run:
+    finished = carry_out(arguments, plan, run_cases)
+    if finished is None:
         return 0
-    with (
-        open_grader(arguments) as grader,
-        watched(plan.shelf.id, traffic_from(arguments)) as controls,
-    ):
-        finished = run_cases(plan, grader, controls)
     print_blocks(run_report(finished.run.id, finished.samples))
     print_blocks([Warnings(finished.warnings)], sys.stderr)
     return 0

@@ -5,15 +5,21 @@ import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
+from evallock.cli.grading_options import open_grader
 from evallock.errors import EvallockError
 from evallock.experiments.conclusion import DEFAULT_REPEATS
-from evallock.experiments.lab import Controls, Cost
+from evallock.experiments.lab import Controls, Cost, Plan
+from evallock.grading import Grader
 from evallock.models.client import Traffic
 from evallock.runs.job import Progress
 from evallock.terminal import explain
 from evallock.text import plural
 from evallock.usage import positive
+
+AnyPlan = TypeVar("AnyPlan", bound=Plan)
+Outcome = TypeVar("Outcome")
 
 _SECONDS_BETWEEN_LOG_LINES = 15
 _DEFAULTS = Traffic()
@@ -78,7 +84,19 @@ def traffic_from(arguments: Namespace) -> Traffic:
     )
 
 
-def announce(id_: str, cost: Cost) -> None:
+def carry_out(
+    arguments: Namespace, plan: AnyPlan, job: Callable[[AnyPlan, Grader, Controls], Outcome]
+) -> Outcome | None:
+    """Say what the plan costs, and do it. None for a dry run."""
+    _announce(plan.shelf.id, plan.cost)
+    if arguments.dry_run:
+        return None
+    traffic = traffic_from(arguments)
+    with open_grader(arguments) as grader, watched(plan.shelf.id, traffic) as controls:
+        return job(plan, grader, controls)
+
+
+def _announce(id_: str, cost: Cost) -> None:
     extra = (
         f", and up to {cost.most_extra} more if results call for them" if cost.most_extra else ""
     )

@@ -49,7 +49,7 @@ class Shift(Struct, frozen=True):
 
 class Comparison(Effect, frozen=True, kw_only=True):
     rows: tuple[Row, ...]
-    # Largest first.
+    # Those to or from PASS first, then by size.
     shifts: tuple[Shift, ...]
     # None when not even the loss of every pass would show.
     detectable_drop: float | None
@@ -138,7 +138,9 @@ def _shifts(a: Scores, b: Scores, cases: Sequence[str]) -> tuple[Shift, ...]:
         if before and after and before != after:
             moved.setdefault((before, after), []).append(case)
     shifts = (Shift(before, after, tuple(names)) for (before, after), names in moved.items())
-    return tuple(sorted(shifts, key=lambda shift: -len(shift.cases)))
+    return tuple(
+        sorted(shifts, key=lambda s: (Verdict.PASS not in (s.before, s.after), -len(s.cases)))
+    )
 
 
 def _usual_verdict(scores: Mapping[str, Score]) -> Verdict | None:

@@ -12,7 +12,7 @@ from evallock.experiments.baseline import MAKE_A_BASELINE, baseline_of
 from evallock.experiments.causes import OLD, Baseline, Cause, find_causes
 from evallock.experiments.conclusion import Options, design_for, record, shelf_for
 from evallock.experiments.culprits import Search, default_budget, find_culprits
-from evallock.experiments.lab import Controls, Cost, Lab, Shelf, open_lab
+from evallock.experiments.lab import Controls, Lab, Plan, open_lab
 from evallock.experiments.paired import Design
 from evallock.experiments.results import Blame, Culprit
 from evallock.experiments.setup import Setup, select_cases
@@ -37,8 +37,7 @@ class BlameOptions(Options, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True)
-class BlamePlan:
-    shelf: Shelf
+class BlamePlan(Plan):
     design: Design
     run: Run
     # None for a foreign run.
@@ -46,7 +45,6 @@ class BlamePlan:
     baseline: Baseline
     arms: tuple[Arm, ...]
     budget: int | None
-    cost: Cost
 
 
 def plan_blame(project: Project, options: BlameOptions) -> BlamePlan:
@@ -69,7 +67,7 @@ def plan_blame(project: Project, options: BlameOptions) -> BlamePlan:
     if len(setup.edits) > 1:
         most_extra += _budget(options.budget, design, design.most_suspects)
     cost = shelf.cost(arms, design.repeats, most_extra)
-    return BlamePlan(shelf, design, run, then, baseline, arms, options.budget, cost)
+    return BlamePlan(shelf, cost, design, run, then, baseline, arms, options.budget)
 
 
 def run_blame(plan: BlamePlan, grader: Grader, controls: Controls) -> Blame:

@@ -102,6 +102,14 @@ class Shelf:
         return Cost(len(slots) - stored, most_extra, stored)
 
 
+@dataclass(frozen=True)
+class Plan:
+    """A job that is ready to start, and has sent nothing yet."""
+
+    shelf: Shelf
+    cost: Cost
+
+
 class Lab:
     def __init__(self, shelf: Shelf, job: Job, baseline: Run | None) -> None:
         self.job = job

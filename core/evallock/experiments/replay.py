@@ -9,7 +9,7 @@ from msgspec import structs
 
 from evallock.comparison.flip import NothingToCompare
 from evallock.experiments.conclusion import Options, design_for, record, shelf_for
-from evallock.experiments.lab import Controls, Cost, Shelf, open_lab
+from evallock.experiments.lab import Controls, Plan, open_lab
 from evallock.experiments.paired import Design, Levels, run_paired, run_shuffled
 from evallock.experiments.results import Replay
 from evallock.experiments.setup import Setup, select_cases
@@ -29,13 +29,11 @@ class ReplayOptions(Options, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True)
-class ReplayPlan:
-    shelf: Shelf
+class ReplayPlan(Plan):
     design: Design
     options: ReplayOptions
     arms: tuple[Arm, Arm]
     against: str
-    cost: Cost
 
 
 def plan_replay(project: Project, history: History, options: ReplayOptions) -> ReplayPlan:
@@ -56,7 +54,7 @@ def plan_replay(project: Project, history: History, options: ReplayOptions) -> R
         design.most_shuffled_requests if options.same_prompt else design.most_extra_requests
     )
     cost = shelf.cost(arms, design.repeats, most_extra)
-    return ReplayPlan(shelf, design, options, arms, against, cost)
+    return ReplayPlan(shelf, cost, design, options, arms, against)
 
 
 def run_replay(plan: ReplayPlan, grader: Grader, controls: Controls) -> Replay:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from evallock.errors import EvallockError
 from evallock.experiments.conclusion import Options
-from evallock.experiments.lab import Controls, Cost, Lab, Shelf, open_lab
+from evallock.experiments.lab import Controls, Lab, Plan, Shelf, open_lab
 from evallock.experiments.setup import Setup, select_cases
 from evallock.experiments.trials import Arm, draws_of
 from evallock.grading import Grader
@@ -25,10 +25,8 @@ class Finished(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class RunPlan:
-    shelf: Shelf
+class RunPlan(Plan):
     repeats: int
-    cost: Cost
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ def plan_run(project: Project, options: Options) -> RunPlan:
         shelf = Shelf.choose(setup, "run", repeats, finished)
     else:
         shelf = Shelf(setup, options.id)
-    return RunPlan(shelf, repeats, shelf.cost([_ONLY], repeats))
+    return RunPlan(shelf, shelf.cost([_ONLY], repeats), repeats)
 
 
 def run_cases(plan: RunPlan, grader: Grader, controls: Controls) -> Finished:

@@ -12,6 +12,11 @@ from evallock.text import normalize
 
 T = TypeVar("T")
 
+_ADVICE = {
+    "format_version": "A later evallock wrote it: upgrade.",
+    "verdict": 'A verdict is "pass" or "fail". Give the file of an error another suffix.',
+}
+
 
 class BrokenDocument(EvallockError):
     """A stored file cannot be used."""
@@ -24,10 +29,9 @@ def read_document(path: Path, shape: type[T]) -> T:
     except OSError as error:
         raise BrokenDocument(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
-        advice = (
-            "A later evallock wrote it: upgrade."
-            if "format_version" in str(error)
-            else "Mend or remove the file."
+        advice = next(
+            (words for key, words in _ADVICE.items() if f"at `$.{key}`" in str(error)),
+            "Mend or remove the file.",
         )
         raise BrokenDocument(f"Cannot use {path}: {error}. {advice}") from error
 
