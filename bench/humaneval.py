@@ -8,6 +8,7 @@ the solution and one test in one file, judged by its exit status. Exits 1 if any
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -20,7 +21,9 @@ from typing import NamedTuple
 import msgspec
 
 from evallock.grading.grader import processor_count
-from evallock.importing.problems import Problem, read_problems
+from evallock.importing.problems import Problem, case_files, read_problems
+from evallock.leaks import leaks_in_file
+from evallock.project import Overlay, WorkingTree, load_project
 
 FLAGS = ["-std=c++17", "-O0", "-w", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 SECONDS = 10
@@ -85,6 +88,28 @@ def evallock_verdicts(
     return verdicts, seconds
 
 
+def report_leaks(problems: list[Problem]) -> None:
+    """False alarms as imported, then hits when hidden assertions are pasted into each task."""
+    files = {path: text for x in problems for path, text in case_files(x, "golden").items()}
+    with tempfile.TemporaryDirectory() as folder:
+        project = load_project(Overlay(WorkingTree(Path(folder)), files))
+        alarms = [path for path in files if leaks_in_file(project, path)]
+        print(f"leaks: {len(alarms)} false alarms in {len(problems)} cases", *alarms)
+        for size in (1, 2, 3):
+            hits = []
+            for problem in problems:
+                public = "".join((problem.example_test or "").split())
+                checks = re.findall(r"(?m)^\s*assert.*;\s*?$", problem.test)
+                secret = ["".join(check.split()) not in public for check in checks]
+                starts = [n for n in range(len(checks)) if secret[n : n + size] == [True] * size]
+                if starts:
+                    paste = "".join(f"// {x.strip()}\n" for x in checks[starts[0] :][:size])
+                    task = project.cases[problem.id].prompt
+                    pasted = Overlay(project.snapshot, {task: files[task] + paste.encode()})
+                    hits.append(bool(leaks_in_file(project.with_snapshot(pasted), task)))
+            print(f"leaks: found {sum(hits)} of {len(hits)} pastes of {size} assertions")
+
+
 def main() -> int:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="humanevalpack_cpp.jsonl")
@@ -100,6 +125,7 @@ def main() -> int:
         ]
         if body
     ]
+    report_leaks(problems)
     ours, our_seconds = evallock_verdicts(problems, solutions)
     started = time.monotonic()
     with ThreadPoolExecutor(processor_count()) as pool:
