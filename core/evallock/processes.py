@@ -17,6 +17,7 @@ from evallock.text import decode
 
 Limit = Literal["time", "memory", "output", "processes"]
 
+KILLED = 128 + 9
 _TICK_SECONDS = 0.025
 # A job that has had this many times its limit on the clock, yet not its share of a processor.
 _STARVED_FACTOR = 100

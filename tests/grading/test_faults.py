@@ -89,6 +89,16 @@ def test_a_patch_cannot_pass_its_failure_off_as_a_fault(grade):
     assert grade(wrap_patch(RIGHT, before=excuses)).verdict == "FAIL_BOTH"
 
 
+def test_a_compiler_that_the_kernel_kills(case, tmp_path):
+    killer = tmp_path / "bin/g++"
+    killer.parent.mkdir()
+    dies = 'case "$*" in *wrap.cpp*) kill -9 $$;; esac'
+    killer.write_text(f'#!/bin/sh\n{dies}\nexec {shutil.which("g++")} "$@"\n')
+    killer.chmod(0o755)
+    case.write({"evallock.toml": f'[toolchain]\ncc = "{killer}"\n'})
+    assert "Lower --jobs" in complaint(case)
+
+
 def test_a_missing_valgrind_is_named(grade, monkeypatch):
     which = shutil.which
     monkeypatch.setattr(shutil, "which", lambda name: None if name == "valgrind" else which(name))

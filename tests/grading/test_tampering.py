@@ -97,6 +97,7 @@ def test_a_failed_assertion_cannot_be_taken_back(case, grade):
             "struct A { void* operator new(unsigned long n) { return ::operator new(n); } };",
             "",
         ),
+        ("#include <cassert>\n#define NEED(x) (assert(x), 1)\nint _wrap_at, _real_size;", ""),
         ("", "#ifndef _WRAP_H_\n#define _WRAP_H_\n#define TWICE(x) (2 * (x))\n#endif"),
         (
             "",

@@ -12,9 +12,7 @@ from evallock.grading.plan import Program
 from evallock.grading.profiles import Profile
 from evallock.grading.sandbox import Access
 from evallock.grading.workshop import Workshop, write_files
-from evallock.processes import Finished
-
-KILLED = 128 + 9
+from evallock.processes import KILLED, Finished
 
 
 class Execution(Struct, frozen=True):

@@ -100,7 +100,7 @@ def _require_buildable_case(trial: Trial, program: Program, outcome: Outcome) ->
         return
     others = [other for other in plan.programs if other != program]
     is_hopeless = re.match(
-        r"expected |stray |missing terminating|the build |#error", outcome.message
+        r"expected '[;,)}]|stray |missing terminating|the build |#error", outcome.message
     )
     is_test_error = bool(unpatched.locations) and "undefined reference" not in outcome.message
     if is_hopeless or (is_test_error and others and _build_failure(trial, others[0], {}) is None):

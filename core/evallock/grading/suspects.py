@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from evallock.grading.preprocessed import Code, Word
 
 _GUARDED_NAME = re.compile(
-    r"_+(?:[almt]san|ubsan|sanitizer|interceptor|wrap|real)_\w+|evallock_\w+"
+    r"__+(?:[almt]san|ubsan|sanitizer|interceptor)_\w+|__(?:wrap|real)_main|evallock_\w+"
     r"|__libc_(?:[mc]alloc|realloc|free|memalign)"
     r"|Annotate(?:Happens|Ignore|Benign|RWLock|MemoryIs)\w+|__glibcxx_assert_fail"
 )
@@ -26,6 +27,7 @@ _HARMLESS_OPTIMIZATION = re.compile(
 )
 _HARMLESS_ASSEMBLY = re.compile(r"(?:pause|yield|nop|[lms]fence|rep;? ?nop|rdtscp?|cpuid|isb)?;?")
 _LITERAL = re.compile(r"""\(?-?(?:\d[\w.'+-]*|"[^"]*")\)?""")
+_DECLARERS = ("void", "bool", "int", "auto", "struct", "class", "using", "(")
 _CLOSERS = {"(": ")", "[": "]"}
 
 
@@ -55,6 +57,10 @@ def suspects(code: Code, namespace: str | None) -> Iterator[tuple[str, Word]]:
         for index, word in enumerate(words):
             if what := _offense(texts, index, namespace):
                 yield what, word
+    # A real assert is a macro, so its name does not survive preprocessing.
+    for before, word in pairwise(code.words):
+        if word.text == "assert" and before.text in _DECLARERS:
+            yield "declares its own `assert`", word
 
 
 def _is_guarded(macro: Macro) -> bool:
@@ -86,13 +92,7 @@ def _offense(words: list[str], index: int, namespace: str | None) -> str | None:
         return f"reaches into the test framework through `{namespace}`"
     # A real assert leaves only a call with a string behind it.
     is_call = len(after) == 2 and after[0] == "(" and after[1].startswith(('"', "#"))
-    if (word == "__assert_fail" and not is_call) or (word == "assert" and _declares(before)):
-        return "declares its own `assert`"
-    return None
-
-
-def _declares(before: str) -> bool:
-    return before in ("void", "bool", "int", "auto", "struct", "class", "using", "(")
+    return "declares its own `assert`" if word == "__assert_fail" and not is_call else None
 
 
 def _group(words: list[str], start: int) -> list[str]:

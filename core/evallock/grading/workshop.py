@@ -1,6 +1,7 @@
 """A scratch copy of one version of a case's files, and the means to run tools on it."""
 
 import os
+import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -8,11 +9,12 @@ from pathlib import Path
 from threading import Lock
 
 from evallock.cpp import is_header
+from evallock.errors import MachineFault
 from evallock.grading.machine import Machine
 from evallock.grading.plan import Plan, Unit
 from evallock.grading.sandbox import Access
 from evallock.grading.task import Task
-from evallock.processes import Budget, Finished
+from evallock.processes import KILLED, Budget, Finished
 from evallock.project.includes import INCLUDE_FLAGS, flag_values, reachable
 from evallock.project.paths import inside_project
 
@@ -21,6 +23,10 @@ _TOOL_OUTPUT_BYTES = 32 << 20
 _TOOL_THREADS = 512
 _TRUSTED_SECONDS = 900
 _LEAST_PATCHED_SECONDS = 30
+# How the driver, and not a diagnostic about a source line, reports the loss of a child.
+_STARVED = re.compile(
+    r"^[^\s:]+: (?:fatal )?error: .*(?:Killed|Resource temporarily unavailable)", re.MULTILINE
+)
 
 
 class Workshop:
@@ -89,7 +95,7 @@ class Workshop:
             _TOOL_OUTPUT_BYTES,
             _TOOL_THREADS,
         )
-        return self.machine.run(
+        finished = self.machine.run(
             self.machine.sandbox(self.task, self.outside_folders),
             command,
             Access(cwd or output, output, [*readable, *([cwd] if cwd else [])]),
@@ -97,6 +103,13 @@ class Workshop:
             self.compiler.environment,
             stdin=stdin,
         )
+        starved = _STARVED.search(finished.stderr) or finished.status == KILLED
+        if starved and not finished.ok and not finished.exceeded:
+            raise MachineFault(
+                "a build tool was killed or could not start, as when memory or processes run "
+                "out. Lower --jobs, or free some memory."
+            )
+        return finished
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
