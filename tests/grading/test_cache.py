@@ -52,9 +52,9 @@ def test_every_input_is_in_the_key(case, grade, tmp_path, each_compiler):
 
 
 def test_the_compiler_takes_the_precompiled_header(case, grade, each_compiler, monkeypatch):
-    source = "#include <vector>\n" + FILES["src/wrap.cpp"]
-    case.write({"src/wrap.cpp": source})
-    patches = [diff("src/wrap.cpp", source, f"{source}// {turn}\n") for turn in range(3)]
+    source = "#include <vector>\n" + FILES["include/wrap.hpp"]
+    case.write({"include/wrap.hpp": source})
+    patches = [diff("include/wrap.hpp", source, f"{source}// {turn}\n") for turn in range(3)]
     for patch in patches[:2]:
         grade(patch)
     compiles = []
@@ -66,7 +66,7 @@ def test_the_compiler_takes_the_precompiled_header(case, grade, each_compiler, m
 
     monkeypatch.setattr("evallock.grading.machine.run_watched", recording)
     grade(patches[2])
-    assert compiles == [(True, True)]
+    assert compiles == [(True, True)] * 3
 
 
 def test_a_precompiled_header_hides_no_missing_include(case, grade, own_cache, each_compiler):

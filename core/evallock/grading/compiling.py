@@ -117,5 +117,7 @@ class Compilation:
         if self.unit.language != "c++" or (name == _SEGMENTS and self._compiler.is_clang):
             return None
         unit, files = self.unit, self.workshop.files
-        headers = leading_headers(self.text(), unit.path, unit.folders, files.get)
+        # Piped text names project headers from the root.
+        includer = unit.path if self.is_editable else "-"
+        headers = leading_headers(self.text(), includer, unit.folders, files.get)
         return Preludes(self.workshop, self._flags).best(headers, may_build=name == _OBJECT)

@@ -99,7 +99,7 @@ class Machine:
             product = Path(tempfile.mkdtemp(dir=self.scratch)) / name
             if entry := self.cache.find(key, self._holds):
                 return entry.folder / name
-            command = [compiler.path, "-std=c++17", "-w", *flags, str(source), "-o", str(product)]
+            command = [compiler.path, "-std=c++17", "-w", str(source), *flags, "-o", str(product)]
             done = run_trusted(command, compiler.environment | {"TMPDIR": str(product.parent)})
             if not done.ok:
                 self.require_disk_space()
@@ -119,8 +119,10 @@ class Machine:
             )
 
     def _open_sandbox(self, compiler: Compiler, root: Path, folders: Sequence[str]) -> Sandbox:
-        # Linking only what it uses keeps libstdc++ from loading at every start.
-        warden = self.native(compiler, "warden", ["-fno-exceptions", "-Wl,--as-needed"])
+        # Without libstdc++ it links and starts sooner.
+        warden = self.native(
+            compiler, "warden", ["-fno-exceptions", "-nodefaultlibs", "-lc", "-lgcc"]
+        )
         private = [root, self.cache.folder, self.scratch, Path.home().resolve()]
         system = readable_system(
             [compiler.path, *compiler.tools.values()],
