@@ -60,8 +60,9 @@ class Editor:
         return Ruler(text, self.connection.workspace.position_codec)
 
     def tell(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
-        params = types.ShowMessageParams(type=kind, message=printable(message))
-        self.connection.window_show_message(params)
+        # A message may name a model's path, and VS Code makes a button of `[text](command:…)`.
+        plain = printable(message).replace("](", "] (")
+        self.connection.window_show_message(types.ShowMessageParams(type=kind, message=plain))
 
     def log(self, message: str) -> None:
         params = types.LogMessageParams(type=types.MessageType.Info, message=printable(message))

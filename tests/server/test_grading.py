@@ -123,6 +123,12 @@ async def test_a_patch_that_reaches_outside_is_marked_where_it_does(ide):
     assert "tests/visible.cpp" in shown.message
 
 
+async def test_a_path_in_a_patch_cannot_become_a_link_in_a_message(ide):
+    ide.open("fix.diff", wrap_patch(RIGHT).replace("src/wrap.cpp", "[here](command:x)"))
+    await ide.act("fix.diff", GRADE)
+    assert "[here] (command:x)" in ide.messages[-1]
+
+
 async def test_only_patches_and_replies_are_offered_a_grade(ide):
     whole_file = f"src/wrap.cpp\n```cpp\n{FILES['src/wrap.cpp']}```\n"
     for name, text, offered in [
@@ -152,14 +158,16 @@ async def test_an_unclear_case_is_asked_for_or_offered_as_actions(start, repo):
     assert (await minimal.act("fix.diff", f"{GRADE} of wrap"))["case"] == "wrap"
 
 
-async def test_a_question_that_is_never_answered_blocks_nothing(start, repo):
+async def test_an_open_question_blocks_nothing(start, repo):
     repo.write({"golden/twin.json": CASE | {"id": "twin"}, "fix.diff": wrap_patch(RIGHT)})
     ide = await start(repo)
-    ide.answer = lambda question: asyncio.Future()
+    answer = asyncio.Future()
+    ide.answer = lambda question: answer
     asking = asyncio.ensure_future(ide.run("grade", uri=ide.uri("fix.diff")))
     await until(lambda: ide.questions)
     assert (await ide.run("relock"))["written"]
-    asking.cancel()
+    answer.set_result("twin")
+    assert (await asking)["case"] == "twin"
 
 
 async def test_a_patch_outside_every_project_goes_to_the_one_that_it_fits(start, folder):

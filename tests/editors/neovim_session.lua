@@ -1,0 +1,52 @@
+-- What a user does in Neovim. Prints what the editor showed, as JSON, for test_neovim.py.
+dofile(arg[1])
+local seen = {}
+
+local function wait_for(what, condition)
+  assert(vim.wait(120000, condition, 20), "gave up waiting for " .. what)
+end
+
+local function diagnostic(code)
+  return vim.iter(vim.diagnostic.get(0)):find(function(found) return found.code == code end)
+end
+
+local function open(path)
+  vim.cmd.edit(path)
+  wait_for("the server", function() return #vim.lsp.get_clients({ bufnr = 0 }) > 0 end)
+end
+
+local function retype(text)
+  vim.api.nvim_buf_set_lines(0, 1, 2, true, { text })
+  vim.api.nvim_win_set_cursor(0, { 2, 0 })
+  wait_for("drift", function() return diagnostic("drift") ~= nil end)
+end
+
+local function act(title)
+  vim.lsp.buf.code_action({ apply = true, filter = function(x) return x.title == title end })
+end
+
+local function wait_until_clean()
+  wait_for("the drift to clear", function() return #vim.diagnostic.get(0) == 0 end)
+end
+
+open("harness/system.txt")
+retype("Be brief, né 😀.")
+seen.drift = { line = diagnostic("drift").lnum + 1, end_column = diagnostic("drift").end_col }
+act("Restore the locked text")
+wait_until_clean()
+seen.restored = vim.fn.getline(2)
+
+retype("Be terse.")
+act("Re-lock harness/system.txt")
+wait_until_clean()
+vim.cmd("silent write")
+
+open("mask.diff")
+act("Grade this patch against the hidden oracle")
+wait_for("the verdict", function() return diagnostic("OVERFIT") ~= nil end)
+seen.verdict = diagnostic("OVERFIT").message
+
+open("harness/prompt.tmpl")
+retype("{{ sources }}")
+
+io.stdout:write(vim.json.encode(seen))

@@ -1,0 +1,32 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.editors.programs import program
+from tests.support import CHECKOUT, MASKED, needs, wrap_patch
+
+
+@needs("g++")
+def test_type_relock_and_grade_with_the_documented_setup(repo, tmp_path):
+    nvim = program("nvim")
+    if repo.run(nvim, "--clean", "-es", "+if !has('nvim-0.11') | cquit | endif").returncode:
+        pytest.skip("the documented set-up needs Neovim 0.11")
+    [setup] = re.findall(r"```lua\n(.*?)```", (CHECKOUT / "docs/editors.md").read_text(), re.S)
+    (tmp_path / "setup.lua").write_text(setup)
+    repo.write({"mask.diff": wrap_patch(MASKED)})
+    script = Path(__file__).with_name("neovim_session.lua")
+    homes = {f"XDG_{kind}_HOME": str(tmp_path / kind) for kind in ("STATE", "CACHE", "DATA")}
+
+    done = repo.run(
+        nvim, "--clean", "--headless", "-n", "-l", script, tmp_path / "setup.lua", env=homes
+    )
+
+    assert done.returncode == 0, done.stderr
+    seen = json.loads(done.stdout)
+    assert seen["drift"] == {"line": 2, "end_column": len("Be brief, né 😀.".encode())}
+    assert seen["restored"] == "Be brief."
+    assert seen["verdict"].startswith("OVERFIT on wrap")
+    assert "Be terse." in repo.read("harness/system.txt")
+    assert repo.findings() == []
