@@ -4,9 +4,11 @@ A check is a pure function of what it reads. If all of that reads the same again
 result, and only the hashing is left to do. No modification time is trusted.
 """
 
+import gc
 import hashlib
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -44,7 +46,8 @@ def check_snapshot(snapshot: Snapshot) -> Outcome:
     memo = _recall(slot)
     if memo is None or memo.code != code or not memo.reads.hold_in(snapshot):
         history = History(snapshot.root)
-        memo = _check(Recording(snapshot), history, code)
+        with _no_garbage_collection():
+            memo = _check(Recording(snapshot), history, code)
         # Locked text that git lacks today may be there tomorrow.
         if not history.has_missed:
             with suppress(OSError, UnicodeEncodeError):
@@ -64,6 +67,16 @@ def _check(recording: Recording, history: History, code: str) -> _Memo:
         lock_path=project.settings.paths.lock,
         lock=Lock(toolchain=lock.toolchain, grader_version=lock.grader_version),
     )
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Nearly all that a check allocates lives to its end, so each collection only walks it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _recall(slot: Path) -> _Memo | None:
