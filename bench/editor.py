@@ -22,7 +22,6 @@ import psutil
 
 from bench.projects import FILES_PER_CASE, case_id, make_project
 from bench.recipe import CHECKOUT, Recipe
-from evallock_server.session import TYPING_PAUSE
 
 FEW_CASES = 10
 GROWTH = 10
@@ -36,8 +35,8 @@ _TYPED = {
     "case": (f"golden/{case_id(0)}.json", f'"id": "{case_id(0)}'),
     "source": (f"cases/{case_id(0)}/unit.cpp", "#include <algorithm>\n"),
 }
-# Words with pauses between them, so that some keys land during the check of the whole project.
-_RHYTHM = (0.05, 0.05, 0.05, TYPING_PAUSE + 0.03, 0.05, 0.05, TYPING_PAUSE + 0.1)
+# Seconds after each key: a few words, and then a stop to think.
+_RHYTHM = (*(0.08, 0.08, 0.08, 0.08, 0.3) * 3, 1.5)
 
 Message = dict[str, Any]
 
@@ -107,6 +106,7 @@ class Figures(NamedTuple):
     start: float
     memory_mb: float
     keystrokes: dict[str, list[float]]
+    during_checks: list[float]
 
 
 def timed(work: Callable[..., Any], *arguments: object) -> tuple[float, Any]:
@@ -125,6 +125,7 @@ def seconds_to_start(root: Path) -> float:
 def type_into(client: Client, path: Path, anchor: str, keys: int) -> list[float]:
     saved, times = path.read_text(), []
     client.show(path, saved, first=True)
+    client.run("check", path)
     for count, pause in zip(range(1, keys + 1), itertools.cycle(_RHYTHM)):
         seconds, shown = timed(client.show, path, saved.replace(anchor, anchor + "x" * count))
         if not any(diagnostic["code"] == "drift" for diagnostic in shown):
@@ -132,6 +133,16 @@ def type_into(client: Client, path: Path, anchor: str, keys: int) -> list[float]
         times.append(seconds)
         time.sleep(pause)
     client.show(path, saved)
+    return times
+
+
+def type_during_checks(client: Client, path: Path, anchor: str, keys: int) -> list[float]:
+    """The worst case: before each key, a save starts a check of the whole project."""
+    saved, times = path.read_text(), []
+    for count in range(1, keys + 1):
+        client.notify("textDocument/didSave", {"textDocument": {"uri": path.as_uri()}})
+        time.sleep(0.1)
+        times.append(timed(client.show, path, saved.replace(anchor, anchor + "y" * count))[0])
     return times
 
 
@@ -143,8 +154,15 @@ def measure(folder: Path, cases: int, keys: int) -> Figures:
             kind: type_into(client, root / path, anchor, keys)
             for kind, (path, anchor) in _TYPED.items()
         }
+        path, anchor = _TYPED["system prompt"]
+        during_checks = type_during_checks(client, root / path, anchor, keys)
         memory = psutil.Process(client.process.pid).memory_info().rss / 2**20
-    return Figures(first_start, start, memory, keystrokes)
+    return Figures(first_start, start, memory, keystrokes, during_checks)
+
+
+def spread(times: list[float]) -> str:
+    slow = quantiles(times, n=20, method="inclusive")[-1]
+    return f"median {median(times) * 1000:.1f} ms (95% within {slow * 1000:.1f} ms)"
 
 
 def report(cases: int, figures: Figures, few: Figures) -> Iterator[str]:
@@ -152,12 +170,10 @@ def report(cases: int, figures: Figures, few: Figures) -> Iterator[str]:
     print(f"{cases:,} cases, {cases * FILES_PER_CASE:,} files")
     print(f"  start {figures.start:.2f} s ({figures.first_start:.2f} s the first time)")
     print(f"  memory {figures.memory_mb:.0f} MB")
+    print(f"  keystroke during a check of everything: {spread(figures.during_checks)}")
     for kind, times in figures.keystrokes.items():
-        ratio, slow = median(times) / median(few.keystrokes[kind]), quantiles(times, n=20)[-1]
-        print(
-            f"  keystroke in a {kind:14} median {median(times) * 1000:5.1f} ms, {ratio:.1f}x that "
-            f"at {FEW_CASES} cases; 95% within {slow * 1000:5.1f} ms"
-        )
+        ratio = median(times) / median(few.keystrokes[kind])
+        print(f"  keystroke in a {kind:14}{spread(times)}, {ratio:.1f}x that at {FEW_CASES} cases")
         if ratio > MAX_KEYSTROKE_RATIO:
             yield f"a keystroke in a {kind} takes {ratio:.1f}x as long at {cases:,} cases"
 

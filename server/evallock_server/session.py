@@ -5,7 +5,6 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,11 +20,7 @@ from evallock.lock.writing import Relocked
 from evallock.project import Project
 from evallock_server.diagnostics import Board, to_diagnostics
 from evallock_server.editor import Editor
-
-TYPING_PAUSE = 0.2
-# Many editors report no outside change, and none reports all, so the disk is polled as well.
-_LEAST_SECONDS_BETWEEN_POLLS = 1.0
-_POLLING_SHARE_OF_TIME = 0.02
+from evallock_server.pace import Pace
 
 _log = logging.getLogger(__name__)
 
@@ -46,9 +41,7 @@ class Session:
         self._owed: set[str] = set()
         self._busy = asyncio.Lock()
         self._locking = asyncio.Lock()
-        self._woken = asyncio.Event()
-        self._due = 0.0
-        self._poll_seconds = _LEAST_SECONDS_BETWEEN_POLLS
+        self._pace = Pace()
         self._watcher: asyncio.Task[None] | None = None
         self._closed = False
 
@@ -107,19 +100,19 @@ class Session:
             self._board.show(self.uri(path), self, [])
         self._shown.clear()
 
-    def buffer_changed(self, path: str, pause: float, *, owed: bool) -> None:
-        if not self._check_edit(path) and owed:
+    def buffer_changed(self, path: str, *, typing: bool, owed: bool) -> None:
+        answered = self._check_edit(path)
+        if owed and not answered:
             self._owed.add(path)
-        self._due = time.monotonic() + pause
-        self.wake()
+        self._pace.buffer_changed(typing=typing, answered=answered)
 
-    def wake(self) -> None:
-        self._woken.set()
+    def disk_changed(self) -> None:
+        self._pace.hurry()
 
     async def _watch(self) -> None:
         reported = ""
         while True:
-            self._woken.clear()
+            await self._pace.next_turn()
             # Whatever went wrong, the next change may mend it, so watching goes on.
             [outcome] = await asyncio.gather(self.refresh(), return_exceptions=True)
             failure = outcome if isinstance(outcome, BaseException) else None
@@ -127,18 +120,12 @@ class Session:
                 _log.error("Checking %s failed.", self.root, exc_info=failure)
                 self._editor.tell(f"Cannot check {self.root}: {failure}", MessageType.Error)
             reported = repr(failure)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._woken.wait(), self._poll_seconds)
-            while (wait := self._due - time.monotonic()) > 0:
-                await asyncio.sleep(wait)
 
     async def _refresh(self) -> Checked:
         async with self._busy:
             buffers, started = self._buffers(), time.monotonic()
             checked = await asyncio.to_thread(self._checker.check_all, buffers)
-            if checked is self._checked:
-                idle_cost = (time.monotonic() - started) / _POLLING_SHARE_OF_TIME
-                self._poll_seconds = min(max(idle_cost, _LEAST_SECONDS_BETWEEN_POLLS), 30)
+            self._pace.record(time.monotonic() - started, changed=checked is not self._checked)
             self._checked = checked
             await self._show_all(checked, buffers)
             self._on_check()

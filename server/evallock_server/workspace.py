@@ -65,17 +65,17 @@ class Workspace:
             for session in self.sessions_around(file)
         ]
 
-    def buffer_changed(self, path: Path | None, pause: float = 0) -> None:
+    def buffer_changed(self, path: Path | None, *, typing: bool = False) -> None:
         if path is not None:
             for depth, session in enumerate(self.sessions_around(path)):
                 relative = path.relative_to(session.root).as_posix()
-                session.buffer_changed(relative, pause, owed=depth == 0)
+                session.buffer_changed(relative, typing=typing, owed=depth == 0)
         self._catch_up()
 
     def files_changed(self, paths: Iterable[Path]) -> None:
         for path in paths:
             for session in self.sessions_around(path):
-                session.wake()
+                session.disk_changed()
 
     def pin(
         self,

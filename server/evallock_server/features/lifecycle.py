@@ -13,7 +13,6 @@ from evallock_server.documents import path_of
 from evallock_server.editor import Abilities
 from evallock_server.jobs import stop_jobs
 from evallock_server.server import Server
-from evallock_server.session import TYPING_PAUSE
 
 _MARKER_NAMES = {Path(path).name for path in (*ROOT_MARKERS, MANIFEST_FILE)}
 
@@ -50,7 +49,7 @@ def did_change(server: Server, params: types.DidChangeTextDocumentParams) -> Non
     if params.content_changes and (old := documents.get(uri)):
         text = params.content_changes[-1].text
         documents.put(uri, old.language, params.text_document.version, text)
-        server.projects.buffer_changed(old.path, TYPING_PAUSE)
+        server.projects.buffer_changed(old.path, typing=True)
 
 
 def did_save(server: Server, params: types.DidSaveTextDocumentParams) -> None:
