@@ -5,8 +5,7 @@ from pathlib import Path
 
 from evallock.cli.output_options import add_output_options, show_comparison
 from evallock.comparison.runs import compare_runs
-from evallock.project import BrokenProject, Settings, WorkingTree, find_root
-from evallock.project.settings import read_settings
+from evallock.project.loading import settings_around
 from evallock.reports.comparison import comparison_summary
 from evallock.runs.store import Run
 
@@ -29,11 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     # Comparing runs needs no project, and no sound cases.
-    root = find_root(Path.cwd()) or Path.cwd()
-    written, problems = read_settings(WorkingTree(root))
-    if problems:
-        raise BrokenProject(problems)
-    settings = written or Settings()
+    root, settings = settings_around(Path.cwd())
     a, b = (Run.find(name, root / settings.paths.runs) for name in (arguments.a, arguments.b))
     comparison = compare_runs(a, b, {*settings.gate.set_aside, *arguments.set_aside})
     show_comparison(arguments.form, comparison, comparison_summary(comparison))

@@ -4,11 +4,10 @@ from evallock.errors import EvallockError, UsageError
 from evallock.lock.evidence import locked_prompt_hashes
 from evallock.lock.writing import update_lock
 from evallock.project import Project
-from evallock.runs.differences import some_of
 from evallock.runs.provenance import reported_models
 from evallock.runs.records import Inputs
 from evallock.runs.store import Run
-from evallock.text import plural
+from evallock.text import plural, some_of
 
 MAKE_A_BASELINE = (
     "Make a baseline with `evallock run`, then `evallock baseline RUN`, and commit it."

@@ -21,12 +21,13 @@ from evallock.experiments.versions import locked_wording
 from evallock.grading import Grader
 from evallock.lock.history import History
 from evallock.project import Project
-from evallock.runs.differences import differences, same_tests, some_of
+from evallock.runs.differences import differences, same_tests
 from evallock.runs.documents import write_document
 from evallock.runs.provenance import reported_models
 from evallock.runs.records import Inputs
 from evallock.runs.store import Run
 from evallock.runs.wording import reach
+from evallock.text import some_of
 
 REGRADED = Arm("regraded")
 

@@ -22,14 +22,13 @@ from evallock.grading import Grader, task_for
 from evallock.models import open_provider
 from evallock.models.client import Client, Traffic
 from evallock.project.schema import ID_PATTERN
-from evallock.runs.differences import some_of
 from evallock.runs.job import Job, Order, Progress
 from evallock.runs.provenance import reply_warnings
 from evallock.runs.records import Answer
 from evallock.runs.scores import Score, Scores
 from evallock.runs.store import Run, Slot
 from evallock.storage import cache_folder
-from evallock.text import encode, plural, sha256
+from evallock.text import encode, plural, sha256, some_of
 from evallock.verdicts import Grade
 
 # Arms that are runs in their own right. The others are kept out of sight, in TRIALS_FOLDER.

@@ -11,9 +11,9 @@ from evallock.experiments.setup import Setup, select_cases
 from evallock.experiments.trials import Arm, draws_of
 from evallock.grading import Grader
 from evallock.project import Project
-from evallock.runs.differences import some_of
 from evallock.runs.records import Sample
 from evallock.runs.store import Run
+from evallock.text import some_of
 
 _ONLY = Arm("")
 

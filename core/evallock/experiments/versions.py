@@ -11,10 +11,9 @@ from evallock.lock.history import History
 from evallock.lock.writing import missing_lock_error
 from evallock.project import BrokenProject, Project, load_project
 from evallock.project.git import Repository
-from evallock.runs.differences import some_of
 from evallock.runs.store import INFO_FILE, Run
 from evallock.runs.wording import Wording
-from evallock.text import encode
+from evallock.text import encode, some_of
 
 
 def wording_of(project: Project, cases: Iterable[str]) -> Wording:

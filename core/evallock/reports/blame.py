@@ -8,7 +8,7 @@ from evallock.experiments.causes import Cause
 from evallock.experiments.results import Blame, Culprit
 from evallock.reports.findings import hunk_lines
 from evallock.reports.outline import Block, Bullets, Diff, Paragraph, Table, Warnings
-from evallock.runs.differences import some_of
+from evallock.text import some_of
 
 STEP_MEANINGS: dict[Cause, str] = {
     "box": "the baseline's replies, graded today",

@@ -10,9 +10,8 @@ from evallock.comparison.words import effect_words, p_words, shift_words
 from evallock.experiments.paired import Paired
 from evallock.experiments.results import Replay
 from evallock.reports.outline import Block, Bullets, Paragraph, Table, Warnings
-from evallock.runs.differences import some_of
 from evallock.terminal import Style
-from evallock.text import plural
+from evallock.text import plural, some_of
 
 _MOST_ROWS = 60
 _STYLES: dict[Direction, Style] = {"worse": "red", "better": "green", "inconclusive": "bold"}

@@ -7,8 +7,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from evallock.runs.records import CaseInputs, Inputs
-
-_NAMED = 5
+from evallock.text import some_of
 
 
 class Differences(NamedTuple):
@@ -51,11 +50,6 @@ def same_tests(a: CaseInputs, b: CaseInputs) -> bool:
         for side in (a, b)
     )
     return a.tests == b.tests and a_case == b_case
-
-
-def some_of(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more
 
 
 def _listed(what: str, names: Sequence[str]) -> list[str]:
