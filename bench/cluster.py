@@ -1,6 +1,6 @@
 """What Dask adds to each job, on a loopback cluster with one worker for each core.
 
-python bench/cluster.py
+python -m bench.cluster
 """
 
 import os
@@ -11,8 +11,8 @@ from statistics import median
 
 import msgspec
 from distributed import LocalCluster
-from recipe import Recipe
 
+from bench.recipe import Recipe
 from evallock.grading import Grader
 
 ROUNDS = 3

@@ -1,8 +1,9 @@
 """`evallock grade` against the plain recipe, on new patches, with the sandbox on.
 
-python bench/grade.py [PROJECT RIGHT_PATCH]
+python -m bench.grade [PROJECT RIGHT_PATCH]
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from recipe import Recipe
+from bench.recipe import CHECKOUT, Recipe
 
 ROUNDS = 5
 BATCH = 20
@@ -40,6 +41,7 @@ def main(recipe, scratch):
         ratio = median(plain) / median(ours)
         print(f"{label:28}{median(plain):8.2f} s{median(ours):8.2f} s{ratio:7.1f}x{target:>8}")
 
+    compileall.compile_dir(CHECKOUT / "core", quiet=1)  # As pip does for an installed copy.
     evallock([recipe.new_patch(scratch)], "warm")
     print(f"{'':28}{'plain':>10}{'evallock':>10}{'ratio':>8}{'target':>8}")
     compare("one patch, cold cache", "1x", 1, is_cold=True)

@@ -28,6 +28,8 @@ class Budget(Struct, frozen=True):
     memory_bytes: int
     output_bytes: int
     threads: int
+    # How often usage is sampled. Each sample costs about a millisecond.
+    interval: float = _TICK_SECONDS
 
 
 class Finished(Struct, frozen=True):
@@ -146,13 +148,13 @@ class _Meter:
     def read(self) -> Limit | None:
         now, budget = time.monotonic(), self._budget
         gap, elapsed = now - self._last_read, now - self._started
-        if gap < _TICK_SECONDS:
+        if gap < budget.interval:
             return None
         self._last_read = now
         usage = usage_below(self._pid, budget.threads)
         self._computing = max(self._computing, usage.cpu_seconds)
         # After a long gap, as when the machine was suspended, one sample says little.
-        self._asleep += 0 if usage.is_working else min(gap, 4 * _TICK_SECONDS)
+        self._asleep += 0 if usage.is_working else min(gap, 4 * budget.interval)
         if usage.threads > budget.threads:
             return "processes"
         if usage.resident_bytes > budget.memory_bytes:

@@ -165,7 +165,8 @@ def test_limits(grade, each_sandbox, fault, reason):
 
 def test_the_compiler_is_limited_too(grade, monkeypatch):
     monkeypatch.setattr("evallock.grading.workshop._TOOL_MEMORY_BYTES", 400 << 20)
-    result = grade(wrap_patch(RIGHT, before='#include "/dev/zero"'), limits={"memory_mb": 400})
+    bomb = "#define TWICE(x) x x\n" + "TWICE(" * 40 + "1" + ")" * 40
+    result = grade(wrap_patch(RIGHT, before=bomb), limits={"memory_mb": 400})
     assert (result.visible.reason, result.visible.message) == (
         "build",
         "the build went over its memory limit",

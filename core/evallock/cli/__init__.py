@@ -1,8 +1,10 @@
 """The command line. Each command is a module with `add_arguments(parser)` and `run(arguments)`."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
 from evallock.errors import UsageError
 from evallock.terminal import exit_code_of
@@ -43,7 +45,7 @@ def _dispatch(argv: list[str]) -> int:
     for name in [chosen] if chosen else COMMANDS:
         command = commands.add_parser(name, help=COMMANDS[name], description=COMMANDS[name])
     if chosen is not None:
-        module = import_module(f"evallock.cli.{'import_' if chosen == 'import' else chosen}")
+        module = _load(chosen)
         module.add_arguments(command)
         return int(module.run(command.parse_args(argv[1:])))
     if not parser.parse_args(argv).version:
@@ -53,3 +55,13 @@ def _dispatch(argv: list[str]) -> int:
 
     print(f"evallock {version('evallock')}")
     return 0
+
+
+def _load(command: str) -> ModuleType:
+    # Imports make many objects and no garbage. Looking through them would cost a tenth of a start.
+    gc.disable()
+    try:
+        return import_module(f"evallock.cli.{'import_' if command == 'import' else command}")
+    finally:
+        gc.freeze()
+        gc.enable()

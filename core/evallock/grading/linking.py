@@ -8,6 +8,8 @@ from evallock.grading.profiles import Profile
 from evallock.grading.workshop import Workshop
 from evallock.processes import Finished
 
+# The grader keeps every core busy itself, and waits for a forked child anyway.
+_LINKER_FLAGS = {"mold": ["-Wl,--no-fork,--no-threads,--build-id=none"]}
 _WRAPPED = ("main", "mkstemp", "tmpfile")
 
 
@@ -34,7 +36,7 @@ def link(
     # Fixed addresses stay clear of the sanitizers' own, and let addr2line name frames afterwards.
     command += ["-no-pie", "-o", str(folder / "test"), *(f"-Wl,--wrap={name}" for name in _WRAPPED)]
     if compiler.linker:
-        faster = [f"-fuse-ld={compiler.linker}", *["-Wl,--no-fork"] * (compiler.linker == "mold")]
+        faster = [f"-fuse-ld={compiler.linker}", *_LINKER_FLAGS.get(compiler.linker, ())]
         if workshop.run_tool([*command, *faster], folder, readable=inputs).ok:
             return folder / "test"
     # Only the default linker may fail a patch, so that verdicts do not depend on what is installed.

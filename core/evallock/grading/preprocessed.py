@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -11,7 +12,8 @@ from evallock.cpp import TOKEN, tokens
 from evallock.text import decode, encode
 
 _MARKER = r'^\#\ (?P<line>\d+)\ "(?P<file>(?:\\.|[^"\\\n])*)"[^\n]*\n'
-_NEXT_MARKER = re.compile(_MARKER, re.VERBOSE | re.MULTILINE)
+# A literal start makes the search fast. g++ also writes a marker before each built-in macro.
+_NEXT_MARKER = re.compile(r'\#(?<![^\n]\#)(?!\ 0\ "<)' + _MARKER.removeprefix(r"^\#"), re.VERBOSE)
 _MARKER_OR_TOKEN = re.compile(f"{_MARKER}|{TOKEN.pattern}", re.VERBOSE | re.MULTILINE | re.DOTALL)
 
 
@@ -73,6 +75,7 @@ def project_segments(output: str, paths: Collection[str]) -> list[Segment]:
     return segments
 
 
+@lru_cache(maxsize=4096)
 def _unescape(name: str) -> str:
     def byte(escape: re.Match[bytes]) -> bytes:
         return bytes([int(escape[1], 8)]) if escape[1].isdigit() else escape[1]

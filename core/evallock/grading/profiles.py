@@ -31,7 +31,8 @@ class Profile(Struct, frozen=True):
         self, compiler: Compiler, own: Iterable[str], *, instrumented: bool = True
     ) -> list[str]:
         """A unit's own flags, between those it may override and those it may not."""
-        flags = ["-O0", "-g1", "-gdwarf-4", "-fno-omit-frame-pointer", "-pthread"]
+        # -gdwarf-4 implies full debug information, which is slow, unless -g1 follows it.
+        flags = ["-O0", "-gdwarf-4", "-g1", "-fno-omit-frame-pointer", "-pthread"]
         flags += ["-D_GLIBCXX_ASSERTIONS", "-D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_FAST"]
         # MSan reports false errors in any code that it has not instrumented.
         if (

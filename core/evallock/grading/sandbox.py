@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -31,28 +32,48 @@ class Access(Struct, frozen=True):
 
 class Sandbox:
     def __init__(self, kind: Kind, warden: Path, system: Iterable[Path]) -> None:
-        self.kind = kind
-        self._warden = warden
+        self._kind, self._warden = kind, warden
         self._system = [str(path) for path in system]
 
     def wrap(self, command: Sequence[str], access: Access) -> list[str]:
-        start = [str(self._warden), str(os.getpid()), str(access.largest_file)]
-        readable = [*self._system, *map(str, access.readable)]
-        if self.kind == "bubblewrap":
-            return [*start, "--", *_bubblewrap(readable, access), *command]
-        if self.kind == "landlock":
-            readable += filter(os.path.exists, _LANDLOCK_READS)
-            reads = [word for path in readable for word in ("--read", path)]
-            writes = ["--write", str(access.writable), "--write", os.devnull]
-            return [
-                *start,
-                "--test" if access.is_test else "--tool",
-                *reads,
-                *writes,
-                "--",
-                *command,
-            ]
-        return [*start, "--", *command]
+        warden = [str(self._warden), str(os.getpid()), str(access.largest_file)]
+        if self._kind == "bubblewrap":
+            return [*warden, "--", *self._bubblewrap(access), "--", *command]
+        rules = self._landlock(access) if self._kind == "landlock" else []
+        return [*warden, *rules, "--", *command]
+
+    def _landlock(self, access: Access) -> list[str]:
+        extras = filter(os.path.exists, _LANDLOCK_READS)
+        readable = [*self._system, *map(str, access.readable), *extras]
+        return [
+            "--test" if access.is_test else "--tool",
+            *(word for path in readable for word in ("--read", path)),
+            *("--write", str(access.writable), "--write", os.devnull),
+        ]
+
+    def _bubblewrap(self, access: Access) -> list[str]:
+        writable = str(access.writable)
+        own_tmp = access.writable / ".tmp"
+        own_tmp.mkdir(exist_ok=True)
+        # A whole /dev is a third of bubblewrap's cost, and a build tool needs one device.
+        devices = ("--dev", "/dev", "--remount-ro", "/dev")
+        return [
+            self._bwrap,
+            *("--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
+            *(devices if access.is_test else ("--dev-bind", os.devnull, os.devnull)),
+            *("--proc", "/proc", "--bind", str(own_tmp), "/tmp"),
+            *self._system_mounts,
+            *(word for path in map(str, access.readable) for word in ("--ro-bind", path, path)),
+            *("--bind", writable, writable, "--remount-ro", "/", "--chdir", str(access.cwd)),
+        ]
+
+    @cached_property
+    def _bwrap(self) -> str:
+        return shutil.which("bwrap") or "bwrap"
+
+    @cached_property
+    def _system_mounts(self) -> list[str]:
+        return [word for path in self._system for word in _mount(path)]
 
 
 def working_kind(warden: Path, scratch: Path) -> Kind:
@@ -65,7 +86,8 @@ def working_kind(warden: Path, scratch: Path) -> Kind:
     complaints = []
     for kind in kinds:
         sandbox = Sandbox(kind, warden, readable_system([], [], []))
-        trial = run_trusted(sandbox.wrap(["true"], Access(scratch, scratch)), {"PATH": os.defpath})
+        command = sandbox.wrap(["true"], Access(scratch, scratch, is_test=True))
+        trial = run_trusted(command, {"PATH": os.defpath})
         if trial.ok:
             return kind
         complaints.append(f"\n  {kind}: {trial.stderr.strip() or f'exit status {trial.status}'}")
@@ -105,15 +127,8 @@ def _without(path: Path, hidden: list[Path]) -> Iterator[Path]:
                 yield from _without(child, hidden)
 
 
-def _bubblewrap(readable: list[str], access: Access) -> list[str]:
-    writable = str(access.writable)
-    own_tmp = access.writable / ".tmp"
-    own_tmp.mkdir(exist_ok=True)
-    return [
-        shutil.which("bwrap") or "bwrap",
-        *("--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
-        *("--proc", "/proc", "--dev", "/dev", "--bind", str(own_tmp), "/tmp"),
-        *(word for path in readable for word in ("--ro-bind", path, path)),
-        *("--bind", writable, writable, "--remount-ro", "/dev", "--remount-ro", "/"),
-        *("--chdir", str(access.cwd), "--"),
-    ]
+def _mount(path: str) -> tuple[str, str, str]:
+    # Each mount adds to every start, and /bin and /lib are usually links into /usr.
+    if path in _SYSTEM and os.path.islink(path) and os.path.realpath(path).startswith("/usr/"):
+        return "--symlink", os.readlink(path), path
+    return "--ro-bind", path, path

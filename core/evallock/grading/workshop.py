@@ -21,6 +21,7 @@ from evallock.project.paths import inside_project
 _TOOL_MEMORY_BYTES = 4 << 30
 _TOOL_OUTPUT_BYTES = 32 << 20
 _TOOL_THREADS = 512
+_TOOL_SAMPLE_SECONDS = 0.2
 _TRUSTED_SECONDS = 900
 _LEAST_PATCHED_SECONDS = 30
 # How the driver, and not a diagnostic about a source line, reports the loss of a child.
@@ -94,6 +95,7 @@ class Workshop:
             max(_TOOL_MEMORY_BYTES, self.task.limits.memory_mb << 20),
             _TOOL_OUTPUT_BYTES,
             _TOOL_THREADS,
+            _TOOL_SAMPLE_SECONDS,
         )
         finished = self.machine.run(
             self.machine.sandbox(self.task, self.outside_folders),
