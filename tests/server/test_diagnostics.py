@@ -1,4 +1,5 @@
 import shutil
+from hashlib import sha256
 
 import pytest
 from lsprotocol import types
@@ -106,6 +107,25 @@ async def test_changed_lines_show_without_git_after_a_save_and_a_relock(start, p
     assert [x["locked"] for x in await ide.settle()] == [
         "You should prefer the standard library.\n"
     ]
+
+
+async def test_a_hand_written_lock_of_raw_bytes_needs_no_git_for_changed_lines(start, folder):
+    files = {name: text.replace("\n", "\r\n") for name, text in FILES.items()}
+    del files["evallock.toml"]
+    lock = {
+        "system_prompt_sha256": sha256(files[SYSTEM].encode()).hexdigest(),
+        "golden_manifest_sha256": sha256((GOLDEN + files[GOLDEN]).encode()).hexdigest(),
+    }
+    ide = await start(folder.write(files | {LOCK: lock}))
+    for name, old in ((SYSTEM, "brief"), (GOLDEN, "wrap"), (TEMPLATE, "Fix")):
+        ide.open(name)
+        await ide.sees(name)
+        ide.type(name, old, "other")
+        await ide.sees(name, *[("drift", 2)] * (name != TEMPLATE))
+        ide.save(name)
+    assert [(x["path"], x["line"]) for x in await ide.settle()] == [(GOLDEN, 2), (SYSTEM, 2)]
+    await ide.act(GOLDEN, "Re-lock golden")
+    assert [x["path"] for x in folder.findings()] == [SYSTEM]
 
 
 @pytest.mark.parametrize(("kind", "width"), [("vscode", 3), ("neovim", 6)])

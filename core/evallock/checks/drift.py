@@ -8,7 +8,7 @@ from evallock.hunks import Hunk, hunks_between
 from evallock.lock.changes import (
     FileChange,
     SettingChange,
-    covered_files,
+    file_change,
     file_changes,
     locked_hashes,
     prompt_keys,
@@ -48,12 +48,8 @@ def check_drift(project: Project, history: History) -> Iterator[Finding]:
 
 def check_file_drift(project: Project, path: str, history: History) -> Iterator[Finding]:
     """The drift within one file, at a cost that does not grow with the project."""
-    if project.lock is None or path not in covered_files(project):
-        return
-    locked = locked_hashes(project, history).get(path)
-    current = project.snapshot.digest(path)
-    if current not in (locked, None):
-        yield from _file_findings(project, FileChange(path, locked, current), history)
+    if change := file_change(project, history, path):
+        yield from _file_findings(project, change, history)
 
 
 def check_settings_drift(project: Project) -> Iterator[Finding]:

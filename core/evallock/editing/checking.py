@@ -10,7 +10,7 @@ from evallock.editing.discovery import is_guarded
 from evallock.editing.live import Buffer, LiveProject, Loaded
 from evallock.editing.measurements import Measurements
 from evallock.findings import Finding
-from evallock.lock.changes import locked_hashes
+from evallock.lock.changes import locked_hashes, prompt_keys
 from evallock.lock.history import History
 from evallock.project import Project
 from evallock.project.root import SETTINGS_FILE
@@ -67,6 +67,13 @@ class Checker:
         for path, digest in locked_hashes(project, self.history).items():
             if path in project.inputs and project.snapshot.digest(path) == digest:
                 self.history.remember(project.snapshot, path)
+        lock, settings = project.lock, project.settings
+        if lock is not None and lock.files is None:
+            # A hand-written lock has one hash for the golden set, and may hash raw bytes.
+            hashes = {path: getattr(lock, key) for path, key in prompt_keys(settings).items()}
+            self.history.prefetch({path: digest for path, digest in hashes.items() if digest})
+            if lock.golden_manifest_sha256:
+                self.history.golden_set(settings, lock.golden_manifest_sha256)
 
 
 def _lock_digest(project: Project) -> str | None:

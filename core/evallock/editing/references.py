@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 
 from evallock.findings import Span
+from evallock.lock.changes import is_golden
 from evallock.project import Project
 from evallock.project.cases import named_paths
 from evallock.project.document import Document
-from evallock.project.paths import folder_of, inside_project
+from evallock.project.paths import inside_project
 from evallock.project.positions import json_span, toml_span
 from evallock.project.root import MANIFEST_FILE, SETTINGS_FILE
 
@@ -16,9 +17,8 @@ _TOML_STRING = re.compile(r"""\s*=\s*["']([^"']+)""")
 
 def may_be_case(project: Project, path: str) -> bool:
     """Whether a case could be written in this file."""
-    paths = project.settings.paths
-    in_golden_set = path.endswith(".json") and folder_of(path) == paths.golden
-    return path != paths.lock and (in_golden_set or path == MANIFEST_FILE)
+    is_lock = path == project.settings.paths.lock
+    return not is_lock and (is_golden(project, path) or path == MANIFEST_FILE)
 
 
 def references(project: Project, path: str) -> Iterator[tuple[Span, str]]:

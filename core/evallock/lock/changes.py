@@ -11,6 +11,7 @@ from evallock.lock.history import History
 from evallock.project import Project
 from evallock.project.loading import golden_files
 from evallock.project.lockfile import Lock
+from evallock.project.paths import folder_of
 from evallock.project.schema import Settings, Toolchain
 
 
@@ -69,6 +70,25 @@ def covered_files(project: Project) -> frozenset[str]:
     if lock.golden_manifest_sha256:
         paths += golden_files(project.snapshot, project.settings)
     return frozenset(paths)
+
+
+def file_change(project: Project, history: History, path: str) -> FileChange | None:
+    """How one present file differs, without hashing the golden set as `locked_hashes` may."""
+    lock, settings = project.lock or Lock(), project.settings
+    locked = current = project.snapshot.digest(path)
+    if lock.files is not None:
+        locked = lock.files.get(path) if path in project.inputs else current
+    elif key := prompt_keys(settings).get(path):
+        if (digest := getattr(lock, key)) and not file_matches(project.snapshot, path, digest):
+            locked = digest
+    elif lock.golden_manifest_sha256 and is_golden(project, path):
+        known = history.golden_set(settings, lock.golden_manifest_sha256)
+        locked = current if known is None else known.get(path)
+    return None if current in (locked, None) else FileChange(path, locked, current)
+
+
+def is_golden(project: Project, path: str) -> bool:
+    return path.endswith(".json") and folder_of(path) == project.settings.paths.golden
 
 
 def file_changes(project: Project, locked: dict[str, str]) -> list[FileChange]:

@@ -12,6 +12,7 @@ from evallock.lock.changes import (
     FileChange,
     SettingChange,
     file_changes,
+    is_golden,
     locked_hashes,
     prompt_keys,
     setting_changes,
@@ -24,7 +25,6 @@ from evallock.project import BrokenProject, Overlay, Project, Snapshot, load_pro
 from evallock.project.globs import expand_glob
 from evallock.project.loading import golden_files
 from evallock.project.lockfile import CONFLICT_START, LOCK_VERSION
-from evallock.project.paths import folder_of
 from evallock.project.root import SETTINGS_FILE
 from evallock.storage import write_atomically
 from evallock.text import some_of
@@ -58,7 +58,7 @@ def relock(snapshot: Snapshot, only: Collection[str] | None = None) -> Relocked:
     else:
         whole_golden_set = project.settings.paths.golden in only
         files = [
-            c for c in files if c.path in only or (whole_golden_set and _is_golden(project, c.path))
+            c for c in files if c.path in only or (whole_golden_set and is_golden(project, c.path))
         ]
         settings = [change for change in settings if change.name in only]
         _accept_files(lock, project, files, only)
@@ -142,7 +142,7 @@ def _accept_files(
         lock["files"] = {path: files[path] for path in sorted(files) if files[path]}
         # One hash spans the set, so it moves only once every file of the set is accepted.
         remaining = file_changes(project, lock["files"])
-        golden_is_accepted = not any(_is_golden(project, change.path) for change in remaining)
+        golden_is_accepted = not any(is_golden(project, change.path) for change in remaining)
     if golden_is_accepted:
         lock["golden_manifest_sha256"] = golden_hash(snapshot, settings)
 
@@ -188,10 +188,6 @@ def _notes(project: Project, lock: LockJson) -> list[str]:
     if (lock.get("toolchain") or {}).get("cc_banner") == "":
         notes.append(f"Could not run `{project.settings.toolchain.cc}`, so no banner is locked.")
     return notes
-
-
-def _is_golden(project: Project, path: str) -> bool:
-    return path.endswith(".json") and folder_of(path) == project.settings.paths.golden
 
 
 def _as_json(project: Project) -> LockJson:
