@@ -1,6 +1,9 @@
 """Putting the server together."""
 
+import logging
+
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 
 from evallock_server.commands import register_commands
 from evallock_server.features import actions, completion, hover, lenses, lifecycle, links
@@ -8,6 +11,7 @@ from evallock_server.server import Server
 
 
 def create_server() -> Server:
+    logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_unexpected)
     server = Server()
     on = server.feature
     on(types.INITIALIZE)(lifecycle.initialize)
@@ -25,3 +29,9 @@ def create_server() -> Server:
     on(types.TEXT_DOCUMENT_HOVER)(hover.hover)
     register_commands(server)
     return server
+
+
+def _is_unexpected(record: logging.LogRecord) -> bool:
+    """Pygls logs every late cancellation, and a traceback for every command that is refused."""
+    is_refusal = isinstance(record.exc_info[1] if record.exc_info else None, JsonRpcException)
+    return record.levelno >= logging.ERROR and not is_refusal

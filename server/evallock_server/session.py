@@ -18,6 +18,7 @@ from evallock.findings import Finding
 from evallock.lock.history import History
 from evallock.lock.writing import Relocked
 from evallock.project import Project
+from evallock.text import decode
 from evallock_server.diagnostics import Board, to_diagnostics
 from evallock_server.editor import Editor
 from evallock_server.pace import Pace
@@ -27,7 +28,8 @@ _log = logging.getLogger(__name__)
 
 class _Shown(NamedTuple):
     findings: list[Finding]
-    digest: str | None
+    # The text that they were found in.
+    content: bytes | None
 
 
 class Session:
@@ -43,7 +45,7 @@ class Session:
         self._locking = asyncio.Lock()
         self._pace = Pace()
         self._watcher: asyncio.Task[None] | None = None
-        self._closed = False
+        self._has_reported = self._closed = False
 
     @property
     def history(self) -> History:
@@ -68,8 +70,8 @@ class Session:
         return self._checked.loaded.with_buffers(self._buffers())
 
     async def current(self) -> Project:
-        """Like `view`, but waits for the first load."""
-        if self._checked is None:
+        """Like `view`, but waits for the first findings."""
+        if not self._has_reported:
             await self.refresh()
         return self.view()
 
@@ -96,13 +98,15 @@ class Session:
         self._closed = True
         if self._watcher:
             self._watcher.cancel()
-        for path in self._shown:
-            self._board.show(self.uri(path), self, [])
-        self._shown.clear()
+        paths, self._shown = self._shown.keys() | self._owed, {}
+        for path in paths if self.is_guarded else ():
+            self._publish(path)
 
     def buffer_changed(self, path: str, *, typing: bool, owed: bool) -> None:
         answered = self._check_edit(path)
-        if owed and not answered:
+        if answered and (typing or not owed):
+            self._publish(path)
+        elif owed:  # On opening, there is time to look at the disk before answering.
             self._owed.add(path)
         self._pace.buffer_changed(typing=typing, answered=answered)
 
@@ -128,6 +132,7 @@ class Session:
             self._pace.record(time.monotonic() - started, changed=checked is not self._checked)
             self._checked = checked
             await self._show_all(checked, buffers)
+            self._has_reported = True
             self._on_check()
             return checked
 
@@ -136,17 +141,18 @@ class Session:
         for found in checked.findings:
             by_path[found.path].append(found)
         if not checked.guarded:
-            self._owed.clear()
+            self._owed.clear()  # A folder that is no project stays silent.
         project = checked.loaded.project
         for path in sorted(by_path.keys() | self._shown.keys() | self._owed):
-            shown = _Shown(by_path[path], project.snapshot.digest(path))
+            shown = _Shown(by_path[path], project.snapshot.peek(path))
             if shown == self._shown.get(path) and path not in self._owed:
                 continue
             document = self._editor.documents.get(self.uri(path))
             if (document and document.buffer) == buffers.get(path):
-                self._show(project, path, shown.findings)
-            else:  # The user typed during the check, and another is on its way.
-                self._check_edit(path)
+                self._keep(project, path, shown.findings)
+                self._publish(path)
+            elif self._check_edit(path):  # The user typed during the check.
+                self._publish(path)
             await asyncio.sleep(0)  # A branch switch may change thousands of files.
 
     def _check_edit(self, path: str) -> bool:
@@ -155,19 +161,19 @@ class Session:
         project = self.view()
         findings = self._checker.check_edit(project, path)
         if findings is not None:
-            self._show(project, path, findings)
+            self._keep(project, path, findings)
         return findings is not None
 
-    def _show(self, project: Project, path: str, findings: list[Finding]) -> None:
-        if self._closed:
-            return
-        self._owed.discard(path)
+    def _keep(self, project: Project, path: str, findings: list[Finding]) -> None:
         self._shown.pop(path, None)
-        diagnostics = []
-        if findings:
-            self._shown[path] = _Shown(findings, project.snapshot.digest(path))
-            ruler = self._editor.ruler(project.snapshot.text(path))
-            diagnostics = to_diagnostics(map(Remark, findings), ruler, self.root)
+        if findings and not self._closed:
+            self._shown[path] = _Shown(findings, project.snapshot.peek(path))
+
+    def _publish(self, path: str) -> None:
+        self._owed.discard(path)
+        findings, content = self._shown.get(path, _Shown([], None))
+        ruler = self._editor.ruler(decode(content or b""))
+        diagnostics = to_diagnostics(map(Remark, findings), ruler, self.root)
         self._board.show(self.uri(path), self, diagnostics)
 
     def _buffers(self) -> dict[str, Buffer]:

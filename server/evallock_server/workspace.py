@@ -58,7 +58,7 @@ class Workspace:
     async def places(self, uri: str) -> list[Place]:
         """The file as each project around it knows it, innermost first."""
         file = path_of(uri)
-        if file is None:
+        if file is None or self.session_for(file.parent) is None:
             return []
         return [
             Place(session, await session.current(), file.relative_to(session.root).as_posix())

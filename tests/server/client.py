@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from lsprotocol import types
 from pygls.protocol import default_converter
 from pytest_lsp import ClientServerConfig, LanguageClient, client_capabilities
-from pytest_lsp.client import register_lsp_features
+from pytest_lsp.client import DEFAULT_CLIENT_FEATURES, register_lsp_features
 
 PATIENCE = 120
 
@@ -32,7 +32,8 @@ def _converter():
 
 def _make_client():
     client = LanguageClient(converter_factory=_converter)
-    register_lsp_features(client)
+    own = types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS
+    register_lsp_features(client, {x: f for x, f in DEFAULT_CLIENT_FEATURES.items() if x != own})
     return client
 
 
@@ -51,6 +52,7 @@ class Ide:
         self.client, self.folder = client, folder
         self.texts = {}
         self.questions = []
+        self.ever_shown = []
         self.statuses = []
         self.registrations = []
         # Maps a question to the title chosen, or to a future of it.
@@ -64,6 +66,7 @@ class Ide:
         client.feature(types.WINDOW_SHOW_MESSAGE_REQUEST)(ide._handler(cls._on_question))
         client.feature(types.WORKSPACE_APPLY_EDIT)(ide._handler(cls._on_edit))
         client.feature(types.CLIENT_REGISTER_CAPABILITY)(lambda x: ide.registrations.append(x))
+        client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda x: ide._on_diagnostics(x))
         client.feature("evallock/status")(lambda x: ide.statuses.append(x.projects))
         tops = [folder] if folders is None else folders
         await client.initialize_session(
@@ -192,6 +195,10 @@ class Ide:
             return await method(self, params)
 
         return handle
+
+    def _on_diagnostics(self, params):
+        self.client.diagnostics[params.uri] = params.diagnostics
+        self.ever_shown += params.diagnostics
 
     async def _on_edit(self, params):
         self._apply(params.edit)

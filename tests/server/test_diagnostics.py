@@ -36,6 +36,15 @@ async def test_the_first_answer_to_an_opened_file_is_already_right(start, repo):
     assert [x.range.start.line for x in ide.diagnostics(SYSTEM)] == [1]
 
 
+async def test_opening_a_file_answers_with_the_lock_that_is_on_the_disk_now(start, repo):
+    ide = await start(repo, "minimal")
+    await ide.settle()
+    repo.write({TEMPLATE: "Other.\n", "evallock.toml": MODEL}).lock()
+    ide.open(TEMPLATE)
+    await until(lambda: ide.diagnostics(TEMPLATE) is not None)
+    assert ide.ever_shown == []
+
+
 async def test_closing_without_saving_goes_back_to_the_disk(ide):
     ide.open(SYSTEM)
     ide.type(SYSTEM, "brief", "terse")
@@ -176,7 +185,7 @@ async def test_a_pasted_oracle_is_reported_and_never_quoted(ide):
     await ide.settle()
     assert "oracle-leak" in [x.code for x in ide.diagnostics(SYSTEM)]
     await ide.sees("oracles/hidden.cpp", ("drift", 5))
-    assert "secret_" not in repr(ide.client.diagnostics) + await ide.hover("oracles/hidden.cpp", 5)
+    assert "secret_" not in repr(ide.ever_shown) + await ide.hover("oracles/hidden.cpp", 5)
 
 
 async def test_a_broken_project_is_reported_and_recovers(ide, repo):

@@ -103,11 +103,12 @@ def any_age(request, monkeypatch):
 
 def test_only_what_changed_is_read_again(project, any_age):
     other = CASE | {"id": "other", "prompt": "other.md"}
-    project.write({"golden/other.json": other, "other.md": "One."})
+    project.write({"golden/other.json": other, "other.md": "One.", "README": ""})
     live = LiveProject(project.path)
     first = live.load({})
     os.utime(project / "other.md")
     assert live.load({"other.md": Buffer(b"One.", had_file=True)}) is first
+    assert live.load({"README": Buffer(b"Typed.", had_file=True)}) is first
 
     (project / "other.md").unlink()
     before, after = first.project.case_files, live.load({}).project.case_files

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from evallock.editing.watching import WatchedTree
 from evallock.project import Overlay, Project, Snapshot, load_project
 from evallock.project.cases import CaseFile, read_case_file
+from evallock.project.globs import glob_pattern
+from evallock.project.root import MANIFEST_FILE, SETTINGS_FILE
 from evallock.project.snapshot import Listing, Unreadable
 from evallock.text import normalize
 
@@ -45,7 +47,7 @@ class LiveProject:
         saved = last.saved.refreshed() if last else WatchedTree(self._root)
         lock_path = last.project.settings.paths.lock if last else None
         unsaved = _unsaved(saved, buffers, lock_path)
-        if last and saved is last.saved and unsaved == last.unsaved:
+        if last and saved is last.saved and not _changes_project(last, unsaved):
             return last
         project = load_project(Overlay(saved, unsaved), self._read_case)
         self._cases = {path: self._cases[path] for path in project.case_files}
@@ -82,6 +84,19 @@ def _has_edits(buffer: Buffer, saved: bytes | None) -> bool:
     # Where the file is not UTF-8, the buffer does not tell what a save would write.
     is_utf8 = saved.decode(errors="replace").encode() == saved
     return is_utf8 and shown.replace(b"\r", b"\n") != saved.replace(b"\r", b"\n")
+
+
+def _changes_project(last: Loaded, unsaved: dict[str, bytes]) -> bool:
+    """Typing in a file that the project does not name, such as a README, changes nothing."""
+    project = last.project
+    is_excluded = glob_pattern(project.settings.lock.exclude).match
+    return any(
+        path in project.inputs
+        or path in (SETTINGS_FILE, MANIFEST_FILE)
+        or is_excluded(path)
+        or last.saved.peek(path) is None
+        for path, _ in unsaved.items() ^ last.unsaved.items()
+    )
 
 
 def _same_cases(old: Project, new: Project) -> bool:

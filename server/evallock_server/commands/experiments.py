@@ -1,7 +1,9 @@
 """evallock.replay and evallock.blame. Both cost money, so both ask first."""
 
 import asyncio
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 from evallock.errors import UsageError
 from evallock.text import plural
@@ -12,7 +14,10 @@ from evallock_server.jobs import Job
 if TYPE_CHECKING:
     from evallock.experiments.lab import Controls, Cost
     from evallock.experiments.results import Blame, Replay
+    from evallock.grading import Grader
     from evallock.runs.job import Progress
+
+T = TypeVar("T")
 
 
 async def replay(request: Request, arguments: Experiment) -> "Replay":
@@ -22,13 +27,7 @@ async def replay(request: Request, arguments: Experiment) -> "Replay":
     session, project = await request.fresh_project(arguments.uri)
     options = ReplayOptions(repeats=arguments.repeats or ReplayOptions().repeats)
     plan = await asyncio.to_thread(plan_replay, project, session.history, options)
-    await _confirm(request, "The replay", plan.cost, arguments)
-
-    def work(job: Job) -> "Replay":
-        with job.grader() as grader:
-            return run_replay(plan, grader, _controls(job, arguments))
-
-    result = await request.run("Replaying", work)
+    result = await _conduct(request, arguments, "replay", plan.cost, partial(run_replay, plan))
     await session.refresh()
     request.tell(replay_conclusion(result), warning=result.alarming)
     return result
@@ -41,16 +40,25 @@ async def blame(request: Request, arguments: Experiment) -> "Blame":
     session, project = await request.fresh_project(arguments.uri)
     options = BlameOptions(repeats=arguments.repeats or BlameOptions().repeats)
     plan = await asyncio.to_thread(plan_blame, project, options)
-    await _confirm(request, "The blame", plan.cost, arguments)
-
-    def work(job: Job) -> "Blame":
-        with job.grader() as grader:
-            return run_blame(plan, grader, _controls(job, arguments))
-
-    result = await request.run("Finding what moved the score", work)
+    result = await _conduct(request, arguments, "blame", plan.cost, partial(run_blame, plan))
     await session.refresh()
     request.tell(blame_conclusion(result), warning=bool(result.causes))
     return result
+
+
+async def _conduct(
+    request: Request,
+    arguments: Experiment,
+    noun: str,
+    cost: "Cost",
+    run: Callable[["Grader", "Controls"], T],
+) -> T:
+    def work(job: Job) -> T:
+        with job.grader() as grader:
+            return run(grader, _controls(job, arguments))
+
+    await _confirm(request, f"The {noun}", cost, arguments)
+    return await request.run(f"Running a {noun}", work)
 
 
 async def _confirm(request: Request, subject: str, cost: "Cost", arguments: Experiment) -> None:

@@ -2,6 +2,8 @@
 
 from lsprotocol import types
 
+from evallock.editing.references import may_be_case
+from evallock.project.cases import read_case_file
 from evallock_server.commands.arguments import OnCase, command
 from evallock_server.workspace import Place
 
@@ -9,7 +11,7 @@ from evallock_server.workspace import Place
 def offers_for(place: Place) -> list[types.Command]:
     session, project, path = place
     root, paths = session.root.as_uri(), project.settings.paths
-    file = project.case_files.get(path)
+    file = read_case_file(project.snapshot, path) if may_be_case(project, path) else None
     offers = []
     if file is not None and file.case is not None:
         on_case = OnCase(root, file.case.id)
