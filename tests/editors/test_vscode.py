@@ -44,6 +44,9 @@ def test_type_relock_compare_and_grade(vscode, repo):
 
     repo.write({"golden/twin.json": CASE | {"id": "twin"}})
     expect(window.status).to_contain_text("1 drifted")
+    page.locator(".explorer-item", has_text="right.diff").click(button="right")
+    expect(page.get_by_role("menuitem", name="Grade Patch")).to_be_visible()
+    page.keyboard.press("Escape")
     window.open("right.diff")
     page.get_by_label("Grade Patch").click()
     page.locator(".quick-input-list .monaco-list-row", has_text="twin").click()
