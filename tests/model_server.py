@@ -28,6 +28,8 @@ class Seen(NamedTuple):
 
 STALL = object()
 HANG_UP = object()
+# Blank lines without end, as gateways send to keep a connection open.
+TRICKLE = object()
 
 
 def completion(content, finish_reason="stop", model="scripted-1"):
@@ -48,7 +50,7 @@ def completion(content, finish_reason="stop", model="scripted-1"):
 
 
 class ModelServer(ThreadingHTTPServer):
-    """`script` maps a request to a reply's text, a `Raw`, STALL or HANG_UP."""
+    """`script` maps a request to a reply's text, a `Raw`, STALL, TRICKLE or HANG_UP."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -76,6 +78,8 @@ class _Handler(BaseHTTPRequestHandler):
         if answer is STALL:
             self.server.stalling.release()
             self.server.closing.wait()
+        elif answer is TRICKLE:
+            self._trickle()
         elif isinstance(answer, str):
             self._send(Raw(200, completion(answer, model=self.server.model)))
         elif answer is not HANG_UP:
@@ -90,6 +94,13 @@ class _Handler(BaseHTTPRequestHandler):
                 self.send_header(name, value)
             self.end_headers()
             self.wfile.write(body)
+
+    def _trickle(self):
+        with suppress(ConnectionError):
+            self.send_response(200)
+            self.end_headers()
+            while not self.server.closing.wait(0.01):
+                self.wfile.write(b"\n")
 
     def log_message(self, *arguments):
         pass

@@ -12,7 +12,7 @@ from evallock.models.client import CapReached, Client, Traffic
 from evallock.models.endpoint import public_address
 from evallock.models.exchange import Message, Outage, ProviderFault, Reply, Request, Unusable
 from evallock.project.schema import Model
-from tests.model_server import HANG_UP, STALL, Raw, completion, serving
+from tests.model_server import HANG_UP, STALL, TRICKLE, Raw, completion, serving
 
 REQUEST = Request(
     "Be brief.", (Message("user", "Fix naïve.cpp"),), {"temperature": 0.2, "top_k": 3}
@@ -150,10 +150,17 @@ def test_a_passing_fault_is_retried(server, provider, fault):
 
 
 @both_providers
-def test_a_stall_is_an_outage(server, provider):
-    server.play(STALL)
-    with pytest.raises(Outage, match="No answer"):
+@pytest.mark.parametrize("stall", [STALL, TRICKLE], ids=["silent", "padded"])
+def test_a_stall_is_an_outage(server, provider, stall):
+    server.play(stall)
+    with pytest.raises(Outage, match="no answer"):
         ask(model_at(server, provider), timeout=0.1, retries=0)
+
+
+@both_providers
+def test_a_body_that_breaks_off_is_asked_again(server, provider):
+    server.play(Raw(200, b"{", (("Content-Length", 99),)), GOOD[provider])
+    assert ask(model_at(server, provider), stop=Waits()).reply == "Done."
 
 
 def test_a_model_that_says_nothing_has_answered(server):
@@ -217,7 +224,7 @@ def test_the_key_is_sent_and_never_quoted(server, provider, monkeypatch):
 
 
 def test_a_named_key_must_be_set(server):
-    with pytest.raises(Unusable, match="Set TEAM_KEY"):
+    with pytest.raises(Unusable, match="set TEAM_KEY"):
         ask(model_at(server, api_key_env="TEAM_KEY"))
     assert not server.requests
 

@@ -15,7 +15,7 @@ def open_provider(model: Model, root: Path, timeout: float) -> Provider:
         return Command(model, root, timeout)
     if find_spec(model.provider) is None:
         raise EvallockError(
-            f"The {model.provider} provider needs its SDK. Install evallock with the "
+            f"the {model.provider} provider needs its SDK. Install evallock with the "
             f"[{model.provider}] extra, or run `pip install {model.provider}` beside it."
         )
     if model.provider == "openai":

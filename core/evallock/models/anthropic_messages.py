@@ -1,6 +1,9 @@
 """Anthropic's Messages API."""
 
+import time
+
 import anthropic
+import httpx2
 import msgspec
 from msgspec import Struct
 
@@ -31,7 +34,7 @@ class _Answer(Struct):
 
 class AnthropicMessages:
     def __init__(self, model: Model, timeout: float) -> None:
-        self._name = model.name
+        self._name, self._timeout = model.name, timeout
         self._endpoint = Endpoint.of(model)
         self._client = anthropic.Anthropic(
             base_url=self._endpoint.url,
@@ -56,16 +59,18 @@ class AnthropicMessages:
         self._client.close()
 
     def _post(self, request: Request) -> bytes:
+        deadline = time.monotonic() + self._timeout
         try:
-            return self._client.messages.with_raw_response.create(
+            with self._client.messages.with_streaming_response.create(
                 model=self._name,
                 max_tokens=DEFAULT_MAX_TOKENS,
                 system=request.system or anthropic.omit,
                 messages=msgspec.to_builtins(list(request.messages)),
                 extra_body=decode_parameters(request),
-            ).http_response.read()
+            ) as response:
+                return self._endpoint.read(response.iter_bytes(), deadline)
         except anthropic.APIStatusError as error:
             answer = error.response
             raise self._endpoint.fault(answer.status_code, answer.headers, answer.text) from error
-        except anthropic.APIConnectionError as error:
+        except (anthropic.APIConnectionError, httpx2.RequestError) as error:
             raise self._endpoint.unreachable(error) from error

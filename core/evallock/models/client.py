@@ -47,7 +47,7 @@ class Client:
                 if attempt == self.traffic.retries:
                     raise
                 if stop.wait(self._pause(attempt, outage)):
-                    raise Cancelled("Stopped.") from outage
+                    raise Cancelled("stopped.") from outage
             attempt += 1
 
     def close(self) -> None:
@@ -58,7 +58,7 @@ class Client:
         """Count one request against the cap. The first one connects."""
         with self._lock:
             if self.requests == self.traffic.max_requests:
-                raise CapReached(f"Reached the cap of {self.requests} on requests.")
+                raise CapReached(f"reached the cap of {self.requests} on requests.")
             self._provider = self._provider or self._connect()
             self.requests += 1
             return self._provider

@@ -60,7 +60,7 @@ class Command:
             )
         except OSError as error:
             raise Unusable(
-                f"Cannot start {self._arguments[0]}: {error.strerror}. "
+                f"cannot start {self._arguments[0]}: {error.strerror}. "
                 "Check `command` under [model]."
             ) from error
 
@@ -69,9 +69,9 @@ def _arguments(model: Model) -> list[str]:
     try:
         words = shlex.split(model.command) if isinstance(model.command, str) else model.command
     except ValueError as error:
-        raise Unusable(f"Cannot split `command` under [model] into words: {error}.") from error
+        raise Unusable(f"cannot split `command` under [model] into words: {error}.") from error
     if not words:
-        raise Unusable("The command provider needs `command` under [model].")
+        raise Unusable("the command provider needs `command` under [model].")
     return list(words)
 
 

@@ -1,7 +1,8 @@
 """What the two HTTP providers share: an address, a key, and the meaning of a status code."""
 
 import os
-from collections.abc import Mapping
+import time
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -31,11 +32,11 @@ class Endpoint:
     def of(cls, model: Model) -> "Endpoint":
         url = _address(model)
         if not url.lower().startswith(("http://", "https://")):
-            raise Unusable(f"The model's address must start with http:// or https://: {url}")
+            raise Unusable(f"the model's address must start with http:// or https://: {url}")
         variable = model.api_key_env or f"{model.provider.upper()}_API_KEY"
         key = os.environ.get(variable, "").strip()
         if not key and (model.api_key_env or url == _HOSTED[model.provider]):
-            raise Unusable(f"Set {variable} to your key. A local server needs only `base_url`.")
+            raise Unusable(f"set {variable} to your key. A local server needs only `base_url`.")
         if not (key.isascii() and key.isprintable()):
             raise Unusable(f"{variable} holds characters that no key has. Set it again.")
         return cls(url, variable, key)
@@ -47,7 +48,7 @@ class Endpoint:
 
     def unreachable(self, error: Exception) -> Outage:
         cause = self._quote(str(error.__cause__ or error))
-        return Outage(f"No answer from {_public(self.url)}: {cause}")
+        return Outage(f"no answer from {_public(self.url)}: {cause}")
 
     def fault(self, status: int, headers: Mapping[str, str], body: str) -> ProviderFault:
         message = f"{_public(self.url)} answered HTTP {status}: {self._quote(body)}"
@@ -61,6 +62,15 @@ class Endpoint:
             wait = headers.get("retry-after", "")
             return Outage(message, float(wait) if wait.replace(".", "", 1).isdecimal() else None)
         return ProviderFault(message)
+
+    def read(self, chunks: Iterable[bytes], deadline: float) -> bytes:
+        """The SDKs time each read alone, so a server that sends padding could stall for ever."""
+        body = bytearray()
+        for chunk in chunks:
+            if time.monotonic() > deadline:
+                raise self.unreachable(TimeoutError("timed out"))
+            body += chunk
+        return bytes(body)
 
     def parse(self, body: bytes, shape: type[T]) -> T:
         try:
@@ -99,5 +109,5 @@ def _public(url: str) -> str:
     try:
         parts = urlsplit(url)
     except ValueError as error:
-        raise Unusable(f"The model's address is not a URL ({error}). Mend `base_url`.") from error
+        raise Unusable(f"the model's address is not a URL ({error}). Mend `base_url`.") from error
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

@@ -1,7 +1,9 @@
 """The Chat Completions API, of OpenAI or of any compatible server."""
 
+import time
 from typing import Annotated
 
+import httpx2
 import msgspec
 import openai
 from msgspec import Meta, Struct
@@ -46,7 +48,7 @@ class _Completion(Struct):
 
 class OpenAIChat:
     def __init__(self, model: Model, timeout: float) -> None:
-        self._name = model.name
+        self._name, self._timeout = model.name, timeout
         self._endpoint = Endpoint.of(model)
         self._client = openai.OpenAI(
             base_url=self._endpoint.url,
@@ -77,14 +79,16 @@ class OpenAIChat:
 
     def _post(self, request: Request) -> bytes:
         system = [{"role": "system", "content": request.system}] if request.system else []
+        deadline = time.monotonic() + self._timeout
         try:
-            return self._client.chat.completions.with_raw_response.create(
+            with self._client.chat.completions.with_streaming_response.create(
                 model=self._name,
                 messages=msgspec.to_builtins([*system, *request.messages]),
                 extra_body=decode_parameters(request),
-            ).http_response.content
+            ) as response:
+                return self._endpoint.read(response.iter_bytes(), deadline)
         except openai.APIStatusError as error:
             answer = error.response
             raise self._endpoint.fault(answer.status_code, answer.headers, answer.text) from error
-        except openai.APIConnectionError as error:
+        except (openai.APIConnectionError, httpx2.RequestError) as error:
             raise self._endpoint.unreachable(error) from error
