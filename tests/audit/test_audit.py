@@ -81,8 +81,9 @@ def test_a_reference_that_reads_uninitialized_memory(project):
     assert failed(project.write({"oracles/right.diff": wrap_patch(body)})).keys() == {"uninit"}
 
 
-def test_a_flag_that_blunts_a_sanitizer(project):
-    project.write({"golden/wrap.json": SOUND["golden/wrap.json"] | {"cxxflags": ["-fwrapv"]}})
+@pytest.mark.parametrize("flag", ["-fwrapv", "-fno-sanitize=undefined"])
+def test_a_flag_that_blunts_a_sanitizer(project, flag):
+    project.write({"golden/wrap.json": SOUND["golden/wrap.json"] | {"cxxflags": [flag]}})
     assert "signed overflow" in failed(project)["sanitizer"]["message"]
 
 

@@ -49,14 +49,21 @@ class Probe(NamedTuple):
     patch: str
 
 
+def _builds(task: Task, compiler: Compiler) -> list[tuple[str, ...]]:
+    """A configured sanitizer that a flag turns off is probed too, and so is seen not to fire."""
+    builds = [profile.sanitizers for profile in profiles_for(task, compiler)]
+    dropped = {*task.toolchain.sanitizers, *task.case.sanitizers}.difference(*builds)
+    return [*builds, *((name,) for name in sorted(dropped))]
+
+
 def probes_for(task: Task, compiler: Compiler) -> Iterator[Probe]:
     flags = tuple(
         flag
         for flag in task.case.cxxflags
         if flag.startswith(_CODE_FLAGS) and not flag.startswith("-fsanitize=")
     )
-    for profile in profiles_for(task, compiler):
-        switch = (f"-fsanitize={','.join(profile.sanitizers)}",)
+    for sanitizers in _builds(task, compiler):
+        switch = (f"-fsanitize={','.join(sanitizers)}",)
         probe_task = structs.replace(
             task,
             case=Case("probe", _TEST, (_SOURCE,), _TEST, cxxflags=switch + flags),
@@ -66,7 +73,7 @@ def probes_for(task: Task, compiler: Compiler) -> Iterator[Probe]:
             secret=frozenset([_TEST]),
             namesakes=frozenset(),
         )
-        for sanitizer in profile.sanitizers:
+        for sanitizer in sanitizers:
             for fault, reason, code in _FAULTS.get(sanitizer, []):
                 patch = unified_diff({_SOURCE: _HARMLESS}, {_SOURCE: code})
                 yield Probe(sanitizer, fault, reason, probe_task, patch)

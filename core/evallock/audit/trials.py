@@ -129,4 +129,7 @@ class Trials:
 
 def _under_valgrind(task: Task) -> Task:
     sanitizers = (*task.case.sanitizers, "valgrind")
-    return structs.replace(task, case=structs.replace(task.case, sanitizers=sanitizers))
+    # This flag would turn Valgrind off too.
+    flags = tuple(flag for flag in task.case.cxxflags if flag != "-fno-sanitize=all")
+    case = structs.replace(task.case, sanitizers=sanitizers, cxxflags=flags)
+    return structs.replace(task, case=case)
