@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import fields
 
 from evallock.errors import EvallockError, UsageError
 from evallock.text import normalize
@@ -26,7 +27,8 @@ def read_records(path: Path, kind: type[T]) -> Iterator[tuple[str, T]]:
         try:
             yield f"{path}:{number}", msgspec.convert(json.loads(line.decode()), kind)
         except (ValueError, RecursionError, msgspec.ValidationError) as error:
-            advice = "Each line must be one JSON object, in UTF-8."
+            keys = ", ".join(f"`{field.name}`" for field in fields(kind) if field.required)
+            advice = f"Each line must be one JSON object in UTF-8, with {keys}."
             raise EvallockError(f"{path}:{number}: {error}. {advice}") from error
 
 
