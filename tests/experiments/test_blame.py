@@ -6,7 +6,7 @@ import pytest
 from evallock.experiments.evidence import StoredEvidence
 from evallock.hunks import hunks_between
 from tests.experiments.replies import GOOD, PROSE, SYSTEM, unless
-from tests.support import FILES, LOCK
+from tests.support import CASE, FILES, LOCK
 
 
 @pytest.fixture
@@ -37,6 +37,18 @@ def test_a_model_repointed_under_the_same_name(based, server):
     again = based.evallock("blame", "--id", "x")
     assert "since base: the model, by -100 points" in again.stdout
     assert len(server.requests) == requests
+
+
+def test_a_task_borrowed_from_another_case_is_named_by_its_file(lab, server):
+    other = CASE | {"id": "other", "prompt": "tasks/new.md"}
+    lab.write({"tasks/new.md": "Cycle.\n", "golden/other.json": other})
+    server.script = unless("Cycle.")
+    lab.evallock("run", "--id", "base")
+    lab.evallock("baseline", "base")
+    lab.write({"golden/wrap.json": CASE | {"prompt": "tasks/new.md"}})
+    _, result = blame(lab)
+    assert result["causes"] == ["prompt"]
+    assert [(x["path"], x["cases"]) for x in result["culprits"]] == [("tasks/new.md", ["wrap"])]
 
 
 def test_a_stricter_oracle_is_the_box_and_not_the_model(based):

@@ -92,6 +92,67 @@ def test_a_case_may_have_named_another_task_file(lab, server):
     assert sorted("go round" in seen.text for seen in server.requests) == [False, True]
 
 
+def switch_task(lab, path):
+    lab.write({"golden/wrap.json": CASE | {"prompt": path}})
+
+
+def add_a_second_case(lab):
+    other = CASE | {"id": "other", "prompt": "tasks/new.md"}
+    lab.write({"tasks/new.md": "Cycle.\n", "golden/other.json": other})
+    lab.lock()
+    lab.commit()
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_another_task_file_needs_a_replay(strict, server, shared):
+    if shared:
+        add_a_second_case(strict)
+    strict.write({"tasks/new.md": "Cycle.\n"})
+    switch_task(strict, "tasks/new.md")
+    for _ in range(2):
+        strict.lock()
+        assert codes(strict) == ["no-replay"]
+    quick_replay(strict, server, "--against", "HEAD")
+    assert sum("go round" in seen.text for seen in server.requests) == 1
+    assert sum("Cycle." in seen.text for seen in server.requests) == len(server.requests) - 1
+    strict.lock()
+    assert codes(strict) == []
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_switching_back_needs_no_replay(strict, shared):
+    if shared:
+        add_a_second_case(strict)
+    strict.write({"tasks/new.md": "Cycle.\n"})
+    for path, expected in (("tasks/new.md", ["no-replay"]), (CASE["prompt"], [])):
+        switch_task(strict, path)
+        strict.lock()
+        strict.commit()
+        assert codes(strict) == expected
+
+
+def test_moving_a_task_needs_no_replay_and_clears_no_refusal(strict):
+    for edit, expected in (("go round", []), ("cycle", ["no-replay"])):
+        path = strict.json("golden/wrap.json")["prompt"]
+        strict.edit(path, "go round", edit)
+        strict.lock()
+        (strict / path).rename(strict / f"{path}.md")
+        switch_task(strict, f"{path}.md")
+        strict.lock()
+        strict.commit()
+        assert codes(strict) == expected
+
+
+@pytest.mark.parametrize("case", ["wrap", "other"])
+def test_a_run_does_not_resume_once_a_case_borrows_a_task(lab, server, case):
+    add_a_second_case(lab)
+    server.play(PROSE)
+    lab.evallock("run", "--id", "x", "--repeats", 1)
+    borrowed = "tasks/new.md" if case == "wrap" else CASE["prompt"]
+    lab.write({f"golden/{case}.json": CASE | {"id": case, "prompt": borrowed}})
+    assert "cannot resume" in lab.evallock("run", "--id", "x", "--repeats", 2).stderr
+
+
 def test_against_a_revision(lab, server):
     lab.edit(SYSTEM, "brief", "terse")
     lab.lock()

@@ -98,7 +98,7 @@ def test_a_stopped_run_resumes_and_pays_for_nothing_twice(lab, server, stop):
     command = ["evallock", "run", "--repeats", "3", "--concurrency", "1", "--id", "r"]
     with subprocess.Popen(command, cwd=lab.path, stderr=subprocess.PIPE, text=True) as process:
         assert server.stalling.acquire(timeout=60)
-        assert "Another evallock" in run(lab, 3).stderr
+        assert "another evallock" in run(lab, 3).stderr
         process.send_signal(stop)
         assert process.wait(timeout=60) == (130 if stop == signal.SIGINT else -stop)
     assert run(lab, 3).returncode == 0

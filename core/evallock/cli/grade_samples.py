@@ -12,9 +12,8 @@ from evallock.grading.batch import Submission, Ungraded
 from evallock.importing.records import case_id_of
 from evallock.importing.samples import read_samples
 from evallock.project import Project
-from evallock.project.schema import ID_PATTERN
 from evallock.runs.records import Answer, Fault, Sample
-from evallock.runs.store import Slot
+from evallock.runs.store import Slot, checked_run_id
 from evallock.terminal import explain
 from evallock.verdicts import Grade
 
@@ -60,8 +59,6 @@ def _free_folder(runs: Path, samples: Path, run_id: str | None) -> Path:
         stem = case_id_of(re.sub(r"\.jsonl(\.gz)?$", "", samples.name, flags=re.I))[:190] or "run"
         folders = (runs / (stem if n == 1 else f"{stem}-{n}") for n in count(1))
         return next(folder for folder in folders if not folder.exists())
-    if not re.fullmatch(ID_PATTERN, run_id) or len(run_id) > 200:
-        raise UsageError(f"`{run_id}` cannot name a run. Use letters, digits, `.`, `_` and `-`.")
-    if (runs / run_id).exists():
+    if (runs / checked_run_id(run_id)).exists():
         raise UsageError(f"the run {run_id} exists already. Choose another --id.")
     return runs / run_id

@@ -79,7 +79,7 @@ def compare(
     tested = [row for row in rows if row.tested]
     if not tested:
         raise NothingToCompare(
-            "No case has a graded sample on both sides, apart from any that are set aside. "
+            "no case has a graded sample on both sides, apart from any that are set aside. "
             "Compare runs of the same golden set."
         )
     cases = [row.case for row in tested]

@@ -17,12 +17,12 @@ _FOREIGN = "A foreign run has no replies, so `blame` can test only the prompt."
 
 def baseline_of(project: Project) -> Run:
     if project.lock is None or project.lock.baseline_run_id in (None, ""):
-        raise EvallockError(f"The lock names no baseline run. {MAKE_A_BASELINE}")
+        raise EvallockError(f"the lock names no baseline run. {MAKE_A_BASELINE}")
     name = str(project.lock.baseline_run_id)
     run = Run(project.root / project.settings.paths.runs / name)
     if not run.folder.is_dir():
         raise EvallockError(
-            f"The baseline run {name} is not in {project.settings.paths.runs}/. "
+            f"the baseline run {name} is not in {project.settings.paths.runs}/. "
             f"Perhaps git ignores it. {MAKE_A_BASELINE}"
         )
     return run
@@ -32,7 +32,7 @@ def set_baseline(project: Project, run: Run) -> list[str]:
     """Record the run and its reported model in the lock. Gives warnings."""
     runs = project.root / project.settings.paths.runs
     if run.folder.parent.resolve() != runs.resolve():
-        raise UsageError(f"A baseline must lie in {runs}. Move {run.folder} there.")
+        raise UsageError(f"a baseline must lie in {runs}. Move {run.folder} there.")
     scores = run.scores()
     if not scores:
         raise EvallockError(f"{run.id} has no graded sample, so it cannot be the baseline.")
@@ -40,7 +40,7 @@ def set_baseline(project: Project, run: Run) -> list[str]:
     models = reported_models(run.samples()) if info else []
     if len(models) > 1:
         raise EvallockError(
-            f"The model changed during {run.id} ({', '.join(models)}), so its numbers belong to "
+            f"the model changed during {run.id} ({', '.join(models)}), so its numbers belong to "
             "no one model. Make another run."
         )
     # A foreign run does not say who answered, and the lock may know.

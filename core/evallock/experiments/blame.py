@@ -58,7 +58,7 @@ def plan_blame(project: Project, options: BlameOptions) -> BlamePlan:
     baseline = _describe(run, then, setup.inputs()) if then else Baseline(scores={}, regradable=())
     if not baseline.regradable and not setup.edits:
         raise EvallockError(
-            f"No step can be made: the prompt is unchanged, and {_why_no_replies(run, then)}. "
+            f"no step can be made: the prompt is unchanged, and {_why_no_replies(run, then)}. "
             + MAKE_A_BASELINE
         )
     design = design_for(setup, options)
@@ -145,9 +145,12 @@ def _describe(run: Run, then: Inputs, now: Inputs) -> Baseline:
 
 
 def _culprits(setup: Setup, search: Search) -> tuple[Culprit, ...]:
+    # A task may be compared under a name that is no file's.
+    files = {name: setup.project.cases[case].prompt for case, name in setup.new.tasks.items()}
+    paths = [files.get(edit.path, edit.path) for edit in setup.edits]
     return tuple(
         Culprit(
-            path=setup.edits[position].path,
+            path=paths[position],
             line=setup.edits[position].hunk.line,
             hunk=setup.edits[position].hunk,
             edit=position,

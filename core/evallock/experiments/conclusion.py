@@ -10,7 +10,7 @@ from evallock.experiments.results import Experiment, read_result
 from evallock.experiments.setup import Setup
 from evallock.experiments.trials import Arm
 from evallock.experiments.versions import wording_of
-from evallock.lock.evidence import Change, Evidence
+from evallock.lock.evidence import Evidence, changes_between
 from evallock.runs.store import now
 from evallock.runs.wording import reach
 
@@ -44,8 +44,7 @@ def record(
     shelf: Shelf, design: Design, against: str, paired: Paired | None, shortfall: str | None
 ) -> Experiment:
     setup = shelf.setup
-    old, new = setup.old.hashes(), setup.new.hashes()
-    changes = {name: Change(old[name], new[name]) for name in sorted(new) if old[name] != new[name]}
+    changes = changes_between(setup.old.hashes(), setup.new.hashes())
     evidence = None
     if paired and changes and not shortfall and _covers_every_case(setup):
         low, high = paired.interval

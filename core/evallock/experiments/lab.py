@@ -1,6 +1,5 @@
 """The real sampler: it sends requests, grades the replies, and keeps each arm in a folder."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
@@ -15,18 +14,17 @@ from threading import Event
 from filelock import FileLock, Timeout
 from msgspec import Struct
 
-from evallock.errors import Cancelled, EvallockError, UsageError
+from evallock.errors import Cancelled, EvallockError
 from evallock.experiments.setup import Setup
 from evallock.experiments.trials import Arm, Draw, draws_of
 from evallock.grading import Grader, task_for
 from evallock.models import open_provider
 from evallock.models.client import Client, Traffic
-from evallock.project.schema import ID_PATTERN
 from evallock.runs.job import Job, Order, Progress
 from evallock.runs.provenance import reply_warnings
 from evallock.runs.records import Answer
 from evallock.runs.scores import Score, Scores
-from evallock.runs.store import Run, Slot
+from evallock.runs.store import Run, Slot, checked_run_id
 from evallock.storage import cache_folder
 from evallock.text import encode, plural, sha256, some_of
 from evallock.verdicts import Grade
@@ -60,12 +58,7 @@ class Shelf:
     """Where the arms of one experiment go in the runs folder."""
 
     def __init__(self, setup: Setup, id_: str) -> None:
-        if not re.fullmatch(ID_PATTERN, id_) or len(id_) > 200:
-            raise UsageError(
-                f"`{id_}` cannot name a run. Use letters, digits, `.`, `_` and `-`, "
-                "and do not start with a dot."
-            )
-        self.setup, self.id = setup, id_
+        self.setup, self.id = setup, checked_run_id(id_)
 
     @classmethod
     def choose(
@@ -175,7 +168,8 @@ class Lab:
     def explained(self, shortfall: str) -> EvallockError:
         """The error to end with. It may quote an oracle, so it is shown and never stored."""
         commonest = Counter(fault.message for fault in self.job.faults.values()).most_common(1)
-        return EvallockError("\n".join([shortfall, *(message for message, _ in commonest)]))
+        opening = shortfall[0].lower() + shortfall[1:]
+        return EvallockError("\n".join([opening, *(message for message, _ in commonest)]))
 
 
 @contextmanager
@@ -207,7 +201,7 @@ def _claimed(shelf: Shelf) -> Iterator[None]:
         claim = FileLock(cache_folder() / "experiments" / f"{name}.lock").acquire(blocking=False)
     except Timeout as error:
         raise EvallockError(
-            f"Another evallock is working on {shelf.id}. Wait for it, or choose another --id."
+            f"another evallock is working on {shelf.id}. Wait for it, or choose another --id."
         ) from error
     with claim:
         yield

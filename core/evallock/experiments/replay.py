@@ -86,7 +86,10 @@ def run_replay(plan: ReplayPlan, grader: Grader, controls: Controls) -> Replay:
 def _plan_warnings(plan: ReplayPlan) -> list[str]:
     setup, warnings = plan.shelf.setup, []
     if not setup.edits and not plan.options.same_prompt:
-        warnings.append(f"Nothing differs from {plan.against}, so this measures noise.")
+        warnings.append(
+            f"Nothing differs from {plan.against}, so this measures noise. For a change that is "
+            "locked already, or that the lock does not cover, use --against an earlier commit."
+        )
     lock = setup.project.lock
     changes = setting_changes(setup.project.settings, lock) if lock else []
     if others := [change.name for change in changes if change.table != "decode"]:

@@ -19,7 +19,7 @@ class OracleLeak(EvallockError):
 def required_model(project: Project) -> Model:
     if project.settings.model is None:
         raise EvallockError(
-            f"There is no model to ask. Add a [model] table to {SETTINGS_FILE}, such as:\n"
+            f"there is no model to ask. Add a [model] table to {SETTINGS_FILE}, such as:\n"
             '  [model]\n  provider = "openai"\n  name = "some-model"\n'
             '  base_url = "http://127.0.0.1:8080/v1"'
         )
@@ -47,7 +47,7 @@ class Requests:
     def _refuse_leaks(self, case: Case, text: str) -> None:
         project, paths = self._project, self._project.settings.paths
         files = (paths.template, paths.system, case.prompt, *case.sources, *case.visible_files)
-        refusal = f"The prompt of {case.id} leaks an oracle, so it is not sent."
+        refusal = f"the prompt of {case.id} leaks an oracle, so it is not sent."
         if found := [x for p in (project.case_paths[case.id], *files) for x in self._leaks_in(p)]:
             raise OracleLeak(f"{refusal}\n{BrokenProject(found)}")
         # A template can put together what no one file holds.

@@ -15,12 +15,12 @@ from evallock.experiments.sending import OracleLeak, Requests, required_model
 from evallock.experiments.versions import wording_of
 from evallock.models.endpoint import public_address
 from evallock.models.exchange import Request
-from evallock.project import BrokenProject, Overlay, Project
+from evallock.project import BrokenProject, Case, Overlay, Project
 from evallock.project.positions import toml_span
 from evallock.project.root import SETTINGS_FILE
 from evallock.prompts import TemplateProblem
 from evallock.runs.records import Box, CaseInputs, Inputs
-from evallock.runs.wording import Wording, edits_between, with_edits
+from evallock.runs.wording import Wording, aligned, edits_between, with_edits
 from evallock.text import encode, sha256
 from evallock.verdicts import GRADER_VERSION
 
@@ -37,7 +37,7 @@ def select_cases(project: Project, patterns: Sequence[str] = ()) -> tuple[str, .
         matches = [] if is_id else [case for case in project.cases if fnmatchcase(case, pattern)]
         chosen.update(project.case(case).id for case in matches or [pattern])
     if not chosen:
-        raise EvallockError(f"There are no cases. Add one to {project.settings.paths.golden}/.")
+        raise EvallockError(f"there are no cases. Add one to {project.settings.paths.golden}/.")
     return tuple(sorted(chosen))
 
 
@@ -53,8 +53,8 @@ class Setup:
         self.project = project
         self.cases = tuple(cases)
         self.model = required_model(project)
-        self.new = wording_of(project, cases)
-        self.old = old.in_place_of(self.new) if old else self.new
+        today = wording_of(project, cases)
+        self.old, self.new = aligned(old or today, today)
         self.edits = tuple(edits_between(self.old, self.new, SETTINGS_FILE, self._line_of))
         self.all_edits = frozenset(range(len(self.edits)))
         self.runs_folder: Path = project.root / project.settings.paths.runs
@@ -64,7 +64,7 @@ class Setup:
     def request(self, edits: frozenset[int], case: str) -> Request:
         if edits not in self._versions:
             self._versions[edits] = Requests(self._version(edits))
-        return self._versions[edits].for_case(self.project.cases[case])
+        return self._versions[edits].for_case(self._prompted[case])
 
     def check_requests(self) -> None:
         """Raise now, before anything is paid for, if either prompt cannot be sent."""
@@ -74,7 +74,7 @@ class Setup:
             try:
                 self.request(NO_EDITS, case)
             except (TemplateProblem, OracleLeak) as error:
-                raise EvallockError(f"The old prompt cannot be sent: {error}") from error
+                raise EvallockError(f"the old prompt cannot be sent: {error}") from error
 
     def renders(self, edits: frozenset[int], cases: Sequence[str]) -> bool:
         try:
@@ -104,7 +104,19 @@ class Setup:
             if text != today.text(path)
         }
         settings = structs.replace(self.project.settings, decode=wording.decode)
-        return replace(self.project, snapshot=Overlay(today, changes), settings=settings)
+        snapshot = Overlay(today, changes)
+        return replace(self.project, snapshot=snapshot, settings=settings, cases=self._prompted)
+
+    @cached_property
+    def _prompted(self) -> dict[str, Case]:
+        """The cases, each with its task under the name that the wordings give it."""
+        cases = self.project.cases
+        renamed = {
+            case: structs.replace(cases[case], prompt=name)
+            for case, name in self.new.tasks.items()
+            if name != cases[case].prompt
+        }
+        return cases | renamed if renamed else cases
 
     def _line_of(self, parameter: str) -> int:
         return toml_span(self.project.snapshot.text(SETTINGS_FILE), ("decode", parameter)).line
@@ -137,7 +149,7 @@ def _required_banner(project: Project) -> str:
     if found := banner(cc, project.root):
         return found
     raise MachineFault(
-        f"Cannot run `{cc}`, so nothing can be graded. Install it, or set `cc` under [toolchain]."
+        f"cannot run `{cc}`, so nothing can be graded. Install it, or set `cc` under [toolchain]."
     )
 
 

@@ -40,7 +40,7 @@ def solve(
         while True:
             lab.job.fill([Order(slot, request)])
             if slot in lab.job.faults:
-                raise lab.explained(f"Attempt {slot.repeat} ended in an error.")
+                raise lab.explained(f"attempt {slot.repeat} ended in an error.")
             sample = lab.job.samples[slot]
             on_attempt(sample)
             if sample.label in _FINAL or slot.repeat == attempts:

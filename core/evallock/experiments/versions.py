@@ -8,6 +8,7 @@ from evallock.errors import EvallockError
 from evallock.lock.changes import locked_hashes, prompt_keys
 from evallock.lock.hashes import EMPTY_SHA256, content_matches
 from evallock.lock.history import History
+from evallock.lock.tasks import with_locked_cases
 from evallock.lock.writing import missing_lock_error
 from evallock.project import BrokenProject, Project, load_project
 from evallock.project.git import Repository
@@ -33,7 +34,7 @@ def wording_at(project: Project, revision: str, cases: Iterable[str]) -> Wording
     old = load_project(Repository.required(project.root).commit(revision))
     if old.settings_problems:
         raise EvallockError(
-            f"The settings at {revision} are broken:\n{BrokenProject(old.settings_problems)}"
+            f"the settings at {revision} are broken:\n{BrokenProject(old.settings_problems)}"
         )
     if old.snapshot.peek(old.settings.paths.template) is None:
         raise EvallockError(
@@ -53,9 +54,7 @@ def locked_wording(project: Project, history: History, cases: Iterable[str]) -> 
         for path, key in prompt_keys(project.settings).items()
         if (digest := getattr(lock, key))
     }
-    # A case may have named another task file when it was locked.
-    case_files = {path: hashes[path] for path in project.case_paths.values() if path in hashes}
-    wording = wording_of(load_project(history.restored(project.snapshot, case_files)[0]), cases)
+    wording = wording_of(with_locked_cases(project, history, hashes), cases)
     wanted = {path: hashes[path] for path in wording.texts if path in hashes}
     snapshot, lost = history.restored(project.snapshot, wanted)
     texts = {path: snapshot.text(path) for path in wording.texts}
@@ -76,7 +75,7 @@ def _stored_texts(project: Project, digests: dict[str, str]) -> dict[str, str]:
             }
     if lost := sorted(digests.keys() - found.keys()):
         raise EvallockError(
-            f"The locked text of {some_of(lost)} is neither in git nor in a run. "
+            f"the locked text of {some_of(lost)} is neither in git nor in a run. "
             "Fetch more history, or name a commit with --against."
         )
     return found

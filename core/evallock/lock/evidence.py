@@ -9,6 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from evallock.lock.changes import prompt_keys
+from evallock.lock.history import History
+from evallock.lock.tasks import own_name, task_names, with_locked_cases
 from evallock.project import Project
 from evallock.project.lockfile import Lock
 from evallock.text import normalize, sha256
@@ -70,25 +72,23 @@ def recorded_evidence(project: Project) -> Evidence | None:
     return msgspec.convert(lock[KEY], Evidence) if KEY in lock else None
 
 
-def record_evidence(new_lock: dict[str, Any], project: Project) -> None:
+def record_evidence(new_lock: dict[str, Any], project: Project, history: History) -> None:
     """Put into the lock that is about to replace the project's what is known of the change."""
     try:
         recorded = recorded_evidence(project)
     except msgspec.ValidationError:
         return  # The key is another tool's.
-    old = locked_prompt_hashes(project, project.lock or Lock())
-    new = locked_prompt_hashes(project, msgspec.convert(new_lock, Lock))
-    required = project.settings.lock.require_replay
-    start = old
-    if recorded and required and not (recorded.vouches and is_current(recorded, old)):
-        # A refused change stays open, so a second edit cannot launder it.
-        start = old | {name: change.before for name, change in recorded.changes.items()}
-    changes = {
-        name: Change(start[name], new[name])
-        for name in sorted(start.keys() & new.keys())
-        if start[name] != new[name]
-    }
-    if recorded and not changes and start is old:
+    lock, required = msgspec.convert(new_lock, Lock), project.settings.lock.require_replay
+    old, new = (locked_prompt_hashes(project, side) for side in (project.lock or Lock(), lock))
+    # A refused change stays open, so a second edit cannot launder it.
+    is_open = recorded and required and not (recorded.vouches and is_current(recorded, old))
+    refused = recorded.changes if recorded and is_open else {}
+    old |= {name: change.before for name, change in refused.items()}
+    tasks = _task_changes(project, history, lock, refused)
+    old |= {name: change.before for name, change in tasks.items()}
+    new |= {name: change.after for name, change in tasks.items()}
+    changes = changes_between(old, new)
+    if recorded and not changes and not is_open:
         changes = recorded.changes if is_current(recorded, new) else {}
     evidence = _best_evidence(project, changes, recorded) if changes else None
     if evidence and (required or evidence.outcome != "unmeasured"):
@@ -97,9 +97,34 @@ def record_evidence(new_lock: dict[str, Any], project: Project) -> None:
         new_lock.pop(KEY, None)
 
 
+def changes_between(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, Change]:
+    shared = sorted(old.keys() & new.keys())
+    return {name: Change(old[name], new[name]) for name in shared if old[name] != new[name]}
+
+
 def is_current(evidence: Evidence, hashes: Mapping[str, str]) -> bool:
     changes = evidence.changes.items()
     return all(hashes.get(name, change.after) == change.after for name, change in changes)
+
+
+def _task_changes(
+    project: Project, history: History, new_lock: Lock, refused: Mapping[str, Change]
+) -> dict[str, Change]:
+    """The hash of each case's task in the two locks, whichever file the case names in each."""
+    old_files, new_files = (lock.files or {} for lock in (project.lock or Lock(), new_lock))
+    before, now = (
+        {id_: case.prompt for id_, case in with_locked_cases(project, history, files).cases.items()}
+        for files in (old_files, new_files)
+    )
+    changes = {}
+    for case, name in task_names(before, now).items():
+        path = before.get(case, now[case])
+        own = refused.get(own_name(case, path))
+        earlier = own or refused.get(path)
+        old, new = earlier.before if earlier else old_files.get(path), new_files.get(now[case])
+        if old and new:
+            changes[own_name(case, now[case]) if own and old != new else name] = Change(old, new)
+    return changes
 
 
 def _best_evidence(

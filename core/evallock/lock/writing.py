@@ -49,8 +49,9 @@ def relock(snapshot: Snapshot, only: Collection[str] | None = None) -> Relocked:
         raise BrokenProject(errors)
     files: list[FileChange] = []
     settings: list[SettingChange] = []
+    history = History(project.root)
     if project.lock is not None:
-        files = file_changes(project, locked_hashes(project, History(project.root)))
+        files = file_changes(project, locked_hashes(project, history))
         settings = setting_changes(project.settings, project.lock)
     lock = _as_json(project)
     if only is None or project.lock is None:
@@ -63,7 +64,7 @@ def relock(snapshot: Snapshot, only: Collection[str] | None = None) -> Relocked:
         settings = [change for change in settings if change.name in only]
         _accept_files(lock, project, files, only)
         _accept_settings(lock, project, settings)
-    record_evidence(lock, project)
+    record_evidence(lock, project, history)
     path, content = project.settings.paths.lock, _serialize(lock)
     written = content != snapshot.peek(path)
     if written:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from evallock.runs.records import CaseInputs, Inputs
+from evallock.runs.wording import aligned
 from evallock.text import some_of
 
 
@@ -23,13 +24,13 @@ class Differences(NamedTuple):
 
 def differences(a: Inputs, b: Inputs) -> Differences:
     shared = [case for case in b.cases if case in a.cases]
-    old_wording = a.wording.in_place_of(b.wording)
+    old, new = aligned(a.wording, b.wording)
     resourced = [case for case in shared if a.cases[case].sources != b.cases[case].sources]
     retested = [case for case in shared if not same_tests(a.cases[case], b.cases[case])]
     return Differences(
         prompt=[
-            *_listed("the text of", _changed_keys(old_wording.texts, b.wording.texts)),
-            *_listed("the decode parameter", _changed_keys(a.wording.decode, b.wording.decode)),
+            *_listed("the text of", _changed_keys(old.texts, new.texts)),
+            *_listed("the decode parameter", _changed_keys(old.decode, new.decode)),
         ],
         model=[
             *_changed_fields(a.model, b.model, "model."),

@@ -27,20 +27,20 @@ def read_document(path: Path, shape: type[T]) -> T:
         # Unlike msgspec, json takes the NaN that other Python harnesses write.
         return msgspec.convert(json.loads(normalize(path.read_bytes())), shape)
     except OSError as error:
-        raise BrokenDocument(f"Cannot read {path}: {error.strerror}.") from error
+        raise BrokenDocument(f"cannot read {path}: {error.strerror}.") from error
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         advice = next(
             (words for key, words in _ADVICE.items() if f"at `$.{key}`" in str(error)),
             "Mend or remove the file.",
         )
-        raise BrokenDocument(f"Cannot use {path}: {error}. {advice}") from error
+        raise BrokenDocument(f"cannot use {path}: {error}. {advice}") from error
 
 
 def write_document(path: Path, document: msgspec.Struct) -> None:
     try:
         write_atomically(path, f"{to_json(document)}\n".encode(errors="replace"))
     except OSError as error:
-        raise EvallockError(f"Cannot write {path}: {error.strerror}.") from error
+        raise EvallockError(f"cannot write {path}: {error.strerror}.") from error
 
 
 def to_json(document: object) -> str:

@@ -103,7 +103,7 @@ class Job:
 
     def _check_cancel(self) -> None:
         if self._cancel.is_set():
-            raise Cancelled("Stopped.")
+            raise Cancelled("stopped.")
 
     def _start_asking(self, slot: Slot, request: Request) -> None:
         def ask() -> Answer:
@@ -134,7 +134,7 @@ class Job:
             self._record(slot, Fault(stage="sampling", message=str(error)))
             self._outages += isinstance(error, Outage)
             if self._outages >= _OUTAGES_TO_GIVE_UP:
-                self._halt(Unusable(f"The provider keeps failing. {error}"))
+                self._halt(Unusable(f"the provider keeps failing: {error}"))
         else:
             self._outages = 0
             self._start_grading(slot, answer)

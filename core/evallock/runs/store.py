@@ -1,6 +1,7 @@
 """One run on disk. Each step of a sample is a file, so a kill at any moment loses nothing."""
 
 import os
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,12 +10,14 @@ from typing import NamedTuple
 from msgspec import structs
 
 from evallock.errors import EvallockError, UsageError
+from evallock.project.schema import ID_PATTERN
 from evallock.runs.differences import differences
 from evallock.runs.documents import read_document, write_document
 from evallock.runs.records import Answer, Fault, Inputs, RunInfo, Sample
 from evallock.runs.scores import Scores, read_scores, sample_files
 
 INFO_FILE = "run.json"
+_LONGEST_ID = 200
 
 
 class Slot(NamedTuple):
@@ -64,7 +67,7 @@ class Run(NamedTuple):
         for folder in (Path(name), runs_folder / name):
             if folder.is_dir():
                 return cls(Path(os.path.abspath(folder)))
-        raise UsageError(f"There is no run `{name}`, here or in {runs_folder}.")
+        raise UsageError(f"there is no run `{name}`, here or in {runs_folder}.")
 
     @property
     def id(self) -> str:
@@ -119,10 +122,19 @@ class Run(NamedTuple):
         here = structs.replace(info.inputs, endpoint=inputs.endpoint)
         if changed := differences(here, inputs).everything:
             raise EvallockError(
-                f"Cannot resume {self.id}, because its inputs changed: {'; '.join(changed)}. "
+                f"cannot resume {self.id}, because its inputs changed: {'; '.join(changed)}. "
                 "Undo that, or choose another --id."
             )
         return True
+
+
+def checked_run_id(name: str) -> str:
+    if not re.fullmatch(ID_PATTERN, name) or len(name) > _LONGEST_ID:
+        raise UsageError(
+            f"`{name}` cannot name a run. Use up to {_LONGEST_ID} letters, digits, `.`, `_` and "
+            "`-`, and do not start with a dot."
+        )
+    return name
 
 
 def runs_in(folder: Path) -> list[Run]:

@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from evallock.hunks import Hunk, apply_hunks, hunks_between
 from evallock.lock.evidence import DECODE, decode_hash
+from evallock.lock.tasks import task_names
 from evallock.text import encode, sha256
 
 
@@ -25,17 +26,16 @@ class Wording(Struct, frozen=True, kw_only=True):
         files = {path: sha256(encode(text)) for path, text in self.texts.items()}
         return files | {DECODE: decode_hash(self.decode)}
 
-    def in_place_of(self, current: "Wording") -> "Wording":
-        """This wording under today's paths. A case that it lacks keeps today's task."""
-        moves = {
-            **{
-                path: self.tasks[case] for case, path in current.tasks.items() if case in self.tasks
-            },
-            current.template: self.template,
-            current.system: self.system,
-        }
-        texts = current.texts | {path: self.texts[old] for path, old in moves.items()}
-        return structs.replace(current, texts=texts, decode=self.decode)
+
+def aligned(old: Wording, new: Wording) -> tuple[Wording, Wording]:
+    """Both under today's paths. A case that the old one lacks has today's task in both."""
+    tasks = task_names(old.tasks, new.tasks)
+    texts = new.texts | {name: new.texts[new.tasks[case]] for case, name in tasks.items()}
+    new = structs.replace(new, tasks=tasks, texts=texts)
+    moves = {name: old.tasks[case] for case, name in tasks.items() if case in old.tasks}
+    moves |= {new.template: old.template, new.system: old.system}
+    old_texts = texts | {name: old.texts[path] for name, path in moves.items()}
+    return structs.replace(new, texts=old_texts, decode=old.decode), new
 
 
 class Edit(Struct, frozen=True):

@@ -26,7 +26,7 @@ from evallock.reports.outline import Block, Bullets, Warnings
 from evallock.reports.run import run_report
 from evallock.runs.provenance import reply_warnings
 from evallock.runs.store import Run
-from evallock.runs.wording import Edit, edits_between
+from evallock.runs.wording import Edit, aligned, edits_between
 from evallock.text import plural
 
 
@@ -201,5 +201,5 @@ def _suspects(paired: Paired) -> list[Measured]:
 def _edits(a: Column, b: Column) -> list[Edit] | None:
     if a.info is None or b.info is None:
         return None
-    new = b.info.inputs.wording
-    return edits_between(a.info.inputs.wording.in_place_of(new), new, SETTINGS_FILE, lambda _: 1)
+    old, new = aligned(a.info.inputs.wording, b.info.inputs.wording)
+    return edits_between(old, new, SETTINGS_FILE, lambda _: 1)
