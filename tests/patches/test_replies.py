@@ -164,6 +164,16 @@ REPAIRED = {
     "whole, with the same header": f"{HPP}\n{fence(HEADER, '')}{CPP}\n{fence(FIXED, '')}",
     "whole, after key lines": fence("-  count_ += 2;\n+  count_ += 1;\n") + fence(FIXED, "cpp"),
     "whole, no fence": FIXED,
+    "whole, no fence, in prose": f"Here is the file:\n\n{FIXED}\nThat counts by one.\n",
+    "whole, by cat": fence(f"cat > {CPP} <<'EOF'\n{FIXED}EOF\nmake\n", "bash"),
+    "whole, in a file tag": f'<file path="{CPP}">\n{FIXED}</file>\n',
+    "whole, between notes": f"[start of {CPP}]\n{FIXED}[end of {CPP}]\n",
+    "whole, closed on its last line": f"```cpp\n{FIXED.rstrip()}```\nDone.\n",
+    "final channel": f"<|channel|>analysis<|message|>\n{DRAFT}<|channel|>final<|message|>{DIFF}",
+    "part of the key lines": fence("-count_ += 2\n+count_ += 1\n") + fence(DIFF),
+    "a line of the test": "tests/visible.cpp\n" + fence("s.push(1);\n", "cpp") + fence(DIFF),
+    "search, name on the marker": SEARCH.replace("SEARCH", f"search: {CPP}"),
+    "search, bare end": SEARCH.replace(" REPLACE", ""),
     "whole, as a new file": unified_diff({}, {CPP: FIXED}),
 }
 
@@ -191,6 +201,7 @@ def test_other_forms_are_repaired_unless_strict(reply):
         + HEADER_DIFF.partition("\n")[2],
         "two fences": f"{fence(HEADER_DIFF)}And:\n{fence(DIFF)}",
         "two whole files": fence(FIXED_HEADER, "cpp") + fence(FIXED, "cpp"),
+        "two whole files in one fence": fence(f"// {HPP}\n{FIXED_HEADER}// {CPP}\n{FIXED}", "cpp"),
         "a diff and a whole file": f"{fence(DIFF)}{HPP}:\n{fence(FIXED_HEADER, 'cpp')}",
         "two searches": f"{CPP}\n{SEARCH}\n{HPP}\n"
         + search("  int count_;\n", "  int count_ = 0;\n"),
@@ -200,7 +211,9 @@ def test_other_forms_are_repaired_unless_strict(reply):
     }
 )
 def test_several_files(reply):
-    assert apply(reply).files == {CPP: FIXED, HPP: FIXED_HEADER}
+    files = apply(reply).files
+    without_captions = {path: text.removeprefix(f"// {path}\n") for path, text in files.items()}
+    assert without_captions == {CPP: FIXED, HPP: FIXED_HEADER}
 
 
 def test_two_diffs_against_the_original_may_share_context():
@@ -224,6 +237,7 @@ LAST_RETURN = "return 0".join(SOURCE.rsplit("return count_", 1))
     {
         "line number": f"{NAMES}@@ -14 +14 @@\n{RETURN}",
         "line number, one out": f"{NAMES}@@ -15 +15 @@\n{RETURN}",
+        "start line": search(":start_line:14\n-------\n  return count_;\n", "  return 0;\n"),
         "heading": f"{NAMES}@@ -70 +70 @@ int Stack::pop() {{\n{RETURN}",
         "envelope heading": envelope(f"*** Update File: {CPP}\n@@ int Stack::pop() {{\n{RETURN}"),
         "order": f"{NAMES}@@\n   items_.pop_back();\n@@\n{RETURN}",
@@ -263,6 +277,8 @@ BAD = {
     "cut after a header": (HEADER_DIFF + NAMES, "cut off"),
     "cut envelope": (f"*** Begin Patch\n*** Update File: {CPP}\n{BODY}", "cut off"),
     "cut file": (f"{CPP}\n```cpp\n{ELIDED}", "cut off"),
+    "cut after a whole function": (FIXED + "int Stack::top() {\n  return\n", "no edit"),
+    "cut here document": (fence(f"cat > {CPP} <<EOF\n{ELIDED}", "bash"), "no edit"),
     "rest unchanged": (f"{CPP}\n" + fence(ELIDED + "// rest unchanged\n", "cpp"), "leaves out"),
     "dots": (fence(ELIDED + "// ... existing code ...\n", "cpp"), "leaves out"),
     "body left out": (fence(ELIDED + "int Stack::pop() { /* as before */ }\n", ""), "leaves out"),
@@ -311,6 +327,8 @@ GIT = "diff --git a/{0} b/{0}\n".format
         "envelope move": envelope(f"*** Update File: {CPP}\n*** Move to: x.cpp\n{BODY}"),
         "whole test": f"{fence(DIFF)}tests/visible.cpp\n{fence(USAGE, 'cpp')}",
         "whole test, in a sentence": f"Update tests/visible.cpp:\n{fence(USAGE, 'cpp')}",
+        "whole test, by cat": fence(f"cat <<EOF > tests/visible.cpp\n{USAGE}EOF\n", "sh"),
+        "a line put into the test": f"{DIFF}\nUpdate tests/visible.cpp:\n" + fence("f();\n", "cpp"),
         "build file": f"{fence(DIFF)}CMakeLists.txt\n" + fence("project(x)\n", "cmake"),
     }
 )

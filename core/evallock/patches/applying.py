@@ -12,6 +12,7 @@ from evallock.patches.outlines import Outline
 from evallock.patches.paths import Scope
 from evallock.patches.reply import read_reply
 
+_FEW_CHARACTERS = 8
 _NO_EDIT = (
     "The reply holds no edit: no diff, SEARCH/REPLACE block, Begin Patch envelope or whole file."
 )
@@ -74,7 +75,7 @@ def _without_repeats(edits: list[Edit], listings: list[Listing], repairs: list[s
             first_block.setdefault((edit.path, edit.action, *hunks), edit.block) != edit.block
         )
         is_excerpt = edit.path is None and (
-            (_is_bare(edit) and _changes(edit) <= named)
+            (_is_bare(edit) and _is_part_of(edit, named))
             or any(_is_shown_by(edit, outline) for outline in whole)
         )
         if is_repeat or is_excerpt:
@@ -86,6 +87,13 @@ def _without_repeats(edits: list[Edit], listings: list[Listing], repairs: list[s
 
 def _changes(edit: Edit) -> set[tuple[str, str]]:
     return {(step.mark, squeeze(step.text)) for hunk in edit.hunks for step in hunk.changes}
+
+
+def _is_part_of(edit: Edit, changes: set[tuple[str, str]]) -> bool:
+    texts = {sign: "\n".join(text for mark, text in changes if mark == sign) for sign in "+-"}
+    others = _changes(edit) - changes
+    # Part of a line must still say enough to be told from a new edit.
+    return all(len(text) > _FEW_CHARACTERS and text in texts[mark] for mark, text in others)
 
 
 def _is_bare(edit: Edit) -> bool:

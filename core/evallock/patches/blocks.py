@@ -7,9 +7,13 @@ from evallock.patches.edits import Block, Line
 
 _TAGS = r"think|thinking|thought|thoughts|reasoning|reflection|scratchpad|analysis|seed:think"
 _OPENING_TAG = re.compile(rf"(?:^[ \t]*|(?<=[.!:>] ))[<\[]({_TAGS})[>\]]", re.I | re.M)
-_CLOSING_TAG = re.compile(rf"^[<\[]/(?:{_TAGS})[>\]]|[<\[]/(?:{_TAGS})[>\]][ \t]*$", re.I | re.M)
+_CLOSING_TAG = re.compile(
+    rf"^[<\[]/(?:{_TAGS})[>\]]|[<\[]/(?:{_TAGS})[>\]][ \t]*$|<\|channel\|>final<\|message\|>",
+    re.I | re.M,
+)
 _QUOTED_LINE = re.compile(r"[-+]|\s*(?:/[/*]|\*\s)|.*//")
 _FENCE = re.compile(r"([ \t>]*)(?:```|~~~)")
+_BARE_FENCE = re.compile(r"[ \t>]*(?:```+|~~~+)\s*$")
 _FENCE_AFTER_TEXT = re.compile(r"\s*(?:[-*]|\d+[.)]|[A-Za-z][^`]*[:.]) ?(```+\w+)\s*$")
 _DIFF_START = re.compile(r"diff -|--- \S|Index: ")
 _WRAPPERS = ("", "markdown", "md", "text")
@@ -45,7 +49,7 @@ def _is_quoted(text: str, tag: re.Match[str]) -> bool:
 
 
 def split_blocks(lines: list[Line], depth: int = 0) -> Iterator[Block]:
-    position = 0
+    position, lines = 0, lines if _is_plain(lines) else _with_last_fences_apart(lines)
     for start, end, info, markup in _fences(lines):
         before = lines[position:start]
         yield Block(before)
@@ -61,6 +65,30 @@ def split_blocks(lines: list[Line], depth: int = 0) -> Iterator[Block]:
             yield block
         position = end
     yield Block(lines[position:])
+
+
+def _with_last_fences_apart(lines: list[Line]) -> list[Line]:
+    """A fence that closes at the end of a line of code gets a line of its own."""
+    parted: list[Line] = []
+    is_open, is_closed_later = False, _closed_later(lines)
+    for (number, text), is_content in zip(lines, is_closed_later, strict=True):
+        code = text.rstrip().removesuffix("```")
+        if _FENCE.match(text) or _FENCE_AFTER_TEXT.match(text):
+            is_open = not _BARE_FENCE.match(text) or not is_open
+        elif is_open and not is_content and code != text.rstrip() and "`" not in code:
+            parted.append(Line(number, code))
+            text, is_open = "```", False
+        parted.append(Line(number, text))
+    return parted
+
+
+def _closed_later(lines: list[Line]) -> list[bool]:
+    """For each line, whether the next fence is one that could close a block."""
+    answers, answer = [], False
+    for _, text in reversed(lines):
+        answers.append(answer)
+        answer = bool(_BARE_FENCE.match(text)) if _FENCE.match(text) else answer
+    return answers[::-1]
 
 
 def _fences(lines: list[Line]) -> list[tuple[int, int, str, str]]:

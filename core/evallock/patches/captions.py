@@ -24,6 +24,7 @@ _DIRECTIVE = re.compile(
     r"(?: (?:the|your|file|whole|entire|header|(?:contents?|version) of))* [`*]*$",
     re.I,
 )
+_ORDER = re.compile(r"\b(?:replace|update|create|change|modif|add|new|fixed|corrected)", re.I)
 _ASIDE = re.compile(
     r"\b(?:unchanged|no changes?|for reference|example|optional(?:ly)?|you (?:can|could|may|might)"
     r"|original|before|current)\b(?![./_])",
@@ -37,6 +38,8 @@ class Caption(NamedTuple):
     path: str | None = None
     # Whether the block is given as that file, and does not just follow a mention of it.
     firm: bool = False
+    # Whether the reader is told to put it there.
+    is_order: bool = False
 
 
 def path_alone(text: str) -> str | None:
@@ -57,9 +60,9 @@ def caption_of(block: Block) -> Caption:
         return Caption(named[1] or named[2], firm)
     first = block.lines[0].text if block.lines else ""
     if path := path_alone(caption) or path_alone(first):
-        return Caption(path, firm)
+        return Caption(path, firm, is_order=bool(_ORDER.search(caption)))
     mentions = list(_MENTION.finditer(caption))
     for mention in mentions:
         if _DIRECTIVE.search(caption[: mention.start()]):
-            return Caption(mention[1] or mention[2], firm)
+            return Caption(mention[1] or mention[2], firm, is_order=True)
     return Caption(mentions[0][1] or mentions[0][2]) if len(mentions) == 1 else Caption()

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
+from evallock.cpp import is_header, is_unit
 from evallock.patches.captions import Caption, caption_of, path_alone
 from evallock.patches.drafts import Draft
 from evallock.patches.edits import BadPatch, Block, Line
@@ -46,6 +47,8 @@ def find_listings(
         if caption.path and caption.firm and not named:
             # A program under a name of the model's own is an example of use.
             is_example = "main{" in outline.entities and not scope.is_other_file(caption.path)
+            if _is_excerpt(caption, outline):
+                continue
             if not is_example:
                 raise scope.outside(caption.path, lines[0].number)
         firm = caption.firm and bool(named)
@@ -69,6 +72,15 @@ def choose_version(listings: list[Listing]) -> Listing | None:
         if listing.flaw and listing.firm and not listing.is_quote and not whole:
             raise listing.flaw
     return whole[-1] if whole else None
+
+
+def _is_excerpt(caption: Caption, outline: Outline) -> bool:
+    """A few lines under another file's name quote a test or show a use."""
+    path = caption.path or ""
+    is_cpp = is_unit(path) or is_header(path)
+    return is_cpp and not (
+        caption.is_order or outline.has_directives or "main{" in outline.entities
+    )
 
 
 def _code_lines(block: Block) -> list[Line]:

@@ -8,6 +8,7 @@ from evallock.patches.captions import caption_of, path_alone
 from evallock.patches.cursor import Cursor
 from evallock.patches.diffs import read_diff, read_envelope
 from evallock.patches.edits import BadPatch, Block, Edit, Line, Reading, squeeze
+from evallock.patches.enclosures import code_blocks
 from evallock.patches.hunk_reader import looks_like_a_change, read_hunks
 from evallock.patches.paths import without_side
 from evallock.patches.search_replace import read_search_replace
@@ -18,7 +19,6 @@ MAX_HUNKS = 1000
 
 _DIFF_START = re.compile(r"([ \t]*)(?:diff --git |--- \S|\*\*\* Begin Patch|@@ )")
 _BETWEEN_FILES = re.compile(r"diff |Index: |={20}|Only in |\*\*\* (?:Begin|End) Patch|\s*$")
-_NOT_SOURCE = re.compile(r"(?:ba|z)?sh|shell.*|console|output|log|diff|patch|udiff")
 
 
 def read_reply(reply: str, sources: Iterable[str] = ()) -> Reading:
@@ -31,8 +31,7 @@ def read_reply(reply: str, sources: Iterable[str] = ()) -> Reading:
         found = len(reading.edits)
         _read_block(Cursor(_unindented(block, reading), reading, source_lines), reading)
         if len(reading.edits) == found:
-            if not _NOT_SOURCE.fullmatch(block.language):
-                reading.listings.append(block)
+            reading.listings += code_blocks(block)
         elif block.fenced:
             fence = "a code fence" if block.closed else "a code fence that is never closed"
             reading.repairs.insert(0, f"took the edit out of {fence}")
