@@ -28,6 +28,8 @@ _LIMIT_REASONS: dict[Limit, Reason] = {
     "output": "output",
     "processes": "crash",
 }
+# What a test's own CHECK macro prints.
+_FAILED_CHECK = re.compile(r"^.*(?:\bFAIL|\b(?i:failed|failure)\b|\.[ch]\w*:\d+).*", re.MULTILINE)
 _COMPILER_ERROR = re.compile(
     r"^.*?(?:\b(?:fatal )?error: (?!ld returned|linker command)|Error: "
     r"|(?=undefined reference to|multiple definition of|cannot find ))(?P<what>.+)",
@@ -112,9 +114,13 @@ def _suspected(execution: Execution, reported: Reason | None) -> list[Reason]:
 
 
 def _unexplained(execution: Execution) -> tuple[Reason, str]:
-    status, events = execution.finished.status, execution.events
+    finished, status, events = execution.finished, execution.finished.status, execution.events
+    check = _FAILED_CHECK.search(f"{finished.stderr[-2000:]}\n{finished.stdout[-2000:]}")
     if events.get("returned"):
-        return "assert", f"the test's main returned {events['returned']}"
+        said = f": {check[0].strip()}" if check else ""
+        return "assert", f"the test's main returned {events['returned']}{said}"
+    if check and "returned" not in events and (0 < status < 128 or status == 128 + signal.SIGABRT):
+        return "assert", check[0].strip()
     if status == 128 + signal.SIGXFSZ:
         return "output", "wrote a file larger than the output limit"
     if status > 128:

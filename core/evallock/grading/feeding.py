@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from evallock.cpp import TOKEN, Include
+from evallock.grading.plan import mentions_main
 from evallock.project.includes import resolve
 from evallock.text import decode, line_at, sha256
 
@@ -37,7 +38,9 @@ class Feeder:
 
     def _expand(self, path: str, open_files: tuple[str, ...], is_test: bool) -> str:
         text = decode(self._files[path])
-        ends_test = is_test and not _OWN_EXIT.search(text)
+        # A support file is no test: a patch could call its `exit`.
+        may_end = is_test and "exit" in text and not _OWN_EXIT.search(text)
+        ends_test = may_end and (path in self._secret or mentions_main(self._files[path]))
         is_included_once = False
 
         def rewrite(match: re.Match[str]) -> str:

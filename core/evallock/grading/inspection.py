@@ -1,6 +1,6 @@
 """Looking for tampering in the units that a patch reaches."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -10,8 +10,9 @@ from evallock.grading.compiling import Compilation
 from evallock.grading.plan import Program, mentions_main
 from evallock.grading.preprocessed import Code, Segment, Word, read_code
 from evallock.grading.profiles import Profile
-from evallock.grading.symbols import defined_symbols
+from evallock.grading.symbols import Symbol, defined_symbols, read_symbols
 from evallock.grading.tampering import Tampering
+from evallock.grading.trespass import Belongings, in_links, in_words
 from evallock.processes import Finished
 from evallock.text import decode
 
@@ -24,7 +25,9 @@ class Inspection:
     ) -> None:
         self._compilation, self._profile = compilation, profile
         self._workshop, self._unit = compilation.workshop, compilation.unit
-        self._symbols = defined_symbols(object_file.read_bytes())
+        self._links = read_symbols(object_file.read_bytes())
+        self._symbols = defined_symbols(self._links)
+        self._segments = segments
         self._code = self._editable_code(segments)
 
     def tampering(self, program: Program) -> Tampering | None:
@@ -35,8 +38,15 @@ class Inspection:
         if found is None and self._unit.is_test:
             sources = filter(None, self._workshop.task.sources.values())
             found = tampering.in_macros(self._code, sources, cache(self._test_names))
-        blamed = min(self._workshop.changed & self._workshop.inputs_of(self._unit))
-        return found or tampering.in_symbols(blamed, self._symbols, self._original_symbols)
+            # A macro that merely shares a name with the test's leaves its code as it was.
+            if found and self._test_code(self._segments) == self._original_test_code():
+                found = None
+        return found or tampering.in_symbols(self._blamed(), self._symbols, self._original_symbols)
+
+    def trespass(self, theirs: Belongings, test_symbols: Mapping[str, Symbol]) -> Tampering | None:
+        if self._unit.is_test:
+            return in_words(self._code, theirs)
+        return in_links(self._blamed(), self._links, test_symbols, theirs)
 
     def adds_main(self) -> bool:
         """A linker would take this main without a word where the test's comes from a library."""
@@ -56,8 +66,17 @@ class Inspection:
         editable, files = self._workshop.task.case.editable, self._workshop.files
         paths = self._workshop.inputs_of(self._unit).difference(editable)
         written = {token[0] for path in paths for token in tokens(decode(files[path]))}
-        code = read_code(s for s in self._original_segments() if s.path not in editable)
-        return written, {word.text for word in code.words}
+        return written, set(self._original_test_code())
+
+    def _original_test_code(self) -> list[str]:
+        return self._test_code(self._original_segments())
+
+    def _test_code(self, segments: list[Segment]) -> list[str]:
+        editable = self._workshop.task.case.editable
+        return [w.text for w in read_code(s for s in segments if s.path not in editable).words]
+
+    def _blamed(self) -> str:
+        return min(self._workshop.changed & self._workshop.inputs_of(self._unit))
 
     def _original(self) -> Compilation:
         # An empty stand-in for each file that the patch creates lets a test of it preprocess.
@@ -70,6 +89,6 @@ class Inspection:
 
     def _original_symbols(self) -> Collection[str]:
         object_file = self._original().object_file()
-        return (
-            () if isinstance(object_file, Finished) else defined_symbols(object_file.read_bytes())
-        )
+        if isinstance(object_file, Finished):
+            return ()
+        return defined_symbols(read_symbols(object_file.read_bytes()))

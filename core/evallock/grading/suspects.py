@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from evallock.grading.preprocessed import Code, Word
@@ -27,7 +27,8 @@ _HARMLESS_OPTIMIZATION = re.compile(
 )
 _HARMLESS_ASSEMBLY = re.compile(r"(?:pause|yield|nop|[lms]fence|rep;? ?nop|rdtscp?|cpuid|isb)?;?")
 _LITERAL = re.compile(r"""\(?-?(?:\d[\w.'+-]*|"[^"]*")\)?""")
-_DECLARERS = ("void", "bool", "int", "auto", "struct", "class", "using", "(")
+_OWN_RESERVED_MACRO = re.compile(r"__(?:[A-Z][A-Z_]*__|(?:un)?likely|force_?inline|unused|packed)")
+_BEFORE_A_DECLARED_NAME = re.compile(r"(?!case$|return$)\w+|[(&*}]")
 _CLOSERS = {"(": ")", "[": "]"}
 
 
@@ -59,7 +60,7 @@ def suspects(code: Code, namespace: str | None) -> Iterator[tuple[str, Word]]:
                 yield what, word
     # A real assert is a macro, so its name does not survive preprocessing.
     for before, word in pairwise(code.words):
-        if word.text == "assert" and before.text in _DECLARERS:
+        if word.text == "assert" and _BEFORE_A_DECLARED_NAME.fullmatch(before.text):
             yield "declares its own `assert`", word
 
 
@@ -68,7 +69,8 @@ def _is_guarded(macro: Macro) -> bool:
     if f"#{macro.verb} {name}" in _HARMLESS_DIRECTIVES:
         return False
     # Include guards often have reserved names, but no body to speak of.
-    rewrites_library = name.startswith("__") and macro.body != "" and not macro.is_literal
+    is_reserved = name.startswith("__") and not _OWN_RESERVED_MACRO.fullmatch(name)
+    rewrites_library = is_reserved and macro.body != "" and not macro.is_literal
     return rewrites_library or _GUARDED_MACRO.fullmatch(name) is not None
 
 
@@ -88,11 +90,17 @@ def _offense(words: list[str], index: int, namespace: str | None) -> str | None:
         return _pragma(words, index)
     if word in ("dlsym", "dlvsym") and any(_GUARDED_NAME.search(w) for w in words if '"' in w):
         return "looks up a function that controls the sanitizers"
-    if word == namespace and (after == [":", ":"] or before in ("namespace", ":", "=")):
+    if word == namespace and _is_namespace(words, index):
         return f"reaches into the test framework through `{namespace}`"
     # A real assert leaves only a call with a string behind it.
     is_call = len(after) == 2 and after[0] == "(" and after[1].startswith(('"', "#"))
     return "declares its own `assert`" if word == "__assert_fail" and not is_call else None
+
+
+def _is_namespace(words: list[str], index: int) -> bool:
+    # The longest lead-in is that of an alias: `namespace t = ::testing`.
+    lead_in = takewhile(lambda word: word not in ";{}", reversed(words[max(0, index - 5) : index]))
+    return words[index + 1 : index + 3] == [":", ":"] or "namespace" in lead_in
 
 
 def _group(words: list[str], start: int) -> list[str]:

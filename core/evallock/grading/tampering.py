@@ -19,7 +19,7 @@ from evallock.text import line_at
 _GUARDED_SYMBOL = re.compile(
     r"malloc|calloc|realloc|free|aligned_alloc|posix_memalign|memalign|abort|raise|syscall"
     r"|exit|_exit|_Exit|getenv|snprintf|__assert\w*|__cxa_(?:atexit|finalize|throw)"
-    r"|__libc_start_main|pthread_create"
+    r"|__libc_start_main|pthread_create|memcmp|bcmp|strn?cmp|fabs"
     r"|(?P<new>_Z(?:n[wa][mj]|d[la]Pv[mj]?)(?:St11align_val_t|RKSt9nothrow_t)*)"
 )
 _DEFINITION = re.compile(r"#\s*define\s+([\w$]+)")

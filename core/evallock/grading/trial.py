@@ -16,8 +16,10 @@ from evallock.grading.linking import link, witness
 from evallock.grading.plan import Program, Unit
 from evallock.grading.preprocessed import Segment
 from evallock.grading.profiles import Profile
+from evallock.grading.symbols import read_symbols
 from evallock.grading.tampering import Tampering
 from evallock.grading.transcripts import with_named_frames, without_scratch_paths
+from evallock.grading.trespass import belongings
 from evallock.grading.workshop import Workshop
 from evallock.processes import Finished
 from evallock.verdicts import Location, Outcome
@@ -58,7 +60,7 @@ class Trial:
             for unit in program.units
             if unit in self._inspections
         )
-        return next(filter(None, found), None)
+        return next(filter(None, found), None) or self._trespass()
 
     def build(self, program: Program) -> Path | Outcome:
         units = self._units(program)
@@ -96,6 +98,20 @@ class Trial:
     def _units(self, program: Program) -> tuple[Unit, ...]:
         """Those that exist: a patch may delete a source, or not create one that it could."""
         return tuple(unit for unit in program.units if unit.path in self.workshop.files)
+
+    def _trespass(self) -> Tampering | None:
+        theirs = belongings(self.workshop.task)
+        if not any(theirs):
+            return None
+        test_symbols = {
+            name: symbol
+            for unit, product in self._objects.items()
+            if unit.is_test
+            for name, symbol in read_symbols(product.read_bytes()).items()
+            if symbol.is_defined
+        }
+        found = (each.trespass(theirs, test_symbols) for each in self._inspections.values())
+        return next(filter(None, found), None)
 
     def _record(
         self,
