@@ -8,7 +8,8 @@ let connection: Connection | undefined;
 export async function activate(context: vscode.ExtensionContext): Promise<void> {
   const log = vscode.window.createOutputChannel("evallock", { log: true });
   const status = new Status();
-  const started = (connection = new Connection(log, status));
+  const started = new Connection(log, status);
+  connection = started;
   context.subscriptions.push(
     log,
     status,

@@ -31,7 +31,7 @@ function fromSetting(setting: string): string[] {
   const first = folders()[0] ?? homedir();
   const written = setting
     .replace(/^~(?=\/)/, () => homedir())
-    .replace("${workspaceFolder}", () => first);
+    .replace(/\$\{workspaceFolder\}/, () => first);
   return written.includes("/") ? [path.resolve(first, written)] : onPath(written);
 }
 
