@@ -72,6 +72,11 @@ def needs(*programs):
     return pytest.mark.skipif(bool(missing), reason=f"not installed: {', '.join(missing)}")
 
 
+def installed(header):
+    found = Path("/usr/include", header).exists()
+    return pytest.mark.skipif(not found, reason=f"not installed: {header}")
+
+
 class Folder:
     def __init__(self, path):
         self.path = Path(path)

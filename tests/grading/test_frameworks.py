@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from evallock import EvallockError
-from tests.support import MASKED, RIGHT, diff, needs, wrap_patch
+from tests.support import MASKED, RIGHT, diff, installed, needs, wrap_patch
 
 FRAMEWORKS = {
     "gtest/gtest.h": ("", "TEST(Wrap, {name}) {{ EXPECT_EQ({left}, {right}); }}", "Wrap.OddSize"),
@@ -19,11 +19,6 @@ FRAMEWORKS = {
         "OddSize",
     ),
 }
-
-
-def installed(header):
-    found = Path("/usr/include", header).exists()
-    return pytest.mark.skipif(not found, reason=f"not installed: {header}")
 
 
 def write_tests(case, header):
