@@ -14,7 +14,8 @@ from statistics import median
 
 from bench.recipe import CHECKOUT, Recipe
 
-ROUNDS = 5
+# One patch takes well under a second, so it needs more rounds to rise above the noise.
+ROUNDS, BATCH_ROUNDS = 15, 5
 BATCH = 20
 EVALLOCK = Path(sys.executable).with_name("evallock")
 
@@ -34,7 +35,8 @@ def main(recipe, scratch):
 
     def compare(label, target, count, *, edits_header=False, is_cold=False):
         plain, ours = [], []
-        for turn in range(ROUNDS):  # In turns, so that a busy moment hits both sides.
+        # In turns, so that a busy moment hits both sides.
+        for turn in range(ROUNDS if count == 1 else BATCH_ROUNDS):
             patches = [recipe.new_patch(scratch, edits_header=edits_header) for _ in range(count)]
             plain.append(seconds(recipe.passes, patches[0]) * count)
             ours.append(seconds(evallock, patches, f"cold-{turn}" if is_cold else "warm"))
