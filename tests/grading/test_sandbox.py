@@ -211,7 +211,6 @@ def test_being_stopped_leaves_nothing_running(case, each_sandbox, scratch, numbe
         cwd=case.path,
         env=os.environ | {"TMPDIR": str(scratch)},
         stdout=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as grading:
         wait_until(lambda: len(named(name)) >= 2)
         grading.send_signal(number)
