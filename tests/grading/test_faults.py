@@ -60,6 +60,19 @@ def test_a_broken_case(case, keys, words):
     assert words in complaint(case)
 
 
+@pytest.mark.parametrize("path", ["src/wrap.cpp", CASE["hidden"]])
+@pytest.mark.parametrize(
+    ("resave", "words"),
+    [
+        (lambda text: text.encode("utf-16"), "is UTF-16"),
+        (lambda text: text.replace("\n", "\r").encode(), "ends its lines with a bare CR"),
+    ],
+)
+def test_code_saved_in_a_form_that_is_not_read(case, path, resave, words):
+    (case / path).write_bytes(resave((case / path).read_text()))
+    assert f"{path} of case `wrap` {words}" in complaint(case)
+
+
 def test_a_missing_header_is_the_machines_fault_unless_the_patch_invented_it(case, grade):
     assert grade(wrap_patch(RIGHT, before="#include <invented.h>")).verdict == "FAIL_BOTH"
     case.edit("oracles/hidden.cpp", "<cassert>", "<cassert>\n#include <not/installed.h>")

@@ -1,5 +1,6 @@
 """Everything that grading one case needs, apart from the patch."""
 
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 
 from msgspec import Struct, structs
@@ -52,6 +53,7 @@ def task_for(project: Project, case: Case) -> Task:
     )
     paths = file.public | file.secret | shown | (offered - project.secrets)
     files = {path: content for path in paths if (content := read(path)) is not None}
+    _refuse_unreadable_code(case, files)
     # CMake wants every file that it names to exist, other cases' oracles included.
     files |= dict.fromkeys((files.keys() & project.secrets) - file.secret - shown, b"")
     overrides = {name: value for name, value in structs.asdict(case.limits).items() if value}
@@ -80,6 +82,18 @@ def _refuse_editable_judges(case: Case) -> None:
         raise EvallockError(
             f"case `{case.id}` lets a patch change {what} {path}. Take it out of `sources`."
         )
+
+
+def _refuse_unreadable_code(case: Case, files: dict[str, bytes]) -> None:
+    """No patch would fit such a file, or no test build, and the model would get the blame."""
+    for path in (*case.sources, *case.visible_files, *case.hidden_files):
+        content = files.get(path, b"")
+        if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            raise EvallockError(f"{path} of case `{case.id}` is UTF-16. Save it as UTF-8.")
+        if b"\r" in content.strip() and b"\n" not in content.strip():
+            raise EvallockError(
+                f"{path} of case `{case.id}` ends its lines with a bare CR. Use LF or CRLF."
+            )
 
 
 def _nearby_headers(project: Project, case: Case, folders: list[str]) -> Iterator[str]:
