@@ -7,7 +7,6 @@ several interleaved rounds, in CPU seconds (children included) so that a busy ma
 import argparse
 import os
 import resource
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -73,15 +72,12 @@ def after_an_edit(root: Path) -> list[float]:
 
 
 def measure(cases: int, rounds: int, *, model: bool) -> Times:
-    scratch = Path(tempfile.mkdtemp())
-    try:
-        root = make_project(scratch / "project", cases, model=model)
+    with tempfile.TemporaryDirectory() as scratch:
+        root = make_project(Path(scratch, "project"), cases, model=model)
         first = cpu_seconds(_CHECK, root)
         cpu_seconds(_HOOK, root)
         warm = [[cpu_seconds(each, root) for each in (_BARE, _CHECK, _HOOK)] for _ in range(rounds)]
         return Times(*best(warm), *best([after_an_edit(root) for _ in range(2)]), first)
-    finally:
-        shutil.rmtree(scratch)
 
 
 def show(title: str, times: Times, smaller: Times | None = None) -> None:

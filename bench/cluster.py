@@ -14,6 +14,7 @@ from distributed import LocalCluster
 
 from bench.recipe import Recipe
 from evallock.grading import Grader
+from evallock.grading.grader import processor_count
 
 ROUNDS = 3
 
@@ -33,7 +34,7 @@ def main(scratch):
         # These are refused before any build, which leaves only the cost of the round trip.
         "empty patches": ("BAD_PATCH", lambda: [""] * 300),
     }
-    workers = {"n_workers": len(os.sched_getaffinity(0)), "threads_per_worker": 1}
+    workers = {"n_workers": processor_count(), "threads_per_worker": 1}
     with (
         LocalCluster(host="127.0.0.1", dashboard_address="127.0.0.1:0", **workers) as cluster,
         Grader() as local,

@@ -4,11 +4,9 @@ A check is a pure function of what it reads. If all of that reads the same again
 result, and only the hashing is left to do. No modification time is trusted.
 """
 
-import gc
 import hashlib
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -17,6 +15,7 @@ from msgspec import Struct
 from evallock.checks import check_project
 from evallock.checks.machine import machine_findings
 from evallock.findings import Finding
+from evallock.garbage import no_garbage_collection
 from evallock.lock.history import History
 from evallock.project import Snapshot, load_project
 from evallock.project.lockfile import Lock
@@ -46,7 +45,8 @@ def check_snapshot(snapshot: Snapshot) -> Outcome:
     memo = _recall(slot)
     if memo is None or memo.code != code or not memo.reads.hold_in(snapshot):
         history = History(snapshot.root)
-        with _no_garbage_collection():
+        # Nearly all that a check allocates lives to its end, so each collection only walks it.
+        with no_garbage_collection():
             memo = _check(Recording(snapshot), history, code)
         # Locked text that git lacks today may be there tomorrow.
         if not history.has_missed:
@@ -67,16 +67,6 @@ def _check(recording: Recording, history: History, code: str) -> _Memo:
         lock_path=project.settings.paths.lock,
         lock=Lock(toolchain=lock.toolchain, grader_version=lock.grader_version),
     )
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """Nearly all that a check allocates lives to its end, so each collection only walks it."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
 
 
 def _recall(slot: Path) -> _Memo | None:

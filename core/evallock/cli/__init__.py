@@ -7,6 +7,7 @@ from importlib import import_module
 from types import ModuleType
 
 from evallock.errors import UsageError
+from evallock.garbage import no_garbage_collection
 from evallock.terminal import exit_code_of
 from evallock.usage import Parser
 
@@ -59,9 +60,7 @@ def _dispatch(argv: list[str]) -> int:
 
 def _load(command: str) -> ModuleType:
     # Imports make many objects and no garbage. Looking through them would cost a tenth of a start.
-    gc.disable()
-    try:
-        return import_module(f"evallock.cli.{'import_' if command == 'import' else command}")
-    finally:
+    with no_garbage_collection():
+        module = import_module(f"evallock.cli.{'import_' if command == 'import' else command}")
         gc.freeze()
-        gc.enable()
+    return module

@@ -97,11 +97,8 @@ def carry_out(
 
 
 def _announce(id_: str, cost: Cost) -> None:
-    extra = (
-        f", and up to {cost.most_extra} more if results call for them" if cost.most_extra else ""
-    )
     stored = f" Resuming, with {plural(cost.stored, 'sample')} stored." if cost.stored else ""
-    explain(f"{id_}: {plural(cost.requests, 'request')}{extra}.{stored}")
+    explain(f"{id_}: {plural(cost.requests, 'request')}{cost.extra_clause}.{stored}")
 
 
 @contextmanager

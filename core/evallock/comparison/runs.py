@@ -11,11 +11,12 @@ from evallock.runs.store import Run
 
 
 def compare_runs(a: Run, b: Run, set_aside: Collection[str] = ()) -> Comparison:
-    comparison = compare(_scores(a), _scores(b), set_aside=set_aside)
+    a_scores, b_scores = (require_graded(run, run.scores()) for run in (a, b))
+    comparison = compare(a_scores, b_scores, set_aside=set_aside)
     return structs.replace(comparison, warnings=(*pair_warnings(a, b), *comparison.warnings))
 
 
-def _scores(run: Run) -> Scores:
-    if scores := run.scores():
+def require_graded(run: Run, scores: Scores) -> Scores:
+    if scores:
         return scores
     raise NothingToCompare(f"{run.folder} has no graded sample. A run holds <case>/<k>.json files.")

@@ -53,6 +53,12 @@ class Cost(Struct, frozen=True):
     # Replies that an earlier try has paid for, and that are not in `requests`.
     stored: int = 0
 
+    @property
+    def extra_clause(self) -> str:
+        """What follows the count of requests in a sentence, if the results may add any."""
+        clause = f", and up to {self.most_extra} more if results call for them"
+        return clause if self.most_extra else ""
+
 
 class Shelf:
     """Where the arms of one experiment go in the runs folder."""

@@ -23,7 +23,7 @@ class Inspection:
     def __init__(
         self, compilation: Compilation, profile: Profile, object_file: Path, segments: list[Segment]
     ) -> None:
-        self._compilation, self._profile = compilation, profile
+        self._profile = profile
         self._workshop, self._unit = compilation.workshop, compilation.unit
         self._links = read_symbols(object_file.read_bytes())
         self._symbols = defined_symbols(self._links)

@@ -63,8 +63,7 @@ async def _conduct(
 
 async def _confirm(request: Request, subject: str, cost: "Cost", arguments: Experiment) -> None:
     count = plural(cost.requests, "request")
-    extra = f", and up to {cost.most_extra} more if results call for them" * bool(cost.most_extra)
-    price = f"{subject} sends {count} to the model{extra}."
+    price = f"{subject} sends {count} to the model{cost.extra_clause}."
     if arguments.max_requests is not None:
         if cost.requests > arguments.max_requests:
             raise UsageError(f"{price} Raise `max_requests`.")

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from evallock.comparison.flip import ALPHA, Comparison, NothingToCompare, compare
-from evallock.comparison.runs import compare_runs
+from evallock.comparison.runs import compare_runs, require_graded
 from evallock.comparison.statistics import Direction, Effect, Stratum, estimate
 from evallock.errors import UsageError
 from evallock.experiments.paired import Paired
@@ -158,9 +158,7 @@ def _of_blame(blame: Blame, folder: Path) -> Subject:
 
 
 def _graded(column: Column) -> Column:
-    if not column.scores:
-        where = column.run.folder
-        raise NothingToCompare(f"{where} has no graded sample. A run holds <case>/<k>.json files.")
+    require_graded(column.run, column.scores)
     return column
 
 
