@@ -19,9 +19,9 @@ from bench.simulated_model import (
     eroded,
     simulated_run,
 )
-from evallock.experiments.causes import Baseline, Cause, find_causes
-from evallock.experiments.culprits import default_budget, find_culprits
-from evallock.experiments.paired import Design
+from evallock.experiments.decisions.causes import Baseline, Cause, find_causes
+from evallock.experiments.decisions.culprits import default_budget, find_culprits
+from evallock.experiments.decisions.paired import Design
 from evallock.runs.scores import Score, Scores
 
 EDITS = 8

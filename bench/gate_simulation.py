@@ -21,8 +21,8 @@ from bench.simulated_model import (
     simulated_run,
 )
 from evallock.comparison.flip import compare
-from evallock.experiments.paired import Design, Levels, run_paired
-from evallock.experiments.trials import Arm
+from evallock.experiments.decisions.draws import Arm
+from evallock.experiments.decisions.paired import Design, Levels, run_paired
 
 
 class Shares(NamedTuple):

@@ -6,8 +6,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from evallock.cpp import is_unit
-from evallock.grading import infer_case, task_for
+from evallock.cpp.lexer import is_unit
+from evallock.grading import bundle_for, infer_case
 from evallock.patches import apply_reply, unified_diff
 from evallock.project import open_project
 from evallock.project.includes import include_folders
@@ -22,7 +22,7 @@ class Recipe:
     def __init__(self, project_folder=CHECKOUT, right_patch=REFERENCE):
         self.project = open_project(Path(project_folder))
         self.reply = Path(right_patch).read_text()
-        self.task = task_for(self.project, infer_case(self.project, self.reply))
+        self.task = bundle_for(self.project, infer_case(self.project, self.reply))
 
     def passes(self, patch_path):
         case = self.task.case

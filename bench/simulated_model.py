@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
-from evallock.experiments.trials import Draw
+from evallock.experiments.decisions.draws import Draw
 from evallock.runs.scores import Score, Scores
 
 Rates = Mapping[str, float]

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -7,7 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support import Folder, make_project
+import evallock
+from tests.support import CASE, FILES, Folder, make_project
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -76,3 +78,30 @@ def repo(project):
     project.git("init", "-b", "main")
     project.commit("Lock the project")
     return project
+
+
+@pytest.fixture
+def case(folder):
+    """The `wrap` case as a lone manifest.json, with no lock, settings or git."""
+    kept = ("tasks", "include", "src", "tests", "oracles")
+    files = {path: text for path, text in FILES.items() if path.split("/")[0] in kept}
+    return folder.write(files | {"manifest.json": CASE})
+
+
+@pytest.fixture
+def grade(case):
+    """Grades a patch, after adding any keyword arguments to the case."""
+
+    def run(patch, **keys):
+        case.write({"manifest.json": case.json("manifest.json") | keys})
+        return evallock.grade(patch, project=case.path)
+
+    return run
+
+
+@pytest.fixture(params=["g++", "clang"])
+def each_compiler(request, case):
+    if shutil.which(request.param) is None:
+        pytest.skip(f"not installed: {request.param}")
+    case.write({"evallock.toml": f'[toolchain]\ncc = "{request.param}"\n'})
+    return request.param

@@ -6,9 +6,9 @@ from importlib import import_module
 from pathlib import Path
 
 from evallock.checks.staged import PendingCommit
+from evallock.console.arguments import Parser
+from evallock.console.output import exit_code_of
 from evallock.project.git import Repository
-from evallock.terminal import exit_code_of
-from evallock.usage import Parser
 
 HOOKS = {
     "check": "Report every finding in what is being committed.",

@@ -2,12 +2,12 @@
 
 import os
 
-from evallock.checks.outcome import check_snapshot
+from evallock.checks.cached import check_snapshot
 from evallock.checks.staged import PendingCommit, as_on_disk, staging_advice
-from evallock.findings import has_errors
+from evallock.console.output import say
 from evallock.project import Snapshot
+from evallock.project.findings import has_errors
 from evallock.reports.findings import print_findings
-from evallock.terminal import say
 
 
 def run(commit: PendingCommit, sandbox: bool) -> int:

@@ -3,12 +3,12 @@
 import posixpath
 
 from evallock.checks.staged import PendingCommit
+from evallock.console.output import say
 from evallock.grading import Grader
 from evallock.grading.batch import Ungraded, grade_in_order
 from evallock.grading.expectations import expectations_for
 from evallock.project import Project
 from evallock.reports.grades import explain_result
-from evallock.terminal import say
 
 
 def run(commit: PendingCommit, sandbox: bool) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 from lsprotocol import types
 
 from evallock.editing.results import Link, Remark
-from evallock.findings import Finding
+from evallock.project.findings import Finding
 from evallock.text import printable
 from evallock_server.editor import Editor
 from evallock_server.positions import Ruler

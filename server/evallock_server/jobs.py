@@ -20,10 +20,10 @@ T = TypeVar("T")
 
 # Apart from the event loop's own pool, so that a check never queues behind a build.
 _THREADS = ThreadPoolExecutor(max_workers=8, thread_name_prefix="job")
-_running: set["Job"] = set()
+_running: set["BackgroundJob"] = set()
 
 
-class Job:
+class BackgroundJob:
     """What the work can use from its thread."""
 
     def __init__(self, report: Callable[[int, int, str], object]) -> None:
@@ -48,11 +48,16 @@ class Job:
 
 
 async def run_job(
-    editor: Editor, token: types.ProgressToken | None, title: str, work: Callable[[Job], T]
+    editor: Editor,
+    token: types.ProgressToken | None,
+    title: str,
+    work: Callable[[BackgroundJob], T],
 ) -> T:
     """`token` is the one that came with the request, if any did."""
     loop, bar = asyncio.get_running_loop(), _Bar(editor)
-    job = Job(lambda done, total, noun: loop.call_soon_threadsafe(bar.report, done, total, noun))
+    job = BackgroundJob(
+        lambda done, total, noun: loop.call_soon_threadsafe(bar.report, done, total, noun)
+    )
     _running.add(job)
     result = loop.run_in_executor(_THREADS, work, job)
     opening = editor.in_background(bar.open(token, title, job.cancel))

@@ -3,7 +3,7 @@
 from lsprotocol import types
 from pygls.workspace import PositionCodec
 
-from evallock.findings import Span
+from evallock.project.findings import Span
 
 
 class Ruler:

@@ -14,10 +14,10 @@ from evallock.editing.checking import Checked, Checker
 from evallock.editing.drift import relock_as_shown
 from evallock.editing.live import Buffer
 from evallock.editing.results import Remark
-from evallock.findings import Finding
 from evallock.lock.history import History
 from evallock.lock.writing import Relocked
 from evallock.project import Project
+from evallock.project.findings import Finding
 from evallock.text import decode
 from evallock_server.diagnostics import Board, to_diagnostics
 from evallock_server.editor import Editor

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from evallock.experiments.evidence import StoredEvidence
-from evallock.hunks import hunks_between
+from evallock.experiments.edit_results import StoredEvidence
+from evallock.text.hunks import hunks_between
 from tests.experiments.replies import GOOD, PROSE, SYSTEM, unless
 from tests.support import CASE, FILES, LOCK
 

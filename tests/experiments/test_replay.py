@@ -6,13 +6,13 @@ from threading import Event
 import pytest
 
 from evallock.errors import Cancelled
-from evallock.experiments.evidence import StoredEvidence
-from evallock.experiments.lab import Controls, Cost
+from evallock.experiments.edit_results import StoredEvidence
 from evallock.experiments.replay import ReplayOptions, plan_replay, run_replay
 from evallock.experiments.results import results_in
+from evallock.experiments.sampling.sampler import Controls, Cost
 from evallock.grading import Grader
-from evallock.hunks import hunks_between
 from evallock.lock.history import History
+from evallock.text.hunks import hunks_between
 from tests.experiments.replies import OVERFIT, PROSE, SYSTEM, unless
 from tests.model_server import Raw
 from tests.support import CASE, CHECKOUT, FILES, LOCK

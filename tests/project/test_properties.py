@@ -12,7 +12,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evallock.checks import check_project
-from evallock.hunks import apply_hunks, hunks_between
 from evallock.lock.hashes import content_matches
 from evallock.lock.history import History
 from evallock.project import Case, Overlay, WorkingTree, load_project
@@ -21,6 +20,7 @@ from evallock.project.lockfile import Lock
 from evallock.project.paths import inside_project
 from evallock.project.positions import json_span, toml_span
 from evallock.text import decode, encode, normalize, sha256, split_lines
+from evallock.text.hunks import apply_hunks, hunks_between
 from tests.support import CASE, FILES, LOCK
 
 NOWHERE = Path(__file__).parent / "nowhere"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
-from evallock.hunks import hunks_between
 from evallock.text import decode, encode
+from evallock.text.hunks import hunks_between
 
 _OPERATORS = {
     "<": ("<=", ">"),

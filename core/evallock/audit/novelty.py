@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from evallock import cpp
+from evallock.cpp import lexer
 from evallock.leaks.liveness import split_test
 from evallock.leaks.words import is_name
 from evallock.project import Case, Project
@@ -26,7 +26,7 @@ def _statements(texts: Iterable[str]) -> Counter[tuple[str | int, ...]]:
     """Variables are numbered, so that renaming one makes nothing new."""
     found: Counter[tuple[str | int, ...]] = Counter()
     for text in texts:
-        words = [token[0] for token in cpp.tokens(_INCLUDE.sub("", text))]
+        words = [token[0] for token in lexer.tokens(_INCLUDE.sub("", text))]
         statement: list[str | int] = []
         variables: dict[str, int] = {}
         for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from evallock.grading.profiles import profiles_for
-from evallock.grading.task import Task
-from evallock.grading.toolchain import Compiler
+from evallock.grading.building.profiles import profiles_for
+from evallock.grading.bundle import CaseBundle
+from evallock.host.toolchain import Compiler
 from evallock.patches import unified_diff
 from evallock.project.schema import Case, Limits
 from evallock.verdicts import Reason
@@ -45,29 +45,29 @@ class Probe(NamedTuple):
     sanitizer: str
     fault: str
     reason: Reason
-    task: Task
+    bundle: CaseBundle
     patch: str
 
 
-def _builds(task: Task, compiler: Compiler) -> list[tuple[str, ...]]:
+def _builds(bundle: CaseBundle, compiler: Compiler) -> list[tuple[str, ...]]:
     """A configured sanitizer that a flag turns off is probed too, and so is seen not to fire."""
-    builds = [profile.sanitizers for profile in profiles_for(task, compiler)]
-    dropped = {*task.toolchain.sanitizers, *task.case.sanitizers}.difference(*builds)
+    builds = [profile.sanitizers for profile in profiles_for(bundle, compiler)]
+    dropped = {*bundle.toolchain.sanitizers, *bundle.case.sanitizers}.difference(*builds)
     return [*builds, *((name,) for name in sorted(dropped))]
 
 
-def probes_for(task: Task, compiler: Compiler) -> Iterator[Probe]:
+def probes_for(bundle: CaseBundle, compiler: Compiler) -> Iterator[Probe]:
     flags = tuple(
         flag
-        for flag in task.case.cxxflags
+        for flag in bundle.case.cxxflags
         if flag.startswith(_CODE_FLAGS) and not flag.startswith("-fsanitize=")
     )
-    for sanitizers in _builds(task, compiler):
+    for sanitizers in _builds(bundle, compiler):
         switch = (f"-fsanitize={','.join(sanitizers)}",)
-        probe_task = structs.replace(
-            task,
+        probe_bundle = structs.replace(
+            bundle,
             case=Case("probe", _TEST, (_SOURCE,), _TEST, cxxflags=switch + flags),
-            toolchain=structs.replace(task.toolchain, sanitizers=()),
+            toolchain=structs.replace(bundle.toolchain, sanitizers=()),
             limits=Limits(),
             files={_SOURCE: _HARMLESS.encode(), _TEST: _MAIN.encode()},
             secret=frozenset([_TEST]),
@@ -76,4 +76,4 @@ def probes_for(task: Task, compiler: Compiler) -> Iterator[Probe]:
         for sanitizer in sanitizers:
             for fault, reason, code in _FAULTS.get(sanitizer, []):
                 patch = unified_diff({_SOURCE: _HARMLESS}, {_SOURCE: code})
-                yield Probe(sanitizer, fault, reason, probe_task, patch)
+                yield Probe(sanitizer, fault, reason, probe_bundle, patch)

@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Sequence
 
 from evallock.audit.results import CaseAudit, Mutation, Status
+from evallock.console.output import Style, say
 from evallock.errors import EvallockError
-from evallock.terminal import Style, say
 from evallock.text import plural
 
 _STYLES: dict[Status, Style] = {

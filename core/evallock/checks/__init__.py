@@ -7,10 +7,10 @@ from evallock.checks.evidence import check_evidence
 from evallock.checks.leaks import check_file_leaks, check_leaks
 from evallock.checks.missing_lock import check_missing_lock
 from evallock.checks.template import check_template
-from evallock.findings import Finding
 from evallock.lock.history import History
 from evallock.project import Project
 from evallock.project.cases import read_case_file
+from evallock.project.findings import Finding
 
 
 def check_project(project: Project, history: History) -> list[Finding]:

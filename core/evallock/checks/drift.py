@@ -3,8 +3,6 @@
 import json
 from collections.abc import Iterator
 
-from evallock.findings import Finding, Span
-from evallock.hunks import Hunk, hunks_between
 from evallock.lock.changes import (
     FileChange,
     SettingChange,
@@ -17,10 +15,12 @@ from evallock.lock.changes import (
 )
 from evallock.lock.history import History
 from evallock.project import Project
+from evallock.project.findings import Finding, Span
 from evallock.project.paths import folder_of
 from evallock.project.positions import KeyPath, json_span, toml_span
 from evallock.project.root import SETTINGS_FILE
 from evallock.text import decode
+from evallock.text.hunks import Hunk, hunks_between
 
 _ACCEPT = "Run `evallock lock` to accept it."
 _MEASURE = "Run `evallock replay` to measure the change, or `evallock lock` to accept it."

@@ -5,9 +5,9 @@ Only with `[lock] require_replay`. All that it reads is in the lock, so a fresh 
 
 import msgspec
 
-from evallock.findings import Finding
 from evallock.lock.evidence import KEY, is_current, locked_prompt_hashes, recorded_evidence
 from evallock.project import Project
+from evallock.project.findings import Finding
 from evallock.project.positions import json_span
 
 _REPLAY = "Run `evallock replay --against REV` on the commit before it, then `evallock lock`."

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from evallock.findings import Finding
 from evallock.leaks import Leak, leaks_in_file, leaks_in_project
 from evallock.leaks.survey import survey_of
 from evallock.project import Case, Project
 from evallock.project.cases import named_paths, read_case_file
 from evallock.project.document import Document
+from evallock.project.findings import Finding
 from evallock.project.paths import inside_project
 
 _CODE = "oracle-leak"

@@ -5,9 +5,9 @@ These look beyond the snapshot, so they are warnings and stay out of `check_proj
 
 from collections.abc import Iterator
 
-from evallock.compilers import trusted_banner
-from evallock.findings import Finding
+from evallock.host.compilers import trusted_banner
 from evallock.project import Project, Snapshot
+from evallock.project.findings import Finding
 from evallock.project.lockfile import Lock
 from evallock.project.positions import KeyPath, json_span
 from evallock.verdicts import GRADER_VERSION

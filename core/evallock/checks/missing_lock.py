@@ -1,7 +1,7 @@
 """no-lock: there is nothing to compare the project with."""
 
-from evallock.findings import Finding
 from evallock.project import Project
+from evallock.project.findings import Finding
 from evallock.project.root import SETTINGS_FILE
 
 

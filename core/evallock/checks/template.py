@@ -1,7 +1,7 @@
 """bad-template: the prompt could not be rendered for any case."""
 
-from evallock.findings import Finding
 from evallock.project import Project
+from evallock.project.findings import Finding
 
 
 def check_template(project: Project) -> list[Finding]:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 
+from evallock.console.arguments import Parser
+from evallock.console.output import exit_code_of
 from evallock.errors import UsageError
-from evallock.garbage import no_garbage_collection
-from evallock.terminal import exit_code_of
-from evallock.usage import Parser
+from evallock.host.gc_pause import gc_paused
 
 # Only the chosen command's module is imported, to keep start-up short.
 COMMANDS = {
@@ -60,7 +60,7 @@ def _dispatch(argv: list[str]) -> int:
 
 def _load(command: str) -> ModuleType:
     # Imports make many objects and no garbage. Looking through them would cost a tenth of a start.
-    with no_garbage_collection():
+    with gc_paused():
         module = import_module(f"evallock.cli.{'import_' if command == 'import' else command}")
         gc.freeze()
     return module

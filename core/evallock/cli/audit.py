@@ -10,11 +10,11 @@ from evallock.audit import AuditOptions, CaseAudit, audit_cases
 from evallock.audit.report import audit_exit_code, print_audit, print_summary
 from evallock.audit.selection import named_cases
 from evallock.cli.grading_options import add_grading_options, open_grader
+from evallock.console.arguments import positive
+from evallock.console.output import explain, say_json
+from evallock.host.storage import write_atomically
 from evallock.project import open_project
-from evallock.storage import write_atomically
-from evallock.terminal import explain, say_json
 from evallock.text import encode, sha256
-from evallock.usage import positive
 
 
 def add_arguments(parser: ArgumentParser) -> None:

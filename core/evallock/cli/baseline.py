@@ -3,10 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from evallock.console.output import explain, say
 from evallock.experiments.baseline import set_baseline
 from evallock.project import open_project
 from evallock.runs.store import Run
-from evallock.terminal import explain, say
 
 
 def add_arguments(parser: ArgumentParser) -> None:

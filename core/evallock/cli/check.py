@@ -4,11 +4,11 @@ import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from evallock.checks.outcome import Outcome, check_snapshot
-from evallock.findings import has_errors
+from evallock.checks.cached import CheckResult, check_snapshot
+from evallock.console.output import say, say_json
 from evallock.project import Snapshot, WorkingTree, find_root
+from evallock.project.findings import has_errors
 from evallock.reports.findings import finding_json, github_annotation, print_findings
-from evallock.terminal import say, say_json
 from evallock.text import plural
 
 
@@ -22,21 +22,21 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     here = Path.cwd()
     snapshot = _staged(here) if arguments.staged else WorkingTree(find_root(here) or here)
-    outcome = check_snapshot(snapshot)
+    result = check_snapshot(snapshot)
     if arguments.json:
-        say_json({"findings": [finding_json(finding) for finding in outcome.findings]})
+        say_json({"findings": [finding_json(finding) for finding in result.findings]})
     elif arguments.github:
         folder = os.path.relpath(snapshot.root, _workspace(snapshot.root))
-        for finding in outcome.findings:
+        for finding in result.findings:
             say(github_annotation(finding, folder))
     else:
-        print_findings(outcome.findings, os.path.relpath(snapshot.root))
-        if arguments.staged and any(finding.code == "drift" for finding in outcome.findings):
+        print_findings(result.findings, os.path.relpath(snapshot.root))
+        if arguments.staged and any(finding.code == "drift" for finding in result.findings):
             from evallock.checks.staged import staging_advice
 
             say(staging_advice(snapshot))
-        _summarize(outcome)
-    return int(has_errors(outcome.findings))
+        _summarize(result)
+    return int(has_errors(result.findings))
 
 
 def _staged(here: Path) -> Snapshot:
@@ -57,12 +57,12 @@ def _workspace(root: Path) -> Path:
     return repository.top().folder if repository else root
 
 
-def _summarize(outcome: Outcome) -> None:
-    errors = sum(finding.severity == "error" for finding in outcome.findings)
+def _summarize(result: CheckResult) -> None:
+    errors = sum(finding.severity == "error" for finding in result.findings)
     if errors:
         say((f"Found {plural(errors, 'error')}.", "red"))
-    elif outcome.locked_files is None:
+    elif result.locked_files is None:
         advice = " `evallock lock` would cover the tests too."
         say(("The hand-written lock holds.", "green"), advice)
     else:
-        say((f"The lock holds: {plural(outcome.locked_files, 'file')} unchanged.", "green"))
+        say((f"The lock holds: {plural(result.locked_files, 'file')} unchanged.", "green"))

@@ -5,12 +5,12 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from evallock.cli.grading_options import add_grading_options, open_grader
+from evallock.console.output import say_json
 from evallock.errors import UsageError
 from evallock.grading.batch import Submission, Ungraded, grade_in_order, read_submission
 from evallock.patches import MAX_REPLY_BYTES
 from evallock.project import open_project
 from evallock.reports import grades
-from evallock.terminal import say_json
 from evallock.text import decode
 from evallock.verdicts import Grade
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
 
+from evallock.console.output import explain
 from evallock.errors import UsageError
 from evallock.grading.batch import Submission, Ungraded
 from evallock.importing.records import case_id_of
@@ -14,7 +15,6 @@ from evallock.importing.samples import read_samples
 from evallock.project import Project
 from evallock.runs.records import Answer, Fault, Sample
 from evallock.runs.store import Slot, checked_run_id
-from evallock.terminal import explain
 from evallock.verdicts import Grade
 
 

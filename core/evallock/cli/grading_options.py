@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
+from evallock.console.arguments import positive
 from evallock.grading import Grader
-from evallock.usage import positive
 
 
 def add_grading_options(parser: ArgumentParser) -> None:

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from evallock.cli.grading_options import add_grading_options, open_grader
+from evallock.console.output import explain, say
 from evallock.errors import EvallockError
 from evallock.grading import Grader
+from evallock.host.storage import write_atomically
 from evallock.importing.canaries import buggy_verdicts
 from evallock.importing.problems import Problem, case_files, read_problems
 from evallock.project import BrokenProject, Project, WorkingTree, find_root, load_project
-from evallock.storage import write_atomically
-from evallock.terminal import explain, say
 from evallock.text import plural
 from evallock.verdicts import Verdict
 

@@ -4,10 +4,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from evallock.cli.lock import lock_and_report
+from evallock.console.output import say
+from evallock.host.storage import write_atomically
 from evallock.project import WorkingTree, find_root, load_project
 from evallock.scaffold import missing_files, snippets
-from evallock.storage import write_atomically
-from evallock.terminal import say
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from evallock.checks import check_project
 from evallock.checks.drift import check_drift
+from evallock.console.output import say
 from evallock.errors import UsageError
-from evallock.findings import has_errors
 from evallock.lock.changes import FileChange
 from evallock.lock.history import History
 from evallock.lock.writing import Relocked, relock
 from evallock.project import BrokenProject, WorkingTree, find_root, load_project
+from evallock.project.findings import has_errors
 from evallock.project.paths import folder_of
 from evallock.reports.findings import print_findings
-from evallock.terminal import say
 from evallock.text import plural
 
 _LISTED_CHANGES = 20

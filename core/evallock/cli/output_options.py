@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from typing import Literal
 
 from evallock.comparison.flip import Comparison
+from evallock.console.output import say, say_json
 from evallock.reports.comparison import flips_table, piped_row
 from evallock.reports.outline import Block, Warnings, markdown, print_blocks
-from evallock.terminal import say, say_json
 
 Form = Literal["text", "json", "markdown"]
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from evallock.cli.grading_options import add_grading_options, open_grader
 from evallock.cli.sampling_options import add_selection_options, watched
-from evallock.experiments.conclusion import Options
+from evallock.console.output import say
+from evallock.experiments.planning import Options
 from evallock.experiments.run import plan_regrade, regrade_cases
 from evallock.models.client import Traffic
 from evallock.project import open_project
 from evallock.reports.outline import Warnings, print_blocks
 from evallock.reports.run import run_report
 from evallock.runs.store import Run
-from evallock.terminal import say
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> int:
     project = open_project(Path.cwd())
     source = Run.find(arguments.run, project.root / project.settings.paths.runs)
     plan = plan_regrade(project, source, Options(cases=arguments.cases, id=arguments.id))
-    with open_grader(arguments) as grader, watched(plan.shelf.id, Traffic()) as controls:
+    with open_grader(arguments) as grader, watched(plan.folders.id, Traffic()) as controls:
         finished = regrade_cases(plan, grader, controls)
     print_blocks(run_report(finished.run.id, finished.samples))
     say(f"See what moved with `evallock flip {source.id} {finished.run.id}`.")

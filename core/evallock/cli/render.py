@@ -4,9 +4,9 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from evallock.experiments.sending import Requests
+from evallock.console.output import say, say_json
+from evallock.experiments.sampling.requests import Requests
 from evallock.project import open_project
-from evallock.terminal import say, say_json
 from evallock.text import encode
 
 

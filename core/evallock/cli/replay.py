@@ -10,11 +10,11 @@ from evallock.cli.sampling_options import (
     add_seed_option,
     carry_out,
 )
+from evallock.console.output import explain
 from evallock.experiments.replay import ReplayOptions, plan_replay, run_replay
 from evallock.lock.history import History
 from evallock.project import open_project
 from evallock.reports.comparison import replay_summary
-from evallock.terminal import explain
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -45,7 +45,7 @@ def run(arguments: Namespace) -> int:
         same_prompt=arguments.same_prompt,
     )
     plan = plan_replay(project, History(project.root), options)
-    if arguments.if_changed and not plan.shelf.setup.edits:
+    if arguments.if_changed and not plan.folders.setup.edits:
         explain(f"Nothing differs from {plan.against}, so there is nothing to replay.")
         return 0
     replay = carry_out(arguments, plan, run_replay)

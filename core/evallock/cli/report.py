@@ -5,11 +5,11 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from evallock.cli.grading_options import add_grading_options, open_grader
+from evallock.console.output import say
+from evallock.host.storage import write_atomically
 from evallock.project.loading import open_project, settings_around
 from evallock.reports.html import render_page, subject_named
 from evallock.reports.html.oracle import oracle_texts
-from evallock.storage import write_atomically
-from evallock.terminal import say
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evallock.cli.grading_options import add_grading_options
 from evallock.cli.sampling_options import add_design_options, carry_out
-from evallock.experiments.conclusion import Options
+from evallock.experiments.planning import Options
 from evallock.experiments.run import plan_run, run_cases
 from evallock.project import open_project
 from evallock.reports.outline import Warnings, print_blocks

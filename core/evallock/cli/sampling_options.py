@@ -8,18 +8,18 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from evallock.cli.grading_options import open_grader
+from evallock.console.arguments import positive
+from evallock.console.output import explain
 from evallock.errors import EvallockError
-from evallock.experiments.conclusion import DEFAULT_REPEATS
-from evallock.experiments.lab import Controls, Cost, Plan
+from evallock.experiments.planning import DEFAULT_REPEATS
+from evallock.experiments.sampling.sampler import Controls, Cost, Plan
 from evallock.grading import Grader
 from evallock.models.client import Traffic
-from evallock.runs.job import Progress
-from evallock.terminal import explain
+from evallock.runs.sample_queue import Progress
 from evallock.text import plural
-from evallock.usage import positive
 
 AnyPlan = TypeVar("AnyPlan", bound=Plan)
-Outcome = TypeVar("Outcome")
+AnyResult = TypeVar("AnyResult")
 
 _SECONDS_BETWEEN_LOG_LINES = 15
 _DEFAULTS = Traffic()
@@ -85,14 +85,14 @@ def traffic_from(arguments: Namespace) -> Traffic:
 
 
 def carry_out(
-    arguments: Namespace, plan: AnyPlan, job: Callable[[AnyPlan, Grader, Controls], Outcome]
-) -> Outcome | None:
+    arguments: Namespace, plan: AnyPlan, job: Callable[[AnyPlan, Grader, Controls], AnyResult]
+) -> AnyResult | None:
     """Say what the plan costs, and do it. None for a dry run."""
-    _announce(plan.shelf.id, plan.cost)
+    _announce(plan.folders.id, plan.cost)
     if arguments.dry_run:
         return None
     traffic = traffic_from(arguments)
-    with open_grader(arguments) as grader, watched(plan.shelf.id, traffic) as controls:
+    with open_grader(arguments) as grader, watched(plan.folders.id, traffic) as controls:
         return job(plan, grader, controls)
 
 

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from evallock.cli.grading_options import add_grading_options, open_grader
 from evallock.cli.sampling_options import add_traffic_options, traffic_from
+from evallock.console.arguments import positive
+from evallock.console.output import explain, say
 from evallock.errors import UsageError
-from evallock.experiments.lab import Controls
+from evallock.experiments.sampling.sampler import Controls
 from evallock.experiments.solve import patch_of, solve
+from evallock.host.storage import write_atomically
 from evallock.project import open_project
 from evallock.runs.records import Sample
-from evallock.storage import write_atomically
-from evallock.terminal import explain, say
 from evallock.text import encode, plural
-from evallock.usage import positive
 from evallock.verdicts import Verdict
 
 

@@ -9,10 +9,10 @@ from evallock.checks.machine import check_machine
 from evallock.editing.discovery import is_guarded
 from evallock.editing.live import Buffer, LiveProject, Loaded
 from evallock.editing.measurements import Measurements
-from evallock.findings import Finding
 from evallock.lock.changes import locked_hashes, prompt_keys
 from evallock.lock.history import History
 from evallock.project import Project
+from evallock.project.findings import Finding
 from evallock.project.root import SETTINGS_FILE
 
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 from evallock.editing.checking import Checked
 from evallock.errors import EvallockError, UsageError
-from evallock.findings import Finding
 from evallock.lock.changes import locked_hashes, prompt_keys
 from evallock.lock.history import History
 from evallock.lock.writing import Relocked, relock
 from evallock.project import Project
+from evallock.project.findings import Finding
 from evallock.project.paths import folder_of
 from evallock.project.root import SETTINGS_FILE
 from evallock.text import decode

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from evallock.findings import Finding
 from evallock.project import Project
+from evallock.project.findings import Finding
 from evallock.project.snapshot import join
 
 if TYPE_CHECKING:
-    from evallock.experiments.evidence import StoredEvidence
+    from evallock.experiments.edit_results import StoredEvidence
 
 
 class Measurements:
@@ -26,7 +26,7 @@ class Measurements:
         ]
         digests = {path: snapshot.digest(path) for path in paths}
         if digests != self._digests:
-            from evallock.experiments.evidence import StoredEvidence
+            from evallock.experiments.edit_results import StoredEvidence
 
             self._digests, self._stored = digests, StoredEvidence(project)
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from evallock.findings import Span
 from evallock.lock.changes import is_golden
 from evallock.project import Project
 from evallock.project.cases import named_paths
 from evallock.project.document import Document
+from evallock.project.findings import Span
 from evallock.project.paths import inside_project
 from evallock.project.positions import json_span, toml_span
 from evallock.project.root import MANIFEST_FILE, SETTINGS_FILE

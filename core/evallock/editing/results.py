@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from evallock.findings import Finding, Severity
 from evallock.project import Case, Project
+from evallock.project.findings import Finding, Severity
 from evallock.text import plural
 from evallock.verdicts import Grade, Outcome, Reason, Verdict
 

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from evallock.comparison.flip import NothingToCompare
 from evallock.errors import EvallockError
 from evallock.experiments.baseline import MAKE_A_BASELINE, baseline_of
-from evallock.experiments.causes import OLD, Baseline, Cause, find_causes
-from evallock.experiments.conclusion import Options, design_for, record, shelf_for
-from evallock.experiments.culprits import Search, default_budget, find_culprits
-from evallock.experiments.lab import Controls, Lab, Plan, open_lab
-from evallock.experiments.paired import Design
+from evallock.experiments.decisions.causes import OLD, Baseline, Cause, find_causes
+from evallock.experiments.decisions.culprits import Search, default_budget, find_culprits
+from evallock.experiments.decisions.draws import Arm
+from evallock.experiments.decisions.paired import Design
+from evallock.experiments.planning import Options, design_for, folders_for, record
 from evallock.experiments.results import Blame, Culprit
-from evallock.experiments.setup import Setup, select_cases
-from evallock.experiments.trials import Arm
-from evallock.experiments.versions import locked_wording
+from evallock.experiments.sampling.sampler import Controls, ModelSampler, Plan, open_sampler
+from evallock.experiments.sampling.setup import Setup, select_cases
+from evallock.experiments.sampling.versions import locked_wording
 from evallock.grading import Grader
 from evallock.lock.history import History
 from evallock.project import Project
@@ -62,48 +62,48 @@ def plan_blame(project: Project, options: BlameOptions) -> BlamePlan:
             + MAKE_A_BASELINE
         )
     design = design_for(setup, options)
-    shelf = shelf_for(setup, options, "blame", design, run.id)
+    folders = folders_for(setup, options, "blame", design, run.id)
     arms = (OLD, Arm("b", setup.all_edits)) if setup.edits else (OLD,)
     most_extra = design.most_extra_requests if setup.edits else 0
     if len(setup.edits) > 1:
         most_extra += _budget(options.budget, design, design.most_suspects)
-    cost = shelf.cost(arms, design.repeats, most_extra)
-    return BlamePlan(shelf, cost, design, run, then, baseline, arms, options.budget)
+    cost = folders.cost(arms, design.repeats, most_extra)
+    return BlamePlan(folders, cost, design, run, then, baseline, arms, options.budget)
 
 
 def run_blame(plan: BlamePlan, grader: Grader, controls: Controls) -> Blame:
     """Raises when errors leave too little data, unless what is left already names a cause."""
-    setup, design = plan.shelf.setup, plan.design
+    setup, design = plan.folders.setup, plan.design
     against = "the baseline's prompt" if plan.then else "the locked prompt"
-    with open_lab(plan.shelf, grader, controls, plan.run) as lab:
+    with open_sampler(plan.folders, grader, controls, plan.run) as sampler:
         try:
-            steps = find_causes(lab, plan.baseline, len(setup.edits), design)
+            steps = find_causes(sampler, plan.baseline, len(setup.edits), design)
         except NothingToCompare as error:
-            raise lab.explained(lab.shortfall(*plan.arms) or str(error)) from error
-        shortfall = lab.shortfall(REGRADED, *plan.arms, *(arm.extra() for arm in plan.arms))
+            raise sampler.explained(sampler.shortfall(*plan.arms) or str(error)) from error
+        shortfall = sampler.shortfall(REGRADED, *plan.arms, *(arm.extra() for arm in plan.arms))
         if shortfall and not steps.causes:
-            raise lab.explained(shortfall)
+            raise sampler.explained(shortfall)
         search = Search((), 0, ())
         if steps.prompt and "prompt" in steps.causes:
             reaches = [reach(edit, setup.new, setup.cases) for edit in setup.edits]
             budget = _budget(plan.budget, design, len(steps.prompt.suspects))
-            search = find_culprits(lab, steps.prompt, reaches, budget, design.seed)
+            search = find_culprits(sampler, steps.prompt, reaches, budget, design.seed)
         blame = Blame(
             causes=steps.causes,
             culprits=_culprits(setup, search),
             box=steps.box,
             model=steps.model,
             prompt=steps.prompt,
-            changes=_changes(plan, lab),
+            changes=_changes(plan, sampler),
             notes=tuple(_notes(plan, shortfall)),
             inconclusive=search.inconclusive,
             search_requests=search.samples,
-            warnings=tuple(lab.warnings(*plan.arms)),
+            warnings=tuple(sampler.warnings(*plan.arms)),
             baseline=plan.run.id,
-            run_regraded=plan.shelf.folder(REGRADED).name if steps.box else None,
-            experiment=record(plan.shelf, design, against, steps.prompt, shortfall),
+            run_regraded=plan.folders.folder(REGRADED).name if steps.box else None,
+            experiment=record(plan.folders, design, against, steps.prompt, shortfall),
         )
-        write_document(plan.shelf.result_path, blame)
+        write_document(plan.folders.result_path, blame)
     return blame
 
 
@@ -162,19 +162,21 @@ def _culprits(setup: Setup, search: Search) -> tuple[Culprit, ...]:
     )
 
 
-def _changes(plan: BlamePlan, lab: Lab) -> dict[Cause, tuple[str, ...]]:
-    setup = plan.shelf.setup
+def _changes(plan: BlamePlan, sampler: ModelSampler) -> dict[Cause, tuple[str, ...]]:
+    setup = plan.folders.setup
     changed = differences(plan.then or setup.inputs(), setup.inputs(setup.all_edits))
-    today = plan.shelf.folder(OLD)
+    today = plan.folders.folder(OLD)
     before = reported_models(plan.run.samples()) if plan.then else []
-    after = reported_models(sample for slot, sample in lab.job.samples.items() if slot.run == today)
+    after = reported_models(
+        sample for slot, sample in sampler.queue.samples.items() if slot.run == today
+    )
     if before and after and set(before) != set(after):
         changed.model.append(f"the reported model ({', '.join(before)} to {', '.join(after)})")
     return {"prompt": (*changed.prompt,), "model": (*changed.model,), "box": (*changed.box,)}
 
 
 def _notes(plan: BlamePlan, shortfall: str | None) -> Iterator[str]:
-    setup = plan.shelf.setup
+    setup = plan.folders.setup
     if shortfall:
         yield shortfall
     left_out = sorted(set(setup.cases) - set(plan.baseline.regradable))

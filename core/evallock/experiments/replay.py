@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from msgspec import structs
 
 from evallock.comparison.flip import NothingToCompare
-from evallock.experiments.conclusion import Options, design_for, record, shelf_for
-from evallock.experiments.lab import Controls, Plan, open_lab
-from evallock.experiments.paired import Design, Levels, run_paired, run_shuffled
+from evallock.experiments.decisions.draws import Arm
+from evallock.experiments.decisions.paired import Design, Levels, run_paired, run_shuffled
+from evallock.experiments.planning import Options, design_for, folders_for, record
 from evallock.experiments.results import Replay
-from evallock.experiments.setup import Setup, select_cases
-from evallock.experiments.trials import Arm
-from evallock.experiments.versions import locked_wording, wording_at
+from evallock.experiments.sampling.sampler import Controls, Plan, open_sampler
+from evallock.experiments.sampling.setup import Setup, select_cases
+from evallock.experiments.sampling.versions import locked_wording, wording_at
 from evallock.grading import Grader
 from evallock.lock.changes import setting_changes
 from evallock.lock.history import History
@@ -48,13 +48,13 @@ def plan_replay(project: Project, history: History, options: ReplayOptions) -> R
     setup = Setup(project, cases, old)
     setup.check_requests()
     design = design_for(setup, options)
-    shelf = shelf_for(setup, options, "replay", design, options.same_prompt)
+    folders = folders_for(setup, options, "replay", design, options.same_prompt)
     arms = Arm("a"), Arm("b", setup.all_edits)
     most_extra = (
         design.most_shuffled_requests if options.same_prompt else design.most_extra_requests
     )
-    cost = shelf.cost(arms, design.repeats, most_extra)
-    return ReplayPlan(shelf, cost, design, options, arms, against)
+    cost = folders.cost(arms, design.repeats, most_extra)
+    return ReplayPlan(folders, cost, design, options, arms, against)
 
 
 def run_replay(plan: ReplayPlan, grader: Grader, controls: Controls) -> Replay:
@@ -62,29 +62,31 @@ def run_replay(plan: ReplayPlan, grader: Grader, controls: Controls) -> Replay:
     same_prompt = plan.options.same_prompt
     if same_prompt:  # Requests that overlap have no order.
         controls = replace(controls, traffic=structs.replace(controls.traffic, concurrency=1))
-    with open_lab(plan.shelf, grader, controls) as lab:
+    with open_sampler(plan.folders, grader, controls) as sampler:
         try:
             if same_prompt:
-                paired = run_shuffled(lab, *plan.arms, plan.design, Levels())
+                paired = run_shuffled(sampler, *plan.arms, plan.design, Levels())
             else:
-                paired, _ = run_paired(lab, *plan.arms, plan.design, Levels())
+                paired, _ = run_paired(sampler, *plan.arms, plan.design, Levels())
         except NothingToCompare as error:
-            raise lab.explained(lab.shortfall(*plan.arms) or str(error)) from error
-        shortfall = lab.shortfall(*plan.arms) or lab.shortfall(*(a.extra() for a in plan.arms))
+            raise sampler.explained(sampler.shortfall(*plan.arms) or str(error)) from error
+        shortfall = sampler.shortfall(*plan.arms) or sampler.shortfall(
+            *(a.extra() for a in plan.arms)
+        )
         if shortfall and not paired.alarming:
-            raise lab.explained(shortfall)
-        warnings = (*lab.warnings(*plan.arms), *_plan_warnings(plan), *paired.warnings)
+            raise sampler.explained(shortfall)
+        warnings = (*sampler.warnings(*plan.arms), *_plan_warnings(plan), *paired.warnings)
         replay = Replay(
             **structs.asdict(structs.replace(paired, warnings=warnings)),
             same_prompt=same_prompt,
-            experiment=record(plan.shelf, plan.design, plan.against, paired, shortfall),
+            experiment=record(plan.folders, plan.design, plan.against, paired, shortfall),
         )
-        write_document(plan.shelf.result_path, replay)
+        write_document(plan.folders.result_path, replay)
     return replay
 
 
 def _plan_warnings(plan: ReplayPlan) -> list[str]:
-    setup, warnings = plan.shelf.setup, []
+    setup, warnings = plan.folders.setup, []
     if not setup.edits and not plan.options.same_prompt:
         warnings.append(
             f"Nothing differs from {plan.against}, so this measures noise. For a change that is "

@@ -7,12 +7,12 @@ from typing import Literal
 from msgspec import Struct
 
 from evallock.comparison.flip import Comparison
-from evallock.experiments.causes import Cause
-from evallock.experiments.paired import Design, Paired
-from evallock.hunks import Hunk
+from evallock.experiments.decisions.causes import Cause
+from evallock.experiments.decisions.paired import Design, Paired
 from evallock.lock.evidence import Evidence
 from evallock.runs.documents import BrokenDocument, read_document
 from evallock.runs.wording import Edit
+from evallock.text.hunks import Hunk
 
 
 class Experiment(Struct, frozen=True, kw_only=True):

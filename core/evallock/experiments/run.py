@@ -5,10 +5,16 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from evallock.errors import EvallockError
-from evallock.experiments.conclusion import Options
-from evallock.experiments.lab import Controls, Lab, Plan, Shelf, open_lab
-from evallock.experiments.setup import Setup, select_cases
-from evallock.experiments.trials import Arm, draws_of
+from evallock.experiments.decisions.draws import Arm, draws_of
+from evallock.experiments.planning import Options
+from evallock.experiments.sampling.sampler import (
+    Controls,
+    ExperimentFolders,
+    ModelSampler,
+    Plan,
+    open_sampler,
+)
+from evallock.experiments.sampling.setup import Setup, select_cases
 from evallock.grading import Grader
 from evallock.project import Project
 from evallock.runs.records import Sample
@@ -31,7 +37,7 @@ class RunPlan(Plan):
 
 @dataclass(frozen=True)
 class RegradePlan:
-    shelf: Shelf
+    folders: ExperimentFolders
     source: Run
     warnings: list[str]
 
@@ -42,20 +48,20 @@ def plan_run(project: Project, options: Options) -> RunPlan:
     repeats = options.repeats
     draws = draws_of([_ONLY], setup.cases, repeats)
 
-    def finished(shelf: Shelf) -> bool:
-        return all(slot.graded for slot in shelf.slots(draws))
+    def finished(folders: ExperimentFolders) -> bool:
+        return all(slot.graded for slot in folders.slots(draws))
 
     if options.id is None:
-        shelf = Shelf.choose(setup, "run", repeats, finished)
+        folders = ExperimentFolders.choose(setup, "run", repeats, finished)
     else:
-        shelf = Shelf(setup, options.id)
-    return RunPlan(shelf, shelf.cost([_ONLY], repeats), repeats)
+        folders = ExperimentFolders(setup, options.id)
+    return RunPlan(folders, folders.cost([_ONLY], repeats), repeats)
 
 
 def run_cases(plan: RunPlan, grader: Grader, controls: Controls) -> Finished:
-    with open_lab(plan.shelf, grader, controls) as lab:
-        lab.sample(draws_of([_ONLY], plan.shelf.setup.cases, plan.repeats))
-        return _finished(plan.shelf, lab, [])
+    with open_sampler(plan.folders, grader, controls) as sampler:
+        sampler.sample(draws_of([_ONLY], plan.folders.setup.cases, plan.repeats))
+        return _finished(plan.folders, sampler, [])
 
 
 def plan_regrade(project: Project, run: Run, options: Options) -> RegradePlan:
@@ -68,24 +74,26 @@ def plan_regrade(project: Project, run: Run, options: Options) -> RegradePlan:
         raise EvallockError(f"{run.id} has no reply to any of these cases.")
     setup = Setup(project, cases)
     if options.id is None:
-        shelf = Shelf.choose(setup, "regrade", run.id, lambda shelf: shelf.folder(_ONLY).exists())
+        folders = ExperimentFolders.choose(
+            setup, "regrade", run.id, lambda folders: folders.folder(_ONLY).exists()
+        )
     else:
-        shelf = Shelf(setup, options.id)
+        folders = ExperimentFolders(setup, options.id)
     today = setup.inputs().cases
     stale = [case for case in cases if today[case].sources != info.inputs.cases[case].sources]
     warnings = [f"The replies were written for other sources of {some_of(stale)}."] if stale else []
-    return RegradePlan(shelf, run, warnings)
+    return RegradePlan(folders, run, warnings)
 
 
 def regrade_cases(plan: RegradePlan, grader: Grader, controls: Controls) -> Finished:
     """Make a new run of the same replies under today's box. The model is not asked."""
-    with open_lab(plan.shelf, grader, controls, plan.source) as lab:
-        lab.regrade(_ONLY.name, plan.shelf.setup.cases)
-        return _finished(plan.shelf, lab, plan.warnings)
+    with open_sampler(plan.folders, grader, controls, plan.source) as sampler:
+        sampler.regrade(_ONLY.name, plan.folders.setup.cases)
+        return _finished(plan.folders, sampler, plan.warnings)
 
 
-def _finished(shelf: Shelf, lab: Lab, warnings: list[str]) -> Finished:
-    if shortfall := lab.shortfall(_ONLY):
-        raise lab.explained(shortfall)
-    samples = [lab.job.samples[slot] for slot in sorted(lab.job.samples)]
-    return Finished(Run(shelf.folder(_ONLY)), samples, [*warnings, *lab.warnings(_ONLY)])
+def _finished(folders: ExperimentFolders, sampler: ModelSampler, warnings: list[str]) -> Finished:
+    if shortfall := sampler.shortfall(_ONLY):
+        raise sampler.explained(shortfall)
+    samples = [sampler.queue.samples[slot] for slot in sorted(sampler.queue.samples)]
+    return Finished(Run(folders.folder(_ONLY)), samples, [*warnings, *sampler.warnings(_ONLY)])

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator
 
 from msgspec import structs
 
-from evallock.experiments.lab import Controls, Shelf, open_lab
-from evallock.experiments.setup import NO_EDITS, Setup
-from evallock.experiments.trials import Arm
+from evallock.experiments.decisions.draws import Arm
+from evallock.experiments.sampling.sampler import Controls, ExperimentFolders, open_sampler
+from evallock.experiments.sampling.setup import NO_EDITS, Setup
 from evallock.grading import Grader
 from evallock.leaks import find_leaks
 from evallock.models.exchange import Message, Request
 from evallock.patches import apply_reply, unified_diff
 from evallock.project import Case, Project
-from evallock.runs.job import Order
 from evallock.runs.records import Sample
+from evallock.runs.sample_queue import Order
 from evallock.runs.store import Slot
 from evallock.verdicts import Verdict
 
@@ -34,14 +34,16 @@ def solve(
     """Gives the last attempt."""
     setup = Setup(project, [case.id])
     request = setup.request(NO_EDITS, case.id)
-    shelf = Shelf.choose(setup, "solve", case.id, lambda shelf: shelf.folder(_ATTEMPTS).exists())
-    with open_lab(shelf, grader, controls) as lab:
-        slot = Slot(shelf.folder(_ATTEMPTS), case.id, 1)
+    folders = ExperimentFolders.choose(
+        setup, "solve", case.id, lambda folders: folders.folder(_ATTEMPTS).exists()
+    )
+    with open_sampler(folders, grader, controls) as sampler:
+        slot = Slot(folders.folder(_ATTEMPTS), case.id, 1)
         while True:
-            lab.job.fill([Order(slot, request)])
-            if slot in lab.job.faults:
-                raise lab.explained(f"attempt {slot.repeat} ended in an error.")
-            sample = lab.job.samples[slot]
+            sampler.queue.fill([Order(slot, request)])
+            if slot in sampler.queue.faults:
+                raise sampler.explained(f"attempt {slot.repeat} ended in an error.")
+            sample = sampler.queue.samples[slot]
             on_attempt(sample)
             if sample.label in _FINAL or slot.repeat == attempts:
                 return sample

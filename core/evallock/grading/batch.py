@@ -8,15 +8,15 @@ from pathlib import Path
 from msgspec import Struct
 
 from evallock.errors import Cancelled, EvallockError, UsageError
+from evallock.grading.bundle import bundle_for
 from evallock.grading.grader import Grader
 from evallock.grading.inference import UnclearCase, infer_case
-from evallock.grading.task import task_for
 from evallock.patches import MAX_REPLY_BYTES, named_paths
 from evallock.project import Project
 from evallock.text import decode
 from evallock.verdicts import Grade, Verdict
 
-# Enough to keep every processor busy behind one slow patch, without holding every task at once.
+# Enough to keep every processor busy behind one slow patch, without holding every bundle at once.
 _LOOKAHEAD = 256
 
 
@@ -64,7 +64,7 @@ def _submit(
             case = infer_case(project, reply, submission.path)
         else:
             case = project.case(submission.case_id)
-        return grader.submit(task_for(project, case), reply, name=name, strict=strict)
+        return grader.submit(bundle_for(project, case), reply, name=name, strict=strict)
     except EvallockError as error:
         if isinstance(error, UnclearCase) and error.fits_none and not named_paths(reply):
             message = "found no edit that names a file or fits a case"

@@ -5,15 +5,15 @@ import signal
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Protocol, Self
 
-from evallock.grading.judging import Job, LocalJudge
-from evallock.grading.task import Task
+from evallock.grading.bundle import CaseBundle
+from evallock.grading.pipeline.judging import GradingJob, LocalJudge
 from evallock.verdicts import Grade
 
 
 class Judge(Protocol):
     processors: int
 
-    def judge(self, job: Job) -> Grade: ...
+    def judge(self, job: GradingJob) -> Grade: ...
     def cancel(self) -> None: ...
     def close(self) -> None: ...
 
@@ -39,7 +39,7 @@ class Grader:
         if scheduler is None:
             self._judge = LocalJudge(sandbox=sandbox, processors=jobs or processor_count())
         else:
-            from evallock.grading.cluster import ClusterJudge
+            from evallock.grading.cluster.client import ClusterJudge
 
             self._judge = ClusterJudge(scheduler, sandbox=sandbox, processors=jobs)
         self.jobs = self._judge.processors
@@ -57,18 +57,18 @@ class Grader:
         self._judge.close()
 
     def submit(
-        self, task: Task, reply: str | None, *, name: str = "-", strict: bool = False
+        self, bundle: CaseBundle, reply: str | None, *, name: str = "-", strict: bool = False
     ) -> Future[Grade]:
         """Start grading. A reply of None grades the unpatched sources.
 
         The future raises an `EvallockError` for a fault of the machine or the case.
         """
-        return self._pool.submit(self._judge.judge, Job(task, reply, name, strict))
+        return self._pool.submit(self._judge.judge, GradingJob(bundle, reply, name, strict))
 
     def grade(
-        self, task: Task, reply: str | None, *, name: str = "-", strict: bool = False
+        self, bundle: CaseBundle, reply: str | None, *, name: str = "-", strict: bool = False
     ) -> Grade:
-        return self.submit(task, reply, name=name, strict=strict).result()
+        return self.submit(bundle, reply, name=name, strict=strict).result()
 
     def cancel(self) -> None:
         """Kill every build and test, from any thread. Their futures raise `Cancelled`."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from evallock.errors import Cancelled, EvallockError
-from evallock.grading import Grader, task_for
+from evallock.grading import Grader, bundle_for
 from evallock.importing.problems import Problem
 from evallock.project import Overlay, Snapshot, load_project
 from evallock.verdicts import Verdict
@@ -14,10 +14,10 @@ def buggy_verdicts(
 ) -> Iterator[tuple[Problem, Verdict | EvallockError]]:
     """`files` are the problems' cases, which need not be on disk yet."""
     project = load_project(Overlay(snapshot, files))
-    tasks = [task_for(project, project.cases[problem.id]) for problem in problems]
+    bundles = [bundle_for(project, project.cases[problem.id]) for problem in problems]
     futures = [
-        grader.submit(task, project.snapshot.text(problem.buggy_patch))
-        for problem, task in zip(problems, tasks, strict=True)
+        grader.submit(bundle, project.snapshot.text(problem.buggy_patch))
+        for problem, bundle in zip(problems, bundles, strict=True)
     ]
     for problem, future in zip(problems, futures, strict=True):
         try:

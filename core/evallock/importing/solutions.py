@@ -7,7 +7,7 @@ from typing import NamedTuple
 import tree_sitter_cpp
 from tree_sitter import Language, Parser
 
-from evallock import cpp
+from evallock.cpp import lexer
 from evallock.text import decode, encode
 
 STUB_BODY = '    throw "not implemented";\n}\n'
@@ -30,7 +30,7 @@ class _Function(NamedTuple):
 
 
 def open_braces(code: str) -> int:
-    return sum((token[0] == "{") - (token[0] == "}") for token in cpp.tokens(code))
+    return sum((token[0] == "{") - (token[0] == "}") for token in lexer.tokens(code))
 
 
 def stub(head: str) -> str:

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from evallock.findings import Span
 from evallock.leaks.liveness import Parts, split_test
 from evallock.leaks.matching import find_pastes
 from evallock.leaks.statements import Statement, code_statements, data_statements
 from evallock.leaks.words import Page
 from evallock.project import Case, Snapshot
+from evallock.project.findings import Span
 from evallock.text import line_at
 
 _MAX_DATA_BYTES = 2**20

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from evallock import cpp
+from evallock.cpp import lexer
 
 _SWITCHED_OFF = re.compile(
     r"^[ \t]*#[ \t]*if[ \t]+(?:0|false)\b.*?(?:^[ \t]*#[ \t]*(?:endif|else|elif)|\Z)", re.M | re.S
@@ -27,10 +27,10 @@ class Parts(NamedTuple):
 def split_test(text: str, other_files: str = "") -> Parts:
     """`other_files` is the rest of the same test, which may call this file's functions."""
     idle = [match.span() for match in _SWITCHED_OFF.finditer(text)]
-    tokens = list(cpp.TOKEN.finditer(_split(text, idle).run))
+    tokens = list(lexer.TOKEN.finditer(_split(text, idle).run))
     idle += [token.span() for token in tokens if token.lastgroup == "comment"]
     code = [token for token in tokens if token.lastgroup != "comment"]
-    uses = Counter(token[0] for token in (*code, *cpp.tokens(other_files)))
+    uses = Counter(token[0] for token in (*code, *lexer.tokens(other_files)))
     idle += [
         span
         for name, span in _functions(code)

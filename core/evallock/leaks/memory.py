@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
-from evallock.storage import cache_folder, write_atomically
+from evallock.host.storage import cache_folder, write_atomically
 from evallock.text import sha256
 
 # Raise this with any change to what counts as a leak.

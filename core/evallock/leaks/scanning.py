@@ -14,7 +14,7 @@ from evallock.text import encode, sha256
 _FEWEST_CASES_CACHED = 12
 
 
-class _Outcome(Struct):
+class _StoredLeaks(Struct):
     key: str
     leaks: dict[str, list[Leak]]
 
@@ -44,12 +44,12 @@ def leaks_in_project(project: Project) -> dict[str, list[Leak]]:
     if len(project.cases) < _FEWEST_CASES_CACHED:
         return _Scan(project.snapshot, Survey(project), Work()).everything()
     key = _content_key(project)
-    outcome = recall(project.root, "outcome", _Outcome)
+    outcome = recall(project.root, "outcome", _StoredLeaks)
     if outcome is None or outcome.key != key:
         earlier = recall(project.root, "work", Work) or Work()
         survey = Survey(project)
         scan = _Scan(project.snapshot, survey, earlier)
-        outcome = _Outcome(key, scan.everything())
+        outcome = _StoredLeaks(key, scan.everything())
         remember(project.root, "work", Work(scan.work.grams | survey.index.grams, scan.work.leaks))
         remember(project.root, "outcome", outcome)
     return outcome.leaks

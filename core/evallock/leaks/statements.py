@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from evallock import cpp
+from evallock.cpp import lexer
 from evallock.leaks.words import WORD, is_name, shape
 
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.M)
@@ -31,7 +31,7 @@ class Statement(NamedTuple):
 def code_statements(text: str) -> list[Statement]:
     """Without comments, directives, prototypes and the like, which give nothing away."""
     text = _DIRECTIVE.sub(lambda match: "\n" * match[0].count("\n"), text)
-    parts = list(_split(list(cpp.tokens(text))))
+    parts = list(_split(list(lexer.tokens(text))))
     own_names = {name for tokens, _ in parts for name in _declared(tokens)}
     statements = []
     line, counted = 1, 0

@@ -6,8 +6,9 @@ from typing import Any
 
 import msgspec
 
-from evallock.compilers import banner
 from evallock.errors import EvallockError
+from evallock.host.compilers import banner
+from evallock.host.storage import write_atomically
 from evallock.lock.changes import (
     FileChange,
     SettingChange,
@@ -26,7 +27,6 @@ from evallock.project.globs import expand_glob
 from evallock.project.loading import golden_files
 from evallock.project.lockfile import CONFLICT_START, LOCK_VERSION
 from evallock.project.root import SETTINGS_FILE
-from evallock.storage import write_atomically
 from evallock.text import some_of
 from evallock.verdicts import GRADER_VERSION
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
-from evallock.cpp import is_header, is_unit
+from evallock.cpp.lexer import is_header, is_unit
 from evallock.patches.captions import Caption, caption_of, path_alone
 from evallock.patches.drafts import Draft
 from evallock.patches.edits import BadPatch, Block, Line

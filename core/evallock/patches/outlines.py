@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from evallock import cpp
+from evallock.cpp import lexer
 from evallock.text import line_at
 
 _TYPE_WORDS = frozenset({"class", "struct", "union", "enum"})
@@ -29,7 +29,7 @@ class Outline:
 
     @cached_property
     def code(self) -> list[str]:
-        return [token[0] for token in cpp.tokens(self.text)]
+        return [token[0] for token in lexer.tokens(self.text)]
 
     @cached_property
     def has_directives(self) -> bool:
@@ -71,7 +71,7 @@ class Outline:
 
     def elision(self, source: "Outline") -> int | None:
         """The line of a remark such as `// rest unchanged` that stands in for code."""
-        found = list(cpp.TOKEN.finditer(self.text))
+        found = list(lexer.TOKEN.finditer(self.text))
         lacks_something = self.share_of(source) < 1
         for index, token in enumerate(found):
             if token.lastgroup != "comment" or token[0] in source.text:

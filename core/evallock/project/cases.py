@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from evallock.cpp import is_header, is_unit
-from evallock.findings import Finding
+from evallock.cpp.lexer import is_header, is_unit
 from evallock.project.document import Document, near_miss, unknown_keys
+from evallock.project.findings import Finding
 from evallock.project.includes import forced_includes, include_folders, reachable
 from evallock.project.paths import folder_of, inside_project
 from evallock.project.positions import KeyPath

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from evallock.findings import Finding, Severity, Span
+from evallock.project.findings import Finding, Severity, Span
 from evallock.project.positions import KeyPath, json_span, repeated_json_keys, toml_span
 from evallock.project.snapshot import Snapshot, Unreadable
 

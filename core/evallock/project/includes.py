@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from evallock.cpp import Include, includes, is_unit
+from evallock.cpp.lexer import Include, includes, is_unit
 from evallock.project.paths import folder_of, inside_project
 from evallock.project.schema import Case
 

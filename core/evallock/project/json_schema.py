@@ -11,8 +11,8 @@ from typing import Any
 
 import msgspec
 
+from evallock.host.storage import write_atomically
 from evallock.project.schema import Case, Settings
-from evallock.storage import write_atomically
 
 Schema = dict[str, Any]
 

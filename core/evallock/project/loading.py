@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evallock.errors import EvallockError, UsageError
-from evallock.findings import Finding
 from evallock.project.cases import CaseFile, read_case_file
 from evallock.project.document import Document, near_miss
+from evallock.project.findings import Finding
 from evallock.project.globs import expand_glob, glob_pattern
 from evallock.project.lockfile import Lock, read_lock, settings_in_lock
 from evallock.project.root import MANIFEST_FILE, find_root

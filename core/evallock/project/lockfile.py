@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from evallock.findings import Finding
 from evallock.project.document import Document
+from evallock.project.findings import Finding
 from evallock.project.schema import Limits, Model, Settings, Toolchain
 from evallock.project.settings import check_decode
 from evallock.project.snapshot import Snapshot

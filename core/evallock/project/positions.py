@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
-from evallock.findings import Span
+from evallock.project.findings import Span
 
 KeyPath = tuple[str | int, ...]
 

@@ -4,8 +4,8 @@ import json
 
 from msgspec import structs
 
-from evallock.findings import Finding
 from evallock.project.document import Document, near_miss, unknown_keys
+from evallock.project.findings import Finding
 from evallock.project.paths import inside_project
 from evallock.project.root import SETTINGS_FILE
 from evallock.project.schema import Paths, Settings

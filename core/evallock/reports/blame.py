@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evallock.comparison.flip import Comparison
 from evallock.comparison.words import effect_words, p_words, shift_words
-from evallock.experiments.causes import Cause
+from evallock.experiments.decisions.causes import Cause
 from evallock.experiments.results import Blame, Culprit
 from evallock.reports.findings import hunk_lines
 from evallock.reports.outline import Block, Bullets, Diff, Paragraph, Table, Warnings

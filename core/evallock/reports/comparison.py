@@ -7,10 +7,10 @@ from statistics import fmean
 from evallock.comparison.flip import Comparison, Kind, Row
 from evallock.comparison.statistics import Direction, Tally
 from evallock.comparison.words import effect_words, p_words, shift_words
-from evallock.experiments.paired import Paired
+from evallock.console.output import Style
+from evallock.experiments.decisions.paired import Paired
 from evallock.experiments.results import Replay
 from evallock.reports.outline import Block, Bullets, Paragraph, Table, Warnings
-from evallock.terminal import Style
 from evallock.text import plural, some_of
 
 _MOST_ROWS = 60

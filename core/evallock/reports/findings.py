@@ -4,10 +4,10 @@ import posixpath
 from collections import Counter
 from collections.abc import Sequence
 
-from evallock.findings import Finding
-from evallock.hunks import Hunk
-from evallock.terminal import Style, say
+from evallock.console.output import Style, say
+from evallock.project.findings import Finding
 from evallock.text import plural, printable
+from evallock.text.hunks import Hunk
 
 _SHOWN_LINES = 12
 _SHOWN_COLUMNS = 400

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from textwrap import indent
 
+from evallock.console.output import Style, explain, say
 from evallock.grading.batch import Ungraded
-from evallock.terminal import Style, explain, say
 from evallock.text import plural
 from evallock.verdicts import Grade, Outcome, Verdict
 

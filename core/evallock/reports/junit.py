@@ -6,8 +6,8 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from evallock.grading.batch import Ungraded
+from evallock.host.storage import write_atomically
 from evallock.reports.grades import Result, first_failure
-from evallock.storage import write_atomically
 from evallock.text import printable
 from evallock.verdicts import Verdict
 

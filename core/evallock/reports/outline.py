@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TextIO
 
-from evallock.terminal import Style, say
+from evallock.console.output import Style, say
 from evallock.text import printable
 
 # Only our own advice may be markup. Case names, model names and prompt lines stay text.

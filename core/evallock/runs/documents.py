@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from evallock.errors import EvallockError
-from evallock.storage import write_atomically
+from evallock.host.storage import write_atomically
 from evallock.text import normalize
 
 T = TypeVar("T")

@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from evallock.hunks import Hunk, apply_hunks, hunks_between
 from evallock.lock.evidence import DECODE, decode_hash
 from evallock.lock.tasks import task_names
 from evallock.text import encode, sha256
+from evallock.text.hunks import Hunk, apply_hunks, hunks_between
 
 
 class Wording(Struct, frozen=True, kw_only=True):

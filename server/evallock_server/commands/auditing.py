@@ -6,7 +6,7 @@ from evallock.editing.results import audit_remarks, case_state
 from evallock_server.commands.arguments import OnCase
 from evallock_server.commands.request import Request
 from evallock_server.diagnostics import to_diagnostics
-from evallock_server.jobs import Job
+from evallock_server.jobs import BackgroundJob
 
 if TYPE_CHECKING:
     from evallock.audit import CaseAudit
@@ -17,7 +17,7 @@ async def audit(request: Request, arguments: OnCase) -> "CaseAudit":
     case_id = await request.case_id(project, arguments.case)
     state = case_state(project, case_id)
 
-    def work(job: Job) -> "CaseAudit":
+    def work(job: BackgroundJob) -> "CaseAudit":
         from evallock.audit import audit_cases
 
         def report(done: int, total: int) -> None:

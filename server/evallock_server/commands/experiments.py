@@ -9,13 +9,13 @@ from evallock.errors import UsageError
 from evallock.text import plural
 from evallock_server.commands.arguments import Experiment
 from evallock_server.commands.request import Request
-from evallock_server.jobs import Job
+from evallock_server.jobs import BackgroundJob
 
 if TYPE_CHECKING:
-    from evallock.experiments.lab import Controls, Cost
     from evallock.experiments.results import Blame, Replay
+    from evallock.experiments.sampling.sampler import Controls, Cost
     from evallock.grading import Grader
-    from evallock.runs.job import Progress
+    from evallock.runs.sample_queue import Progress
 
 T = TypeVar("T")
 
@@ -53,7 +53,7 @@ async def _conduct(
     cost: "Cost",
     run: Callable[["Grader", "Controls"], T],
 ) -> T:
-    def work(job: Job) -> T:
+    def work(job: BackgroundJob) -> T:
         with job.grader() as grader:
             return run(grader, _controls(job, arguments))
 
@@ -73,8 +73,8 @@ async def _confirm(request: Request, subject: str, cost: "Cost", arguments: Expe
         raise UsageError(f"{price} This editor cannot ask you first, so use the command line.")
 
 
-def _controls(job: Job, arguments: Experiment) -> "Controls":
-    from evallock.experiments.lab import Controls
+def _controls(job: BackgroundJob, arguments: Experiment) -> "Controls":
+    from evallock.experiments.sampling.sampler import Controls
     from evallock.models.client import Traffic
 
     def report(now: "Progress") -> None:

@@ -7,7 +7,7 @@ from evallock_server.commands.arguments import Grade
 from evallock_server.commands.request import Request
 from evallock_server.diagnostics import to_diagnostics
 from evallock_server.documents import canonical, path_of
-from evallock_server.jobs import Job
+from evallock_server.jobs import BackgroundJob
 from evallock_server.replies import Target, labelled, reply_text, sessions_for, targets
 
 
@@ -17,11 +17,11 @@ async def grade(request: Request, arguments: Grade) -> verdicts.Grade:
     project, text, path = session.view(), reply_text(server, uri), path_of(uri)
     case, state = project.case(case_id), case_state(project, case_id)
 
-    def work(job: Job) -> verdicts.Grade:
-        from evallock.grading import task_for
+    def work(job: BackgroundJob) -> verdicts.Grade:
+        from evallock.grading import bundle_for
 
         with job.grader() as grader:
-            return grader.grade(task_for(project, case), text, name=str(path or uri))
+            return grader.grade(bundle_for(project, case), text, name=str(path or uri))
 
     def holds() -> bool:
         try:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from evallock.editing.drift import locked_text
 from evallock.errors import EvallockError, UsageError
-from evallock.findings import Finding, Span
+from evallock.project.findings import Finding, Span
 from evallock.reports.findings import finding_json
 from evallock.text import encode, normalize, plural
 from evallock_server.commands.arguments import OnFile, OnProject, Relock, Restore

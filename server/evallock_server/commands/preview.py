@@ -5,8 +5,8 @@ from pathlib import Path
 
 from lsprotocol import types
 
+from evallock.host.storage import cache_folder, write_atomically
 from evallock.project import Project
-from evallock.storage import cache_folder, write_atomically
 from evallock.text import encode, sha256
 from evallock_server.commands.arguments import OnCase
 from evallock_server.commands.request import Request

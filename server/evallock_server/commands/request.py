@@ -9,7 +9,7 @@ from lsprotocol import types
 from evallock.errors import UsageError
 from evallock.project import Project
 from evallock_server.documents import path_of
-from evallock_server.jobs import Job, run_job
+from evallock_server.jobs import BackgroundJob, run_job
 from evallock_server.server import Server
 from evallock_server.session import Session
 
@@ -26,7 +26,7 @@ class Request:
         kind = types.MessageType.Warning if warning else types.MessageType.Info
         self.server.editor.tell(message, kind)
 
-    async def run(self, title: str, work: Callable[[Job], T]) -> T:
+    async def run(self, title: str, work: Callable[[BackgroundJob], T]) -> T:
         return await run_job(self.server.editor, self.progress_token, title, work)
 
     async def pick(self, noun: str, choices: Mapping[str, T]) -> T:

@@ -6,7 +6,7 @@ from lsprotocol import types
 
 from evallock.editing.drift import CLEARED_BY_LOCKING, drifted_inputs, shapes_prompt
 from evallock.errors import EvallockError
-from evallock.findings import Finding
+from evallock.project.findings import Finding
 from evallock_server.commands.arguments import Experiment, Grade, OnFile, Relock, Restore, command
 from evallock_server.commands.locking import restoration
 from evallock_server.diagnostics import touches

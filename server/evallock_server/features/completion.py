@@ -3,7 +3,7 @@
 from lsprotocol import types
 
 from evallock.editing.completion import Suggestion, suggestions
-from evallock.findings import Span
+from evallock.project.findings import Span
 from evallock_server.server import Server
 
 OPTIONS = types.CompletionOptions(trigger_characters=['"', "/", "["])

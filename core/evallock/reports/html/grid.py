@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evallock.comparison.flip import Comparison, Row, tally
 from evallock.comparison.statistics import Tally
-from evallock.experiments.paired import Paired
+from evallock.experiments.decisions.paired import Paired
 from evallock.reports.html.columns import Cell, Column
 from evallock.runs.records import Fault, Sample
 from evallock.text import printable

@@ -11,7 +11,7 @@ from evallock.comparison.flip import ALPHA, Comparison, NothingToCompare, compar
 from evallock.comparison.runs import compare_runs, require_graded
 from evallock.comparison.statistics import Direction, Effect, Stratum, estimate
 from evallock.errors import UsageError
-from evallock.experiments.paired import Paired
+from evallock.experiments.decisions.paired import Paired
 from evallock.experiments.results import Blame, Culprit, Replay, read_result
 from evallock.project.root import SETTINGS_FILE
 from evallock.reports.blame import STEP_MEANINGS, blame_conclusion, blame_report, steps_of

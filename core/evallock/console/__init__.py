@@ -1,0 +1,1 @@
+"""What the command line and the hooks share: printing, exit codes and argument parsing."""

@@ -1,0 +1,219 @@
+"""The real sampler: it sends requests, grades the replies, and keeps each arm in a folder."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cache, partial
+from itertools import count
+from pathlib import Path
+from threading import Event
+
+from filelock import FileLock, Timeout
+from msgspec import Struct
+
+from evallock.errors import Cancelled, EvallockError
+from evallock.experiments.decisions.draws import Arm, Draw, draws_of
+from evallock.experiments.sampling.setup import Setup
+from evallock.grading import Grader, bundle_for
+from evallock.host.storage import cache_folder
+from evallock.models import open_provider
+from evallock.models.client import Client, Traffic
+from evallock.runs.provenance import reply_warnings
+from evallock.runs.records import Answer
+from evallock.runs.sample_queue import Order, Progress, SampleQueue
+from evallock.runs.scores import Score, Scores
+from evallock.runs.store import Run, Slot, checked_run_id
+from evallock.text import encode, plural, sha256, some_of
+from evallock.verdicts import Grade
+
+# Arms that are runs in their own right. The others are kept out of sight, in TRIALS_FOLDER.
+RUN_ARMS = {"": "", "a": "-a", "b": "-b", "regraded": "-regraded"}
+TRIALS_FOLDER = ".trials"
+# With a larger share of errors, what is left may no longer be a fair sample.
+TOLERATED_ERRORS = 0.1
+
+
+@dataclass(frozen=True)
+class Controls:
+    """`progress` is called on the caller's thread. `cancel` may be set from any."""
+
+    traffic: Traffic = field(default_factory=Traffic)
+    progress: Callable[[Progress], None] = lambda progress: None
+    cancel: Event = field(default_factory=Event)
+
+
+class Cost(Struct, frozen=True):
+    """Requests that are certain, and the most that the results may add. Retries come on top."""
+
+    requests: int
+    most_extra: int = 0
+    # Replies that an earlier try has paid for, and that are not in `requests`.
+    stored: int = 0
+
+    @property
+    def extra_clause(self) -> str:
+        """What follows the count of requests in a sentence, if the results may add any."""
+        clause = f", and up to {self.most_extra} more if results call for them"
+        return clause if self.most_extra else ""
+
+
+class ExperimentFolders:
+    """Where the arms of one experiment go in the runs folder."""
+
+    def __init__(self, setup: Setup, id_: str) -> None:
+        self.setup, self.id = setup, checked_run_id(id_)
+
+    @classmethod
+    def choose(
+        cls,
+        setup: Setup,
+        kind: str,
+        options: object,
+        finished: Callable[["ExperimentFolders"], bool],
+    ) -> "ExperimentFolders":
+        """The same command on the same day gets the same name, and so resumes, until it ends."""
+        digest = sha256(encode(f"{setup.digest} {options!r}"))
+        stem = f"{kind}-{datetime.now(UTC):%Y%m%d}-{digest[:6]}"
+        candidates = (cls(setup, stem if n == 1 else f"{stem}-{n}") for n in count(1))
+        return next(folders for folders in candidates if not finished(folders))
+
+    @property
+    def result_path(self) -> Path:
+        return self.setup.runs_folder / f"{self.id}.json"
+
+    def folder(self, arm: Arm) -> Path:
+        if arm.name in RUN_ARMS:
+            return self.setup.runs_folder / f"{self.id}{RUN_ARMS[arm.name]}"
+        # These have no record of their inputs, so their names keep other inputs' samples out.
+        digest = sha256(encode(f"{self.setup.digest} {sorted(arm.edits)}"))
+        return self.setup.runs_folder / TRIALS_FOLDER / self.id / f"{arm.name}-{digest[:8]}"
+
+    def slots(self, draws: Sequence[Draw]) -> list[Slot]:
+        by_arm = {arm: self.folder(arm) for arm in {draw.arm for draw in draws}}
+        return [Slot(by_arm[draw.arm], draw.case, draw.repeat) for draw in draws]
+
+    def cost(self, arms: Sequence[Arm], repeats: int, most_extra: int = 0) -> Cost:
+        """Raises if an arm holds samples of other inputs."""
+        for arm in arms:
+            Run(self.folder(arm)).resumes(self.setup.inputs(arm.edits))
+        slots = self.slots(draws_of(arms, self.setup.cases, repeats))
+        stored = sum(slot.paid_for for slot in slots)
+        return Cost(len(slots) - stored, most_extra, stored)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A job that is ready to start, and has sent nothing yet."""
+
+    folders: ExperimentFolders
+    cost: Cost
+
+
+class ModelSampler:
+    def __init__(
+        self, folders: ExperimentFolders, queue: SampleQueue, baseline: Run | None
+    ) -> None:
+        self.queue = queue
+        self.renders = folders.setup.renders
+        self._folders, self._setup, self._baseline = folders, folders.setup, baseline
+
+    def sample(self, draws: Sequence[Draw]) -> Mapping[Draw, Score]:
+        for arm in {draw.arm for draw in draws if draw.arm.name in RUN_ARMS}:
+            Run(self._folders.folder(arm)).begin(self._setup.inputs(arm.edits))
+        slots = dict(zip(draws, self._folders.slots(draws), strict=True))
+        self.queue.fill(
+            [Order(slot, self._setup.request(d.arm.edits, d.case)) for d, slot in slots.items()]
+        )
+        samples = self.queue.samples
+        return {d: Score.of(samples[slot].label) for d, slot in slots.items() if slot in samples}
+
+    def regrade(self, name: str, cases: Sequence[str]) -> Scores:
+        info = self._baseline.info() if self._baseline and cases else None
+        if self._baseline is None or info is None:
+            return {}
+        folder, wanted = self._folders.folder(Arm(name)), set(cases)
+        if name in RUN_ARMS:
+            Run(folder).begin(info.inputs.graded_by(self._setup.inputs()), self._baseline.id)
+        answers = [answer for answer in self._baseline.answers() if answer.case in wanted]
+        orders = [Order(Slot(folder, answer.case, answer.repeat), answer) for answer in answers]
+        self.queue.fill(orders)
+        scores: dict[str, dict[str, Score]] = {}
+        for slot, _ in orders:
+            if sample := self.queue.samples.get(slot):
+                scores.setdefault(slot.case, {})[str(slot.repeat)] = Score.of(sample.label)
+        return scores
+
+    def warnings(self, *arms: Arm) -> list[str]:
+        """About the replies of these arms, and the errors of all."""
+        wanted = {self._folders.folder(arm) for arm in arms}
+        replies = [sample for slot, sample in self.queue.samples.items() if slot.run in wanted]
+        lock = self._setup.project.lock
+        warnings = reply_warnings(replies, lock.model_id_reported if lock else None)
+        if faults := self.queue.faults:
+            cases = sorted({slot.case for slot in faults})
+            warnings.append(
+                f"{plural(len(faults), 'error')} in {some_of(cases)} left no sample, and "
+                f"count neither way. Try those again with --id {self._folders.id}."
+            )
+        return warnings
+
+    def shortfall(self, *arms: Arm) -> str | None:
+        """Why errors have left these arms too little data, if they have."""
+        set_aside = self._setup.project.settings.gate.set_aside
+        for folder in map(self._folders.folder, arms):
+            graded = Counter(slot.case for slot in self.queue.samples if slot.run == folder)
+            failed = Counter(
+                slot.case
+                for slot in self.queue.faults
+                if slot.run == folder and (slot.case not in set_aside or not graded)
+            )
+            if bare := sorted(failed.keys() - graded.keys()):
+                return f"Errors left no sample of {some_of(bare)} in {folder.name}."
+            total = failed.total() + graded.total()
+            if failed.total() > TOLERATED_ERRORS * total:
+                return f"Errors took {failed.total()} of the {total} samples of {folder.name}."
+        return None
+
+    def explained(self, shortfall: str) -> EvallockError:
+        """The error to end with. It may quote an oracle, so it is shown and never stored."""
+        commonest = Counter(fault.message for fault in self.queue.faults.values()).most_common(1)
+        opening = shortfall[0].lower() + shortfall[1:]
+        return EvallockError("\n".join([opening, *(message for message, _ in commonest)]))
+
+
+@contextmanager
+def open_sampler(
+    folders: ExperimentFolders, grader: Grader, controls: Controls, baseline: Run | None = None
+) -> Iterator[ModelSampler]:
+    """The provider is opened by the first request, so regrading needs no key and no SDK."""
+    setup, project = folders.setup, folders.setup.project
+    task = cache(lambda case: bundle_for(project, project.case(case)))
+
+    def grade(answer: Answer) -> Future[Grade]:
+        return grader.submit(task(answer.case), answer.reply, name=f"{answer.case}/{answer.repeat}")
+
+    connect = partial(open_provider, setup.model, project.root, controls.traffic.timeout)
+    with _claimed(folders), closing(Client(connect, controls.traffic)) as client:
+        queue = SampleQueue(client, grade, controls.progress, controls.cancel)
+        try:
+            yield ModelSampler(folders, queue, baseline)
+        except (KeyboardInterrupt, Cancelled):
+            grader.cancel()
+            raise
+
+
+@contextmanager
+def _claimed(folders: ExperimentFolders) -> Iterator[None]:
+    # The lock file stays out of the runs folder, which gets committed.
+    name = sha256(encode(str(folders.result_path.resolve())))
+    try:
+        claim = FileLock(cache_folder() / "experiments" / f"{name}.lock").acquire(blocking=False)
+    except Timeout as error:
+        raise EvallockError(
+            f"another evallock is working on {folders.id}. Wait for it, or choose another --id."
+        ) from error
+    with claim:
+        yield

@@ -1,0 +1,168 @@
+"""An experiment's material: the cases, two versions of the prompt, and everything between them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+from msgspec import structs
+
+from evallock.errors import EvallockError, MachineFault
+from evallock.experiments.sampling.requests import OracleLeak, Requests, required_model
+from evallock.experiments.sampling.versions import wording_of
+from evallock.host.compilers import banner
+from evallock.models.endpoint import public_address
+from evallock.models.exchange import Request
+from evallock.project import BrokenProject, Case, Overlay, Project
+from evallock.project.positions import toml_span
+from evallock.project.root import SETTINGS_FILE
+from evallock.prompts import TemplateProblem
+from evallock.runs.records import Box, CaseInputs, Inputs
+from evallock.runs.wording import Wording, aligned, edits_between, with_edits
+from evallock.text import encode, sha256
+from evallock.verdicts import GRADER_VERSION
+
+NO_EDITS: frozenset[int] = frozenset()
+
+
+def select_cases(project: Project, patterns: Sequence[str] = ()) -> tuple[str, ...]:
+    """The cases that match any id or glob, or all of them. Each is fit to grade."""
+    if broken := project.settings_problems or (not patterns and project.unreadable_cases()):
+        raise BrokenProject(broken)
+    chosen: set[str] = set()
+    for pattern in patterns or project.cases:
+        is_id = pattern in project.cases
+        matches = [] if is_id else [case for case in project.cases if fnmatchcase(case, pattern)]
+        chosen.update(project.case(case).id for case in matches or [pattern])
+    if not chosen:
+        raise EvallockError(f"there are no cases. Add one to {project.settings.paths.golden}/.")
+    return tuple(sorted(chosen))
+
+
+class Setup:
+    def __init__(
+        self,
+        project: Project,
+        cases: Sequence[str],
+        old: Wording | None = None,
+        shown: dict[str, str] | None = None,
+    ) -> None:
+        """`shown` holds files that the model is to see with other text than today's."""
+        self.project = project
+        self.cases = tuple(cases)
+        self.model = required_model(project)
+        today = wording_of(project, cases)
+        self.old, self.new = aligned(old or today, today)
+        self.edits = tuple(edits_between(self.old, self.new, SETTINGS_FILE, self._line_of))
+        self.all_edits = frozenset(range(len(self.edits)))
+        self.runs_folder: Path = project.root / project.settings.paths.runs
+        self._shown = shown or {}
+        self._versions: dict[frozenset[int], Requests] = {}
+
+    def request(self, edits: frozenset[int], case: str) -> Request:
+        if edits not in self._versions:
+            self._versions[edits] = Requests(self._version(edits))
+        return self._versions[edits].for_case(self._prompted[case])
+
+    def check_requests(self) -> None:
+        """Raise now, before anything is paid for, if either prompt cannot be sent."""
+        for case in self.cases:
+            self.request(self.all_edits, case)
+        for case in self.cases:
+            try:
+                self.request(NO_EDITS, case)
+            except (TemplateProblem, OracleLeak) as error:
+                raise EvallockError(f"the old prompt cannot be sent: {error}") from error
+
+    def renders(self, edits: frozenset[int], cases: Sequence[str]) -> bool:
+        try:
+            for case in cases:
+                self.request(edits, case)
+        except (TemplateProblem, OracleLeak):
+            return False
+        return True
+
+    def inputs(self, edits: frozenset[int] = NO_EDITS) -> Inputs:
+        return structs.replace(self._old_inputs, wording=self._wording(edits))
+
+    @cached_property
+    def digest(self) -> str:
+        """Of everything that a sample of any arm depends on."""
+        inputs = structs.replace(self._old_inputs, endpoint=None)
+        return sha256(msgspec.json.encode([inputs, self.new], order="deterministic"))
+
+    def _wording(self, edits: frozenset[int]) -> Wording:
+        return with_edits(self.old, self.new, [self.edits[position] for position in edits])
+
+    def _version(self, edits: frozenset[int]) -> Project:
+        wording, today = self._wording(edits), self.project.snapshot
+        changes = {
+            path: encode(text)
+            for path, text in (self._shown | wording.texts).items()
+            if text != today.text(path)
+        }
+        settings = structs.replace(self.project.settings, decode=wording.decode)
+        snapshot = Overlay(today, changes)
+        return replace(self.project, snapshot=snapshot, settings=settings, cases=self._prompted)
+
+    @cached_property
+    def _prompted(self) -> dict[str, Case]:
+        """The cases, each with its task under the name that the wordings give it."""
+        cases = self.project.cases
+        renamed = {
+            case: structs.replace(cases[case], prompt=name)
+            for case, name in self.new.tasks.items()
+            if name != cases[case].prompt
+        }
+        return cases | renamed if renamed else cases
+
+    def _line_of(self, parameter: str) -> int:
+        return toml_span(self.project.snapshot.text(SETTINGS_FILE), ("decode", parameter)).line
+
+    @cached_property
+    def _old_inputs(self) -> Inputs:
+        project, settings = self.project, self.project.settings
+        cases = [project.cases[case] for case in self.cases]
+        shown = {path for case in cases for path in (*case.sources, *case.visible_files)}
+        return Inputs(
+            model=self.model,
+            endpoint=public_address(self.model),
+            wording=self.old,
+            box=Box(
+                toolchain=settings.toolchain,
+                cc_banner=_required_banner(project),
+                limits=settings.limits,
+                grader_version=GRADER_VERSION,
+            ),
+            cases={case: _case_inputs(project, case) for case in self.cases},
+            shown={
+                path: self._shown.get(path, project.snapshot.text(path))
+                for path in sorted(shown - project.secrets)
+            },
+        )
+
+
+def _required_banner(project: Project) -> str:
+    cc = project.settings.toolchain.cc
+    if found := banner(cc, project.root):
+        return found
+    raise MachineFault(
+        f"cannot run `{cc}`, so nothing can be graded. Install it, or set `cc` under [toolchain]."
+    )
+
+
+def _case_inputs(project: Project, case_id: str) -> CaseInputs:
+    case = project.cases[case_id]
+    file = project.case_file(case)
+    untested = {case.prompt, *case.sources, *(canary.patch for canary in case.canaries)}
+
+    def digests(paths: Iterable[str]) -> dict[str, str]:
+        return {path: project.snapshot.digest(path) or "" for path in sorted(paths)}
+
+    return CaseInputs(
+        case=case,
+        sources=digests(case.sources),
+        tests=digests((file.public | file.secret) - untested),
+    )

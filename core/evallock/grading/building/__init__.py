@@ -1,0 +1,1 @@
+"""Planning, compiling and linking test programs, through the cache."""

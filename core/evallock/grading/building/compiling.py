@@ -1,0 +1,123 @@
+"""Compiling and preprocessing one unit, through the cache."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from evallock.grading.building.build_area import BuildArea
+from evallock.grading.building.dependencies import dependency_flags, read_dependencies
+from evallock.grading.building.piped_source import PipedSource
+from evallock.grading.building.plan import Unit
+from evallock.grading.building.precompiled import PRELUDE, Preludes, leading_headers
+from evallock.grading.building.preprocessed import Segment, project_segments
+from evallock.grading.building.profiles import Profile
+from evallock.host.build_cache import Entry, cache_key
+from evallock.host.processes import Finished
+from evallock.text import decode, encode
+
+_OBJECT, _SEGMENTS = "unit.o", "segments"
+_LARGEST_PREPROCESSED = 256 << 20
+
+
+class Compilation:
+    """A failure is the compiler's `Finished`."""
+
+    def __init__(self, area: BuildArea, unit: Unit, profile: Profile) -> None:
+        self.area, self.unit = area, unit
+        self._cache, self._compiler = area.machine.cache, area.compiler
+        self._flags = profile.flags(self._compiler, unit.flags, instrumented=unit.is_instrumented)
+        self._inputs = area.inputs_of(unit)
+        self.is_patched = not area.changed.isdisjoint(self._inputs)
+        self.is_editable = unit.path in area.bundle.case.editable
+        self._key = cache_key(
+            self._compiler.identity,
+            self._flags,
+            (unit.path, unit.folders, unit.language, unit.is_test, self.is_editable),
+            {path: area.files[path] for path in self._inputs},
+            self._inputs & area.bundle.secret,
+            [path for path in area.bundle.case.new_sources if path in area.files],
+        )
+
+    def text(self) -> str:
+        if self.is_editable:
+            return decode(self.area.files[self.unit.path])
+        piped = PipedSource(self.area.files, self.area.bundle.secret, self.unit.folders)
+        return piped.text(self.unit.path, is_test=self.unit.is_test)
+
+    def object_file(self) -> Path | Finished:
+        return self._cached(_OBJECT, ["-c"], lambda product: None)
+
+    def segments(self) -> list[Segment] | Finished:
+        """The unit's preprocessed code, less that of system headers."""
+        flags = ["-E", "-dD"]
+        if not self._compiler.is_clang:
+            flags += ["-fpch-preprocess", "-ftrack-macro-expansion=0"]
+        product = self._cached(_SEGMENTS, flags, self._keep_project_code)
+        if isinstance(product, Finished):
+            return product
+        return msgspec.msgpack.decode(product.read_bytes(), type=list[Segment])
+
+    def _keep_project_code(self, product: Path) -> None:
+        segments = project_segments(decode(product.read_bytes()), self.area.files)
+        product.write_bytes(msgspec.msgpack.encode(segments))
+
+    def _cached(
+        self, name: str, mode: list[str], finish: Callable[[Path], None]
+    ) -> Path | Finished:
+        key = cache_key(self._key, name)
+        with self._cache.building(key):
+            if entry := self._cache.find(key, self.area.holds):
+                return entry.folder / name
+            product = self.area.new_folder("unit") / name
+            prelude = self._prelude(name)
+            done = self._invoke(mode, product, prelude)
+            if prelude and done.status != 0 and not done.exceeded:
+                # Errors must read the same whatever is in the cache, and a prelude may be at fault.
+                prelude, done = None, self._invoke(mode, product, None)
+            if not done.ok:
+                return done
+            if product.stat().st_size > _LARGEST_PREPROCESSED and name == _SEGMENTS:
+                return Finished(1, "", "", "output")
+            finish(product)
+            self._store(key, product, prelude)
+            return product
+
+    def _store(self, key: str, product: Path, prelude: Entry | None) -> None:
+        read = read_dependencies(product)
+        system_files = set(filter(os.path.isabs, read))
+        # An include that only the preprocessor can work out is missing from the key.
+        if not read - system_files <= self._inputs:
+            return
+        if prelude is not None:
+            own = str(prelude.folder)
+            system_files = {path for path in system_files if not path.startswith(own)}
+            system_files.update(prelude.system_files)
+        self._cache.store(key, [product], system_files)
+
+    def _invoke(self, mode: list[str], product: Path, prelude: Entry | None) -> Finished:
+        # A patch's own files are named, for the sake of their relative includes.
+        source = f"./{self.unit.path}" if self.is_editable else "-"
+        command = [self._compiler.path, *(f"-I./{folder}" for folder in self.unit.folders)]
+        command += [*self._flags, *mode, "-pipe", "-fdiagnostics-color=never"]
+        command += ["-include", str(prelude.folder / PRELUDE)] if prelude else []
+        command += [*dependency_flags(product), "-o", str(product)]
+        return self.area.run_tool(
+            [*command, "-x", self.unit.language, source],
+            product.parent,
+            cwd=self.area.tree,
+            readable=[prelude.folder] if prelude else [],
+            stdin=b"" if self.is_editable else encode(self.text()),
+            is_patched=self.is_patched,
+        )
+
+    def _prelude(self, name: str) -> Entry | None:
+        # Clang's preprocessor would only go back to the headers themselves.
+        if self.unit.language != "c++" or (name == _SEGMENTS and self._compiler.is_clang):
+            return None
+        unit, files = self.unit, self.area.files
+        # Piped text names project headers from the root.
+        includer = unit.path if self.is_editable else "-"
+        headers = leading_headers(self.text(), includer, unit.folders, files.get)
+        return Preludes(self.area, self._flags).best(headers, may_build=name == _OBJECT)

@@ -1,0 +1,45 @@
+"""Linking a test program with the witness that vouches for its run."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from evallock.grading.building.build_area import BuildArea
+from evallock.grading.building.plan import Program, Unit
+from evallock.grading.building.profiles import Profile
+from evallock.host.processes import Finished
+
+# The grader keeps every core busy itself, and waits for a forked child anyway.
+_LINKER_FLAGS = {"mold": ["-Wl,--no-fork,--no-threads,--build-id=none"]}
+_WITNESS = Path(__file__).parent / "native/witness.cpp"
+_WRAPPED = ("main", "mkstemp", "tmpfile")
+
+
+def witness(area: BuildArea, program: Program) -> Path:
+    target = [flag for flag in program.units[0].flags if flag.startswith("-m")]
+    return area.machine.native(area.compiler, _WITNESS, ["-c", "-fPIC", *target])
+
+
+def link(
+    area: BuildArea, program: Program, objects: Mapping[Unit, Path], profile: Profile
+) -> Path | Finished:
+    compiler, folder = area.compiler, area.new_folder("program")
+    inputs = [witness(area, program), *(objects[unit] for unit in program.units)]
+    direct = [inputs[0], *(objects[unit] for unit in program.units if not unit.is_archived)]
+    if members := [str(objects[unit]) for unit in program.units if unit.is_archived]:
+        direct.append(folder / "libproject.a")
+        archiver = [compiler.tool("ar"), "qcs", str(direct[-1]), *members]
+        archived = area.run_tool(archiver, folder, readable=inputs)
+        if not archived.ok:
+            return archived
+
+    flags = profile.flags(compiler, program.units[0].flags)
+    command = [compiler.path, *flags, "-w", *map(str, direct), *program.link_flags]
+    # Fixed addresses stay clear of the sanitizers' own, and let addr2line name frames afterwards.
+    command += ["-no-pie", "-o", str(folder / "test"), *(f"-Wl,--wrap={name}" for name in _WRAPPED)]
+    if compiler.linker:
+        faster = [f"-fuse-ld={compiler.linker}", *_LINKER_FLAGS.get(compiler.linker, ())]
+        if area.run_tool([*command, *faster], folder, readable=inputs).ok:
+            return folder / "test"
+    # Only the default linker may fail a patch, so that verdicts do not depend on what is installed.
+    linked = area.run_tool(command, folder, readable=inputs)
+    return folder / "test" if linked.ok else linked

@@ -1,0 +1,150 @@
+"""What to compile and link for a case's two test programs."""
+
+import re
+from collections.abc import Mapping
+
+from msgspec import Struct, structs
+
+from evallock.cpp.lexer import is_unit, tokens
+from evallock.grading.building.frameworks import Framework, Use, find_framework
+from evallock.grading.bundle import CaseBundle
+from evallock.project.includes import include_folders, reachable, resolve
+from evallock.project.paths import folder_of
+from evallock.project.snapshot import join
+from evallock.text import decode, encode, sha256
+
+_LINK_ONLY = ("-l", "-L", "-Wl,", "-static", "-rdynamic", "-fuse-ld")
+
+
+class Unit(Struct, frozen=True):
+    path: str
+    flags: tuple[str, ...]
+    # Include folders inside the project.
+    folders: tuple[str, ...]
+    language: str = "c++"
+    is_test: bool = False
+    # A member of a static library, linked only if something needs it.
+    is_archived: bool = False
+    # A framework's implementation is slow to instrument, and is not what is being judged.
+    is_instrumented: bool = True
+
+
+class Program(Struct, frozen=True):
+    units: tuple[Unit, ...]
+    link_flags: tuple[str, ...]
+    data: tuple[str, ...]
+    framework: Framework | None = None
+
+
+class Plan(Struct, frozen=True):
+    visible: Program | None
+    hidden: Program
+    # The bundle's files, and those that planning made or adapted.
+    files: dict[str, bytes]
+
+    @property
+    def programs(self) -> list[Program]:
+        return [self.hidden] if self.visible is None else [self.visible, self.hidden]
+
+
+def compile_flags(bundle: CaseBundle) -> tuple[str, ...]:
+    return tuple(flag for flag in bundle.case.cxxflags if not _is_link_flag(flag))
+
+
+def link_flags(bundle: CaseBundle) -> tuple[str, ...]:
+    libraries = (
+        name if name.startswith(("-", "/")) else f"-l{name}" for name in bundle.case.libraries
+    )
+    return (*filter(_is_link_flag, bundle.case.cxxflags), *libraries)
+
+
+def plan_from_case(bundle: CaseBundle) -> Plan:
+    case, files = bundle.case, dict(bundle.files)
+    flags, folders = (f"-std={bundle.toolchain.std}", *compile_flags(bundle)), include_folders(case)
+
+    def program(tests: tuple[str, ...], data: tuple[str, ...]) -> Program:
+        paths = [path for path in (*tests, *case.support, *case.editable) if is_unit(path)]
+        known = {**dict.fromkeys(case.new_sources, b""), **bundle.files}
+        # A test may include a source file, which must then not be linked as well.
+        included = {p for test in paths for p in reachable([test], folders, known.get) - {test}}
+        units = tuple(
+            Unit(path, flags, tuple(folders), is_test=path not in case.editable)
+            for path in dict.fromkeys(paths)
+            if path not in included
+        )
+        return with_framework(Program(units, link_flags(bundle), data), bundle, files)
+
+    visible = program(case.visible_files, case.data) if case.visible_files else None
+    return Plan(visible, program(case.hidden_files, case.data + case.hidden_data), files)
+
+
+def with_framework(program: Program, bundle: CaseBundle, files: dict[str, bytes]) -> Program:
+    """Link the framework that the tests include. Adds to `files` what that takes."""
+    tests = [unit for unit in program.units if unit.is_test]
+    if not tests:
+        return program
+    reached = reachable([unit.path for unit in tests], tests[0].folders, files.get)
+    use = find_framework(
+        (path, files[path]) for path in sorted(reached - set(bundle.case.editable))
+    )
+    if use is None:
+        return program
+    program = structs.replace(program, framework=use.framework)
+    if use.framework.main_macro:
+        return _with_implementation_apart(program, tests, use, bundle, files)
+    if bundle.case.cmake or _is_vendored(use, tests[0], files):
+        return program
+    libraries = (f"-l{name}" for name in use.framework.libraries)
+    return structs.replace(program, link_flags=(*libraries, *program.link_flags))
+
+
+def mentions_main(content: bytes) -> bool:
+    return b"main" in content and any(token[0] == "main" for token in tokens(decode(content)))
+
+
+def _with_implementation_apart(
+    program: Program, tests: list[Unit], use: Use, bundle: CaseBundle, files: dict[str, bytes]
+) -> Program:
+    """Move a header-only framework to a unit of its own, which no patch can make stale."""
+    macro = use.framework.main_macro or ""
+    texts = {unit.path: decode(bundle.files.get(unit.path, b"")) for unit in tests}
+    asks_for_main = re.compile(rf"^[ \t]*#[ \t]*define[ \t]+{macro}\b", re.MULTILINE)
+    is_asked = any(map(asks_for_main.search, texts.values()))
+    has_own_main = any(mentions_main(encode(text)) for text in texts.values())
+    if not is_asked and (
+        has_own_main or bundle.case.cmake or any(macro in f for f in tests[0].flags)
+    ):
+        return program
+    files |= {path: encode(asks_for_main.sub("//", text)) for path, text in texts.items()}
+    name = use.include.name
+    lines = [
+        *_configuration(texts, macro),
+        f"#define {macro}",
+        f'#include "{name}"' if use.include.quoted else f"#include <{name}>",
+        "int main(int, char**);",
+    ]
+    content = encode("\n".join(lines) + "\n")
+    # Unless the project has its own copy, nothing here is particular to the case, so all share it.
+    is_vendored = _is_vendored(use, tests[0], files)
+    path = join(
+        folder_of(use.includer) if is_vendored else "", f"evallock-{sha256(content)[:8]}.cpp"
+    )
+    files[path] = content
+    unit = Unit(
+        path, tests[0].flags, tests[0].folders if is_vendored else (), is_instrumented=False
+    )
+    return structs.replace(program, units=(*program.units, unit))
+
+
+def _is_vendored(use: Use, test: Unit, files: Mapping[str, bytes]) -> bool:
+    return resolve(use.include, use.includer, test.folders, files.get) is not None
+
+
+def _configuration(texts: Mapping[str, str], macro: str) -> list[str]:
+    family = macro.partition("_CONFIG_")[0]
+    setting = re.compile(rf"^#[ \t]*define[ \t]+(?!{macro}\b){family}_CONFIG_.*", re.MULTILINE)
+    return sorted({line for text in texts.values() for line in setting.findall(text)})
+
+
+def _is_link_flag(flag: str) -> bool:
+    return flag.startswith(_LINK_ONLY) or (flag.startswith("/") and flag.endswith((".a", ".so")))

@@ -1,0 +1,83 @@
+"""Picking the project's own code out of a preprocessor's output."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from evallock.cpp.lexer import TOKEN, tokens
+from evallock.text import decode, encode
+
+_MARKER = r'^\#\ (?P<line>\d+)\ "(?P<file>(?:\\.|[^"\\\n])*)"[^\n]*\n'
+# A literal start makes the search fast. g++ also writes a marker before each built-in macro.
+_NEXT_MARKER = re.compile(r'\#(?<![^\n]\#)(?!\ 0\ "<)' + _MARKER.removeprefix(r"^\#"), re.VERBOSE)
+_MARKER_OR_TOKEN = re.compile(f"{_MARKER}|{TOKEN.pattern}", re.VERBOSE | re.MULTILINE | re.DOTALL)
+
+
+class Segment(Struct, frozen=True, array_like=True):
+    path: str
+    line: int
+    code: bytes
+
+
+class Word(NamedTuple):
+    text: str
+    path: str
+    line: int
+
+
+class Code(NamedTuple):
+    """Directives stand apart, so that one cannot split the construct that it sits in."""
+
+    words: list[Word]
+    directives: list[list[Word]]
+
+
+def read_code(segments: Iterable[Segment]) -> Code:
+    code = Code([], [])
+    for segment in segments:
+        text = decode(segment.code).replace("<:", "[ ").replace(":>", " ]")
+        line, counted, words = segment.line, 0, code.words
+        for index, token in enumerate(tokens(text)):
+            newlines = text.count("\n", counted, token.start())
+            if newlines or index == 0:
+                words = [] if token[0] == "#" else code.words
+                if words is not code.words:
+                    code.directives.append(words)
+            line, counted = line + newlines, token.start()
+            words.append(Word(token[0], segment.path, line))
+    return code
+
+
+def project_segments(output: str, paths: Collection[str]) -> list[Segment]:
+    by_name = {posixpath.basename(path): path for path in paths}
+    segments = []
+    marker = _NEXT_MARKER.search(output)
+    while marker:
+        spelt = _unescape(marker["file"])
+        path: str | None = posixpath.normpath(spelt)
+        if path not in paths:
+            # A patch could reach its own header by another route, such as /proc/self/cwd.
+            path = by_name.get(posixpath.basename(spelt))
+        if path is None:
+            marker = _NEXT_MARKER.search(output, marker.end())
+            continue
+        # Going token by token keeps a raw string from posing as the end of the segment.
+        matches = _MARKER_OR_TOKEN.finditer(output, marker.end())
+        following = next((match for match in matches if match["line"]), None)
+        code = output[marker.end() : following.start() if following else None]
+        if code.strip():
+            segments.append(Segment(path, int(marker["line"]), encode(code)))
+        marker = following
+    return segments
+
+
+@lru_cache(maxsize=4096)
+def _unescape(name: str) -> str:
+    def byte(escape: re.Match[bytes]) -> bytes:
+        return bytes([int(escape[1], 8)]) if escape[1].isdigit() else escape[1]
+
+    return decode(re.sub(rb"\\([0-3][0-7]{2}|.)", byte, encode(name)))

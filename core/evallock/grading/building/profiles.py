@@ -1,0 +1,100 @@
+"""Sanitizers that cannot share a program get a build each. A test must pass in all of them."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from evallock.errors import MachineFault
+from evallock.grading.bundle import CaseBundle
+from evallock.host.processes import Budget
+from evallock.host.toolchain import Compiler
+from evallock.project.schema import Limits
+
+_SANITIZE = "-fsanitize="
+_ALONE = ("thread", "memory", "valgrind")
+# How many times slower and larger than ASan these make a program, with room to spare.
+_OVERHEADS = {"thread": (3, 2), "memory": (2, 2), "valgrind": (20, 2)}
+
+
+class Profile(Struct, frozen=True):
+    sanitizers: tuple[str, ...]
+
+    @property
+    def uses_valgrind(self) -> bool:
+        return "valgrind" in self.sanitizers
+
+    @property
+    def checks_leaks(self) -> bool:
+        return "address" in self.sanitizers or "leak" in self.sanitizers
+
+    def flags(
+        self, compiler: Compiler, own: Iterable[str], *, instrumented: bool = True
+    ) -> list[str]:
+        """A unit's own flags, between those it may override and those it may not."""
+        # -gdwarf-4 implies full debug information, which is slow, unless -g1 follows it.
+        flags = ["-O0", "-gdwarf-4", "-g1", "-fno-omit-frame-pointer", "-pthread"]
+        flags += ["-D_GLIBCXX_ASSERTIONS", "-D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_FAST"]
+        # MSan reports false errors in any code that it has not instrumented.
+        if (
+            self.sanitizers
+            and not self.uses_valgrind
+            and (instrumented or "memory" in self.sanitizers)
+        ):
+            flags.append(_SANITIZE + ",".join(self.sanitizers))
+        # Filling the stack would hide it from the tools that track it exactly.
+        if compiler.can_fill_stack and not {"memory", "valgrind"}.intersection(self.sanitizers):
+            flags.append("-ftrivial-auto-var-init=pattern")
+        flags += [flag for flag in own if not flag.startswith(_SANITIZE)]
+        return [*flags, "-UNDEBUG", "-fno-sanitize-recover=all", "-fno-lto"]
+
+    def budget(self, limits: Limits) -> Budget:
+        slower, larger = next((_OVERHEADS[s] for s in self.sanitizers if s in _OVERHEADS), (1, 1))
+        # The sandbox and the sanitizers have a few threads of their own.
+        threads = limits.processes + 5
+        return Budget(
+            limits.seconds * slower,
+            limits.memory_mb * larger << 20,
+            limits.output_mb << 20,
+            threads,
+        )
+
+    def command(self, compiler: Compiler, program: str) -> list[str]:
+        if not self.uses_valgrind:
+            return [program]
+        options = ["--error-exitcode=97", "--exit-on-first-error=yes", "--fullpath-after="]
+        return [compiler.tool("valgrind"), "-q", "--vgdb=no", "--leak-check=no", *options, program]
+
+    def environment(self, limits: Limits) -> dict[str, str]:
+        # Naming frames takes longer than most tests, so that waits until one has failed. Aborting
+        # lets a framework say which test was running.
+        common = "halt_on_error=1:abort_on_error=1:symbolize=0:color=never:print_summary=1"
+        address = (
+            "detect_leaks=1:leak_check_at_exit=0:detect_stack_use_after_return=1:handle_segv=2"
+            f":max_malloc_fill_size={4 << 20}:quarantine_size_mb={min(limits.memory_mb // 8, 256)}"
+        )
+        return {
+            "ASAN_OPTIONS": f"{common}:{address}",
+            "LSAN_OPTIONS": f"{common}:leak_check_at_exit=0",
+            "UBSAN_OPTIONS": f"{common}:print_stacktrace=1",
+            "TSAN_OPTIONS": f"{common}:atexit_sleep_ms=0",
+            "MSAN_OPTIONS": common,
+            **({"EVALLOCK_ADDRESS": "1"} if "address" in self.sanitizers else {}),
+            **({"EVALLOCK_LEAKS": "1"} if self.checks_leaks else {}),
+        }
+
+
+def profiles_for(bundle: CaseBundle, compiler: Compiler) -> list[Profile]:
+    names: set[str] = {*bundle.toolchain.sanitizers, *bundle.case.sanitizers}
+    for flag in bundle.case.cxxflags:
+        if flag.startswith(_SANITIZE):
+            names.update(flag.removeprefix(_SANITIZE).split(","))
+        elif flag.startswith("-fno-sanitize="):
+            dropped = flag.partition("=")[2].split(",")
+            names = set() if "all" in dropped else names.difference(dropped)
+    if "memory" in names and not compiler.is_clang:
+        raise MachineFault("the `memory` sanitizer needs clang. Use clang, or `valgrind` instead.")
+    if "valgrind" in names:
+        compiler.tool("valgrind")
+    together = tuple(sorted(names.difference(_ALONE)))
+    apart = [Profile((name,)) for name in _ALONE if name in names]
+    return [Profile(together), *apart] if together or not apart else apart

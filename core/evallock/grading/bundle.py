@@ -1,0 +1,106 @@
+"""Everything that grading one case needs, apart from the patch."""
+
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterator
+
+from msgspec import Struct, structs
+
+from evallock.cpp.lexer import is_header, is_unit
+from evallock.errors import EvallockError
+from evallock.project import Case, Project
+from evallock.project.includes import flag_values, include_folders, reachable
+from evallock.project.paths import folder_of, inside_project
+from evallock.project.schema import Limits, Toolchain
+from evallock.project.snapshot import join
+from evallock.text import decode
+
+
+class CaseBundle(Struct, frozen=True):
+    """Self-contained, so that a worker with no copy of the project can grade it."""
+
+    case: Case
+    toolchain: Toolchain
+    limits: Limits
+    files: dict[str, bytes]
+    # Those of `files` that a patch must not be able to read.
+    secret: frozenset[str]
+    # The project's inputs that share a name with a source, to tell an edit to them from a slip.
+    namesakes: frozenset[str]
+    # Hidden from the sandbox, even where it lies inside a system folder such as /usr/src.
+    root: str
+
+    @property
+    def sources(self) -> dict[str, str | None]:
+        """The text of each file that a patch may change, or None where it may create one."""
+        existing = {path: decode(self.files[path]) for path in self.case.sources}
+        return {**existing, **dict.fromkeys(self.case.new_sources)}
+
+    def has(self, path: str) -> bool:
+        return path in self.files or path in self.namesakes
+
+
+def bundle_for(project: Project, case: Case) -> CaseBundle:
+    """Raises an `EvallockError` if the case is not fit to grade."""
+    project.case(case.id)
+    _refuse_editable_judges(case)
+    file, read = project.case_file(case), project.snapshot.peek
+    folders = include_folders(case)
+    forced = filter(None, map(inside_project, flag_values(case.cxxflags, ["-include"])))
+    shown = reachable([*case.sources, *case.visible_files, *case.support, *forced], folders, read)
+    # A patch may include a header that no file includes yet.
+    offered = reachable(
+        set(_nearby_headers(project, case, folders)) - project.secrets, folders, read
+    )
+    paths = file.public | file.secret | shown | (offered - project.secrets)
+    files = {path: content for path in paths if (content := read(path)) is not None}
+    _refuse_unreadable_code(case, files)
+    # CMake wants every file that it names to exist, other cases' oracles included.
+    files |= dict.fromkeys((files.keys() & project.secrets) - file.secret - shown, b"")
+    overrides = {name: value for name, value in structs.asdict(case.limits).items() if value}
+    toolchain = project.settings.toolchain
+    cc = str(project.root / toolchain.cc) if "/" in toolchain.cc else toolchain.cc
+    names = tuple(f"/{path.rpartition('/')[2]}" for path in case.editable)
+    return CaseBundle(
+        case=case,
+        toolchain=structs.replace(toolchain, cc=cc),
+        limits=structs.replace(project.settings.limits, **overrides),
+        files=files,
+        secret=file.secret,
+        namesakes=frozenset(path for path in project.inputs if f"/{path}".endswith(names)),
+        root=str(project.root.resolve()),
+    )
+
+
+def _refuse_editable_judges(case: Case) -> None:
+    for path in case.editable:
+        if path in case.hidden_files or path in case.hidden_data:
+            what = "its oracle"
+        elif case.cmake and path.endswith(("CMakeLists.txt", ".cmake")):
+            what = "the build file"
+        else:
+            continue
+        raise EvallockError(
+            f"case `{case.id}` lets a patch change {what} {path}. Take it out of `sources`."
+        )
+
+
+def _refuse_unreadable_code(case: Case, files: dict[str, bytes]) -> None:
+    """No patch would fit such a file, or no test build, and the model would get the blame."""
+    for path in (*case.sources, *case.visible_files, *case.hidden_files):
+        content = files.get(path, b"")
+        if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            raise EvallockError(f"{path} of case `{case.id}` is UTF-16. Save it as UTF-8.")
+        if b"\r" in content.strip() and b"\n" not in content.strip():
+            raise EvallockError(
+                f"{path} of case `{case.id}` ends its lines with a bare CR. Use LF or CRLF."
+            )
+
+
+def _nearby_headers(project: Project, case: Case, folders: list[str]) -> Iterator[str]:
+    snapshot = project.snapshot
+    for folder in {*folders, *(folder_of(path) for path in case.editable if is_unit(path))}:
+        if folder in folders and folder != ".":
+            yield from filter(is_header, snapshot.walk(folder))
+        else:
+            names = filter(is_header, snapshot.listing(folder).files)
+            yield from (join(folder, name) for name in names)

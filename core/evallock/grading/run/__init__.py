@@ -1,0 +1,1 @@
+"""Running a test program, and saying why it failed."""

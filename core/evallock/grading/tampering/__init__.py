@@ -1,0 +1,1 @@
+"""Finding patches that switch checks off."""

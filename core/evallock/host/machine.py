@@ -1,0 +1,166 @@
+"""What all the patches of one grader share: tools, sandbox, cache and processors."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from threading import BoundedSemaphore, Event
+from typing import Any, TypeVar
+
+from evallock.errors import Cancelled, MachineFault
+from evallock.host.build_cache import BuildCache, cache_key
+from evallock.host.process_usage import can_see_descendants
+from evallock.host.processes import Budget, Finished, run_trusted, run_watched
+from evallock.host.sandbox import Access, Sandbox, readable_system, working_kind
+from evallock.host.storage import cache_folder
+from evallock.host.toolchain import Compiler, find_toolchain
+
+T = TypeVar("T")
+
+_WARDEN = Path(__file__).parent / "native/warden.cpp"
+_LEAST_FREE_BYTES = 64 << 20
+_MOST_FILES_COUNTED = 20_000
+
+
+class Machine:
+    def __init__(self, *, sandbox: bool, jobs: int) -> None:
+        if sys.platform != "linux" or not can_see_descendants():
+            raise MachineFault("grading needs Linux with a full /proc. Use a container or WSL 2.")
+        self.stop = Event()
+        self._is_sandboxed = sandbox
+        self._processors = BoundedSemaphore(jobs)
+        self._known: dict[str, Any] = {}
+        self._holds = ExitStack()
+        self.scratch = Path(tempfile.mkdtemp(prefix="evallock-")).resolve()
+        self.cache = BuildCache(self._usable_cache_folder())
+
+    def close(self) -> None:
+        self._holds.close()
+        self.cache.prune()
+        remove_scratch(self.scratch)
+
+    def once(self, name: object, compute: Callable[[], T]) -> T:
+        """The result of `compute`, which only the first caller with this name runs."""
+        key = cache_key("once", name)
+        with self.cache.building(key):
+            if key not in self._known:
+                self._known[key] = compute()
+            result: T = self._known[key]
+            return result
+
+    def compiler(self, driver: str) -> Compiler:
+        return self.once(driver, lambda: find_toolchain(driver))
+
+    def sandbox(self, compiler: Compiler, root: str, folders: Sequence[str] = ()) -> Sandbox:
+        """One that can also read `folders`, where a case keeps libraries outside the project."""
+        return self.once(
+            (compiler.identity, root, tuple(folders)),
+            lambda: self._open_sandbox(compiler, Path(root), folders),
+        )
+
+    def run(
+        self,
+        sandbox: Sandbox,
+        command: Sequence[str],
+        access: Access,
+        budget: Budget,
+        env: Mapping[str, str],
+        *,
+        stdin: bytes = b"",
+        keep_fds: Sequence[int] = (),
+        written_bytes: Callable[[], int] = lambda: 0,
+    ) -> Finished:
+        writable = str(access.writable)
+        with self._processors:
+            if self.stop.is_set():
+                raise Cancelled("grading was cancelled")
+            return run_watched(
+                sandbox.wrap(command, access),
+                cwd=access.cwd,
+                env={**env, "HOME": writable, "TMPDIR": writable},
+                stdin=stdin,
+                budget=budget,
+                stop=self.stop,
+                written_bytes=written_bytes,
+                keep_fds=keep_fds,
+            )
+
+    def native(self, compiler: Compiler, source: Path, flags: Sequence[str]) -> Path:
+        """One of evallock's own small C++ parts, built on first use."""
+        name = source.stem
+
+        def build() -> Path:
+            key = cache_key(compiler.identity, source.read_bytes(), flags)
+            product = Path(tempfile.mkdtemp(dir=self.scratch)) / name
+            if entry := self.cache.find(key, self._holds):
+                return entry.folder / name
+            command = [compiler.path, "-std=c++17", "-w", str(source), *flags, "-o", str(product)]
+            done = run_trusted(command, compiler.environment | {"TMPDIR": str(product.parent)})
+            if not done.ok:
+                self.require_disk_space()
+                raise MachineFault(
+                    f"{compiler.path} cannot build a small program. Install the C and C++ "
+                    f"development packages (Debian: build-essential).\n{done.stderr[-2000:]}"
+                )
+            self.cache.store(key, [product])
+            return product
+
+        return self.once((compiler.identity, name, tuple(flags)), build)
+
+    def require_disk_space(self) -> None:
+        if shutil.disk_usage(self.scratch).free < _LEAST_FREE_BYTES:
+            raise MachineFault(
+                f"the disk under {self.scratch.parent} is full. Free space, or set TMPDIR."
+            )
+
+    def _open_sandbox(self, compiler: Compiler, root: Path, folders: Sequence[str]) -> Sandbox:
+        # Without libstdc++ it links and starts sooner.
+        warden = self.native(
+            compiler, _WARDEN, ["-fno-exceptions", "-nodefaultlibs", "-lc", "-lgcc"]
+        )
+        private = [root, self.cache.folder, self.scratch, Path.home().resolve()]
+        system = readable_system(
+            [compiler.path, *compiler.tools.values()],
+            [*compiler.search_folders, *folders],
+            [path for path in private if path != Path("/")],
+        )
+        if not self._is_sandboxed:
+            return Sandbox("none", warden, system)
+        trial = Path(tempfile.mkdtemp(dir=self.scratch))
+        return Sandbox(self.once("kind", lambda: working_kind(warden, trial)), warden, system)
+
+    def _usable_cache_folder(self) -> Path:
+        """A read-only home, as in many containers, costs speed and nothing else."""
+        folder = cache_folder() / "build"
+        with suppress(OSError):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK) and shutil.disk_usage(folder).free > _LEAST_FREE_BYTES:
+                return folder
+        return Path(tempfile.mkdtemp(dir=self.scratch))
+
+
+def disk_use(folder: str) -> int:
+    total, count, pending = 0, 0, [folder]
+    while pending:
+        # The program may be deleting these just now.
+        with suppress(OSError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                count += 1
+                if count > _MOST_FILES_COUNTED:
+                    return sys.maxsize
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+                else:
+                    total += entry.stat(follow_symlinks=False).st_size
+    return total
+
+
+def remove_scratch(folder: Path) -> None:
+    try:
+        shutil.rmtree(folder)
+    except (OSError, RecursionError):  # A test can leave folders closed, or nested without end.
+        run_trusted(["chmod", "-R", "u+rwx", str(folder)])
+        run_trusted(["rm", "-rf", str(folder)])
