@@ -13,7 +13,8 @@ def test_type_relock_and_grade_with_the_documented_setup(repo, tmp_path):
     nvim = program("nvim")
     if repo.run(nvim, "--clean", "-es", "+if !has('nvim-0.11') | cquit | endif").returncode:
         pytest.skip("the documented set-up needs Neovim 0.11")
-    [setup] = re.findall(r"```lua\n(.*?)```", (CHECKOUT / "docs/editors.md").read_text(), re.S)
+    guide = (CHECKOUT / "docs/guides/editors.md").read_text()
+    [setup] = re.findall(r"```lua\n(.*?)```", guide, re.S)
     (tmp_path / "setup.lua").write_text(setup)
     repo.write({"mask.diff": wrap_patch(MASKED)})
     script = Path(__file__).with_name("neovim_session.lua")

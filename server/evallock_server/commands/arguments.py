@@ -1,4 +1,4 @@
-"""What each command takes: one JSON object. docs/editors.md lists them."""
+"""What each command takes: one JSON object. docs/reference/server.md lists them."""
 
 from typing import Annotated, TypeVar
 
