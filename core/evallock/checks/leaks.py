@@ -9,9 +9,9 @@ from evallock.project.cases import named_paths, read_case_file
 from evallock.project.document import Document
 from evallock.project.findings import Finding
 from evallock.project.paths import inside_project
+from evallock.project.shown import SHOWN_KEYS, shown_files
 
 _CODE = "oracle-leak"
-_SHOWN_KEYS = ("prompt", "sources", "visible")
 
 
 def check_leaks(project: Project) -> Iterator[Finding]:
@@ -43,14 +43,13 @@ def _finding(project: Project, path: str, leak: Leak) -> Finding:
 def _shown_oracles(project: Project, path: str, case: Case) -> list[Finding]:
     """Where a case lists a hidden file, its own or another's, among those that a model sees."""
     own = case.hidden_files + case.hidden_data
-    shown = (case.prompt, *case.sources, *case.visible_files)
-    exposed = {file for file in shown if file in own or _is_oracle(project, file)}
+    exposed = {file for file in shown_files(case) if file in own or _is_oracle(project, file)}
     if not exposed:
         return []
     exposed -= {overlap.path for overlap in case.allow_overlap}
     document = Document(project.snapshot, path, _CODE)
     for where, written in named_paths(document.parse_json()):
-        if where[0] in _SHOWN_KEYS and inside_project(written) in exposed:
+        if where[0] in SHOWN_KEYS and inside_project(written) in exposed:
             message = f"{written} is an oracle, and a model sees `{where[0]}`"
             document.report(where, message, "Name another file here.")
     return document.problems

@@ -9,6 +9,7 @@ from evallock.leaks.memory import recall, remember
 from evallock.leaks.survey import MOST_SUSPECTS, Oracle, Survey, Work, survey_of
 from evallock.leaks.words import Page, grams, pack, unpack
 from evallock.project import Case, Project, Snapshot
+from evallock.project.shown import all_shown
 from evallock.text import encode, sha256
 
 _FEWEST_CASES_CACHED = 12
@@ -114,14 +115,7 @@ class _Scan:
         }
 
     def _shows(self, case: Case, path: str) -> bool:
-        paths = self._survey.project.settings.paths
-        return path in (
-            paths.template,
-            paths.system,
-            case.prompt,
-            *case.sources,
-            *case.visible_files,
-        )
+        return path in all_shown(self._survey.project.settings, case)
 
     def _identity(self, oracle: Oracle, related: bool) -> object:
         case = self._cases[oracle.case]

@@ -12,6 +12,7 @@ from evallock.leaks.comparing import Leak, statements_of
 from evallock.leaks.memory import recall
 from evallock.leaks.words import grams, pack, unpack
 from evallock.project import Case, Project
+from evallock.project.shown import shown_files, shown_for_every_case
 
 # No text is compared with more oracles than this from beyond its own cases.
 MOST_SUSPECTS = 8
@@ -45,9 +46,9 @@ class Survey:
         self.project = project
         self.viewers: defaultdict[str, list[Case]] = defaultdict(list)
         for case in project.cases.values():
-            for path in {case.prompt, *case.sources, *case.visible_files}:
+            for path in set(shown_files(case)):
                 self.viewers[path].append(case)
-        for path in (project.settings.paths.template, project.settings.paths.system):
+        for path in shown_for_every_case(project.settings):
             self.viewers[path] = list(project.cases.values())
 
     @cached_property

@@ -1,7 +1,7 @@
 """A whole project, read from a snapshot. Broken input gives a project and a list of problems."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evallock.errors import EvallockError, UsageError
@@ -48,6 +48,8 @@ class Project:
     # Problems of the settings, or of the lock where it stands in for them.
     settings_problems: list[Finding]
     problems: list[Finding]
+    # By id in lower case, since ids that differ only in case spoil each other.
+    case_errors: dict[str, list[Finding]] = field(default_factory=dict)
 
     @property
     def root(self) -> Path:
@@ -55,14 +57,12 @@ class Project:
 
     def case(self, case_id: str) -> Case:
         """A case that is fit to grade."""
-        errors = [problem for problem in self.problems if problem.severity == "error"]
         if self.settings_problems:
             raise BrokenProject(self.settings_problems)
         if case_id not in self.cases:
             self._refuse_unknown(case_id)
-        twins = {path for id_, path in self.case_paths.items() if id_.lower() == case_id.lower()}
-        if own := [error for error in errors if error.path in twins]:
-            raise BrokenProject(own)
+        if errors := self.case_errors.get(case_id.lower()):
+            raise BrokenProject(errors)
         return self.cases[case_id]
 
     def case_file(self, case: Case) -> CaseFile:
@@ -106,6 +106,7 @@ def load_project(snapshot: Snapshot, read_case: CaseReader = read_case_file) -> 
     if settings.lock.exclude:
         inputs -= set(filter(glob_pattern(settings.lock.exclude).match, inputs))
     case_problems = [problem for file in case_files.values() for problem in file.problems]
+    problems = settings_problems + lock_problems + case_problems + duplicates + unreadable
     return Project(
         snapshot=snapshot,
         settings=settings,
@@ -117,7 +118,8 @@ def load_project(snapshot: Snapshot, read_case: CaseReader = read_case_file) -> 
         secrets=secrets,
         tasks=frozenset(case.prompt for case in cases.values()),
         settings_problems=settings_problems,
-        problems=settings_problems + lock_problems + case_problems + duplicates + unreadable,
+        problems=problems,
+        case_errors=_errors_by_case(case_paths, problems),
     )
 
 
@@ -184,6 +186,17 @@ def _index_cases(
         if first != path:
             duplicates += duplicate_id(snapshot, path, file.case.id, first)
     return cases, case_paths, duplicates
+
+
+def _errors_by_case(
+    case_paths: dict[str, str], problems: list[Finding]
+) -> dict[str, list[Finding]]:
+    ids = {path: case_id.lower() for case_id, path in case_paths.items()}
+    errors: dict[str, list[Finding]] = {}
+    for problem in problems:
+        if problem.severity == "error" and problem.path in ids:
+            errors.setdefault(ids[problem.path], []).append(problem)
+    return errors
 
 
 def _other_inputs(snapshot: Snapshot, settings: Settings) -> tuple[list[str], list[Finding]]:

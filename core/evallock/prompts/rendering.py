@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from evallock.errors import EvallockError
 from evallock.project import Case, Project
+from evallock.project.shown import quoted_sources
 
 VARIABLES = ("task", "sources", "visible")
 MAX_PROMPT_CHARACTERS = 20_000_000
@@ -72,7 +73,7 @@ def render_prompt(project: Project, case: Case) -> Prompt:
         return Prompt(system, source)
     variables: dict[str, object] = {
         "task": _text(project, case.prompt),
-        "sources": _Files(_File(path, _text(project, path)) for path in case.sources),
+        "sources": _Files(_File(path, _text(project, path)) for path in quoted_sources(case)),
         "visible": _Files(_File(path, _text(project, path)) for path in case.visible_files),
     }
     try:

@@ -9,6 +9,7 @@ from evallock.models.exchange import Message, Request
 from evallock.project import BrokenProject, Case, Project
 from evallock.project.root import SETTINGS_FILE
 from evallock.project.schema import Model
+from evallock.project.shown import all_shown
 from evallock.prompts import render_prompt
 
 
@@ -45,8 +46,8 @@ class Requests:
         return self._made[case.id]
 
     def _refuse_leaks(self, case: Case, text: str) -> None:
-        project, paths = self._project, self._project.settings.paths
-        files = (paths.template, paths.system, case.prompt, *case.sources, *case.visible_files)
+        project = self._project
+        files = all_shown(project.settings, case)
         refusal = f"the prompt of {case.id} leaks an oracle, so it is not sent."
         if found := [x for p in (project.case_paths[case.id], *files) for x in self._leaks_in(p)]:
             raise OracleLeak(f"{refusal}\n{BrokenProject(found)}")

@@ -18,6 +18,7 @@ from evallock.models.exchange import Request
 from evallock.project import BrokenProject, Case, Overlay, Project
 from evallock.project.positions import toml_span
 from evallock.project.root import SETTINGS_FILE
+from evallock.project.shown import shown_code
 from evallock.prompts import TemplateProblem
 from evallock.runs.records import Box, CaseInputs, Inputs
 from evallock.runs.wording import Wording, aligned, edits_between, with_edits
@@ -125,7 +126,7 @@ class Setup:
     def _old_inputs(self) -> Inputs:
         project, settings = self.project, self.project.settings
         cases = [project.cases[case] for case in self.cases]
-        shown = {path for case in cases for path in (*case.sources, *case.visible_files)}
+        shown = {path for case in cases for path in shown_code(case)}
         return Inputs(
             model=self.model,
             endpoint=public_address(self.model),

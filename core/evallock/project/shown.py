@@ -1,0 +1,28 @@
+"""What a model sees. Prompts are made from these files, and leak checks look at the same ones."""
+
+from evallock.project.schema import Case, Settings
+
+# The keys of a case that name files which a model sees.
+SHOWN_KEYS = ("prompt", "sources", "visible")
+
+
+def quoted_sources(case: Case) -> tuple[str, ...]:
+    """The template's `sources`."""
+    return case.sources
+
+
+def shown_code(case: Case) -> tuple[str, ...]:
+    return (*case.sources, *case.visible_files)
+
+
+def shown_files(case: Case) -> tuple[str, ...]:
+    """The case's own files that a model may see: the task, then the code."""
+    return (case.prompt, *shown_code(case))
+
+
+def shown_for_every_case(settings: Settings) -> tuple[str, str]:
+    return settings.paths.template, settings.paths.system
+
+
+def all_shown(settings: Settings, case: Case) -> tuple[str, ...]:
+    return (*shown_for_every_case(settings), *shown_files(case))
