@@ -31,7 +31,7 @@ FLAKE = 0.01
 Drop = Callable[[Random], Rates]
 
 
-class Outcome(NamedTuple):
+class BlameTrial(NamedTuple):
     causes: set[Cause]
     named: set[int]
     guilty: set[int]
@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
     cost: float
 
 
-def trial(random: Random, cause: Cause | None, drop: Drop, accomplices: int) -> Outcome:
+def trial(random: Random, cause: Cause | None, drop: Drop, accomplices: int) -> BlameTrial:
     """The prompt always has eight edits, and they are harmless unless it is the cause."""
     after = drop(random)
     guilty = set(random.sample(range(EDITS), accomplices))
@@ -60,7 +60,7 @@ def trial(random: Random, cause: Cause | None, drop: Drop, accomplices: int) -> 
         budget = default_budget(design, len(steps.prompt.suspects))
         search = find_culprits(model, steps.prompt, [RATES] * EDITS, budget, design.seed)
         named = {edit for guilt in search.guilty for edit in guilt.edits}
-    return Outcome(set(steps.causes), named, guilty, model.samples / replay_samples)
+    return BlameTrial(set(steps.causes), named, guilty, model.samples / replay_samples)
 
 
 def _flaky(rates: Rates) -> Rates:

@@ -1,4 +1,4 @@
-"""A noisy model for the simulations. It stands where the lab stands, under the real decisions."""
+"""A noisy model for the simulations. It takes the sampler's place under the real decisions."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

@@ -11,6 +11,7 @@ import pytest
 
 from evallock.lock.writing import relock
 from evallock.project import WorkingTree, load_project
+from evallock.runs.folder import stored_evidence
 
 CHECKOUT = Path(__file__).parent.parent
 LOCK = "harness/harness.lock.json"
@@ -130,7 +131,7 @@ class Folder:
         self.git("commit", "-m", message)
 
     def lock(self):
-        return relock(WorkingTree(self.path))
+        return relock(WorkingTree(self.path), None, stored_evidence)
 
     def load(self):
         return load_project(WorkingTree(self.path))

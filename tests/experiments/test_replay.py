@@ -12,6 +12,7 @@ from evallock.experiments.results import results_in
 from evallock.experiments.sampling.sampler import Controls, Cost
 from evallock.grading import Grader
 from evallock.lock.history import History
+from evallock.runs.folder import RunsFolder
 from evallock.text.hunks import hunks_between
 from tests.experiments.replies import OVERFIT, PROSE, SYSTEM, unless
 from tests.model_server import Raw
@@ -208,7 +209,7 @@ def test_an_editor_can_count_watch_cancel_and_resume(lab, server):
     with Grader() as grader:
         result = run_replay(plan(), grader, Controls(progress=seen.append))
     assert (seen[-1].done, seen[-1].total) == (40, 40)
-    assert results_in(lab / "runs") == [result]
+    assert results_in(RunsFolder(lab / "runs")) == [result]
 
 
 def test_a_relock_with_no_replay_is_refused_until_one_is_made(strict, server):

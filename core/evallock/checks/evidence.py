@@ -11,7 +11,7 @@ from evallock.project.findings import Finding
 from evallock.project.positions import json_span
 
 _REPLAY = "Run `evallock replay --against REV` on the commit before it, then `evallock lock`."
-_UNDO = f'Mend or undo the change, or add `"accepted": "your reason"` to `{KEY}`.'
+_UNDO = f'Fix or undo the change, or add `"accepted": "your reason"` to `{KEY}`.'
 
 
 def check_evidence(project: Project) -> list[Finding]:
@@ -26,7 +26,7 @@ def check_evidence(project: Project) -> list[Finding]:
         return []
     names = ", ".join(evidence.changes)
     current = is_current(evidence, locked_prompt_hashes(project, project.lock))
-    if current and evidence.vouches:
+    if current and evidence.allows_change:
         return []
     if not current or evidence.outcome == "unmeasured":
         message = f"{names} was re-locked with no replay behind it"

@@ -6,7 +6,7 @@ from pathlib import Path
 from evallock.console.output import explain, say
 from evallock.experiments.baseline import set_baseline
 from evallock.project import open_project
-from evallock.runs.store import Run
+from evallock.runs.folder import RunsFolder
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     project = open_project(Path.cwd())
     paths = project.settings.paths
-    chosen = Run.find(arguments.run, project.root / paths.runs)
+    chosen = RunsFolder.of(project).find(arguments.run)
     for warning in set_baseline(project, chosen):
         explain(("warning: ", "yellow"), warning)
     say(f"The baseline is {chosen.id}. Commit {paths.lock} and {paths.runs}/{chosen.id}.")

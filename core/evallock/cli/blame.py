@@ -8,7 +8,7 @@ from evallock.cli.output_options import add_output_options, show
 from evallock.cli.sampling_options import (
     add_design_options,
     add_seed_option,
-    carry_out,
+    run_plan,
     whole_number,
 )
 from evallock.experiments.blame import BlameOptions, plan_blame, run_blame
@@ -38,7 +38,7 @@ def run(arguments: Namespace) -> int:
         budget=arguments.budget,
     )
     plan = plan_blame(open_project(Path.cwd()), options)
-    blame = carry_out(arguments, plan, run_blame)
+    blame = run_plan(arguments, plan, run_blame)
     if blame is None:
         return 0
     show(arguments.form, blame, blame_report(blame))

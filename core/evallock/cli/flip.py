@@ -7,7 +7,7 @@ from evallock.cli.output_options import add_output_options, show_comparison
 from evallock.comparison.runs import compare_runs
 from evallock.project.loading import settings_around
 from evallock.reports.comparison import comparison_summary
-from evallock.runs.store import Run
+from evallock.runs.folder import RunsFolder
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     # Comparing runs needs no project, and no sound cases.
     root, settings = settings_around(Path.cwd())
-    a, b = (Run.find(name, root / settings.paths.runs) for name in (arguments.a, arguments.b))
+    a, b = map(RunsFolder.at(root, settings).find, (arguments.a, arguments.b))
     comparison = compare_runs(a, b, {*settings.gate.set_aside, *arguments.set_aside})
     show_comparison(arguments.form, comparison, comparison_summary(comparison))
     return int(arguments.gate and comparison.outcome == "worse")

@@ -13,6 +13,7 @@ from evallock.grading.batch import Submission, Ungraded
 from evallock.importing.records import case_id_of
 from evallock.importing.samples import read_samples
 from evallock.project import Project
+from evallock.runs.folder import RunsFolder
 from evallock.runs.records import Answer, Fault, Sample
 from evallock.runs.store import Slot, checked_run_id
 from evallock.verdicts import Grade
@@ -24,7 +25,7 @@ class SamplesRun:
     def __init__(
         self, project: Project, path: Path, run_id: str | None, case_id: str | None
     ) -> None:
-        self._folder = _free_folder(project.root / project.settings.paths.runs, path, run_id)
+        self._folder = _free_folder(RunsFolder.of(project).path, path, run_id)
         self._slots: list[Slot] = []
         self.submissions: list[Submission] = []
         repeats: Counter[str] = Counter()

@@ -15,6 +15,7 @@ from evallock.project import BrokenProject, WorkingTree, find_root, load_project
 from evallock.project.findings import has_errors
 from evallock.project.paths import folder_of
 from evallock.reports.findings import print_findings
+from evallock.runs.folder import stored_evidence
 from evallock.text import plural
 
 _LISTED_CHANGES = 20
@@ -36,7 +37,7 @@ def run(arguments: Namespace) -> int:
 
 def lock_and_report(root: Path, only: set[str] | None = None) -> int:
     try:
-        relocked = relock(WorkingTree(root), only)
+        relocked = relock(WorkingTree(root), only, stored_evidence)
     except BrokenProject as broken:
         print_findings(broken.findings, os.path.relpath(root))
         say(("The lock was not written. Fix the errors above first.", "red"))

@@ -23,15 +23,15 @@ def add_output_options(parser: ArgumentParser) -> None:
 
 
 def show(form: Form, result: object, blocks: Iterable[Block]) -> None:
-    """The last block is the conclusion: last in a terminal, and first on a page."""
-    *details, conclusion = blocks
+    """The last block is the headline: last in a terminal, and first on a page."""
+    *details, headline = blocks
     if form == "json":
         say_json(result)
         print_blocks([block for block in details if isinstance(block, Warnings)], sys.stderr)
     elif form == "markdown":
-        say(markdown([conclusion, *details]))
+        say(markdown([headline, *details]))
     else:
-        print_blocks([*details, conclusion])
+        print_blocks([*details, headline])
 
 
 def show_comparison(form: Form, comparison: Comparison, summary: Iterable[Block]) -> None:

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from evallock.cli.grading_options import add_grading_options, open_grader
-from evallock.cli.sampling_options import add_selection_options, watched
+from evallock.cli.sampling_options import add_selection_options, show_progress
 from evallock.console.output import say
 from evallock.experiments.planning import Options
 from evallock.experiments.run import plan_regrade, regrade_cases
@@ -13,7 +13,7 @@ from evallock.models.client import Traffic
 from evallock.project import open_project
 from evallock.reports.outline import Warnings, print_blocks
 from evallock.reports.run import run_report
-from evallock.runs.store import Run
+from evallock.runs.folder import RunsFolder
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,9 +24,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     project = open_project(Path.cwd())
-    source = Run.find(arguments.run, project.root / project.settings.paths.runs)
+    source = RunsFolder.of(project).find(arguments.run)
     plan = plan_regrade(project, source, Options(cases=arguments.cases, id=arguments.id))
-    with open_grader(arguments) as grader, watched(plan.folders.id, Traffic()) as controls:
+    with open_grader(arguments) as grader, show_progress(plan.folders.id, Traffic()) as controls:
         finished = regrade_cases(plan, grader, controls)
     print_blocks(run_report(finished.run.id, finished.samples))
     say(f"See what moved with `evallock flip {source.id} {finished.run.id}`.")

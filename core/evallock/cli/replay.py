@@ -8,7 +8,7 @@ from evallock.cli.output_options import add_output_options, show_comparison
 from evallock.cli.sampling_options import (
     add_design_options,
     add_seed_option,
-    carry_out,
+    run_plan,
 )
 from evallock.console.output import explain
 from evallock.experiments.replay import ReplayOptions, plan_replay, run_replay
@@ -48,7 +48,7 @@ def run(arguments: Namespace) -> int:
     if arguments.if_changed and not plan.folders.setup.edits:
         explain(f"Nothing differs from {plan.against}, so there is nothing to replay.")
         return 0
-    replay = carry_out(arguments, plan, run_replay)
+    replay = run_plan(arguments, plan, run_replay)
     if replay is None:
         return 0
     show_comparison(arguments.form, replay, replay_summary(replay))

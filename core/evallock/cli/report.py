@@ -10,6 +10,7 @@ from evallock.host.storage import write_atomically
 from evallock.project.loading import open_project, settings_around
 from evallock.reports.html import render_page, subject_named
 from evallock.reports.html.oracle import oracle_texts
+from evallock.runs.folder import RunsFolder
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     root, settings = settings_around(Path.cwd())
-    runs_folder = root / settings.paths.runs
+    runs_folder = RunsFolder.at(root, settings)
     subject = subject_named(arguments.runs, runs_folder, settings.gate.set_aside)
     oracle = None
     if arguments.include_oracle:
@@ -47,6 +48,6 @@ def run(arguments: Namespace) -> int:
         sys.stdout.buffer.write(page)
     else:
         write_atomically(Path(arguments.output), page)
-        say(subject.conclusion)
+        say(subject.headline)
         say(f"Wrote {arguments.output}.")
     return 0

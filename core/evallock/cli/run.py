@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from evallock.cli.grading_options import add_grading_options
-from evallock.cli.sampling_options import add_design_options, carry_out
+from evallock.cli.sampling_options import add_design_options, run_plan
 from evallock.experiments.planning import Options
 from evallock.experiments.run import plan_run, run_cases
 from evallock.project import open_project
@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     options = Options(cases=arguments.cases, repeats=arguments.repeats, id=arguments.id)
     plan = plan_run(open_project(Path.cwd()), options)
-    finished = carry_out(arguments, plan, run_cases)
+    finished = run_plan(arguments, plan, run_cases)
     if finished is None:
         return 0
     print_blocks(run_report(finished.run.id, finished.samples))

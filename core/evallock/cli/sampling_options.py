@@ -84,7 +84,7 @@ def traffic_from(arguments: Namespace) -> Traffic:
     )
 
 
-def carry_out(
+def run_plan(
     arguments: Namespace, plan: AnyPlan, job: Callable[[AnyPlan, Grader, Controls], AnyResult]
 ) -> AnyResult | None:
     """Say what the plan costs, and do it. None for a dry run."""
@@ -92,7 +92,7 @@ def carry_out(
     if arguments.dry_run:
         return None
     traffic = traffic_from(arguments)
-    with open_grader(arguments) as grader, watched(plan.folders.id, traffic) as controls:
+    with open_grader(arguments) as grader, show_progress(plan.folders.id, traffic) as controls:
         return job(plan, grader, controls)
 
 
@@ -102,7 +102,7 @@ def _announce(id_: str, cost: Cost) -> None:
 
 
 @contextmanager
-def watched(id_: str, traffic: Traffic) -> Iterator[Controls]:
+def show_progress(id_: str, traffic: Traffic) -> Iterator[Controls]:
     """Show progress on standard error, and how to resume if the job stops short."""
     display = _bar if sys.stderr.isatty() else _log_lines
     latest = Progress()

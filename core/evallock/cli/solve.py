@@ -12,6 +12,7 @@ from evallock.experiments.sampling.sampler import Controls
 from evallock.experiments.solve import patch_of, solve
 from evallock.host.storage import write_atomically
 from evallock.project import open_project
+from evallock.runs.folder import RunsFolder
 from evallock.runs.records import Sample
 from evallock.text import encode, plural
 from evallock.verdicts import Verdict
@@ -32,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     project = open_project(Path.cwd())
     case = project.case(arguments.case)
-    output = arguments.output or project.root / project.settings.paths.runs / f"{case.id}.diff"
+    output = arguments.output or RunsFolder.of(project).path / f"{case.id}.diff"
     if any(output.resolve() == (project.root / path).resolve() for path in project.inputs):
         raise UsageError(f"{output} is an input of the project. Write the patch elsewhere.")
     explain(f"Solving {case.id} in at most {plural(arguments.attempts, 'request')}.")

@@ -12,6 +12,7 @@ from evallock.project import Project
 from evallock.project.findings import Finding
 from evallock.project.paths import folder_of
 from evallock.project.root import SETTINGS_FILE
+from evallock.runs.folder import stored_evidence
 from evallock.text import decode
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ def relock_as_shown(checked: Checked, only: Collection[str] | None) -> tuple[Rel
     project = checked.loaded.project
     if unknown := set(only or ()) - drifted_inputs(checked.findings) - project.inputs:
         raise UsageError(f"{min(unknown)} is no input that has drifted.")
-    relocked = relock(project.snapshot, only)
+    relocked = relock(project.snapshot, only, stored_evidence)
 
     def was_accepted(path: str) -> bool:
         if path == SETTINGS_FILE:

@@ -4,6 +4,7 @@ from evallock.errors import EvallockError, UsageError
 from evallock.lock.evidence import locked_prompt_hashes
 from evallock.lock.writing import update_lock
 from evallock.project import Project
+from evallock.runs.folder import RunsFolder
 from evallock.runs.provenance import reported_models
 from evallock.runs.records import Inputs
 from evallock.runs.store import Run
@@ -19,7 +20,7 @@ def baseline_of(project: Project) -> Run:
     if project.lock is None or project.lock.baseline_run_id in (None, ""):
         raise EvallockError(f"the lock names no baseline run. {MAKE_A_BASELINE}")
     name = str(project.lock.baseline_run_id)
-    run = Run(project.root / project.settings.paths.runs / name)
+    run = RunsFolder.of(project).run(name)
     if not run.folder.is_dir():
         raise EvallockError(
             f"the baseline run {name} is not in {project.settings.paths.runs}/. "
@@ -30,7 +31,7 @@ def baseline_of(project: Project) -> Run:
 
 def set_baseline(project: Project, run: Run) -> list[str]:
     """Record the run and its reported model in the lock. Gives warnings."""
-    runs = project.root / project.settings.paths.runs
+    runs = RunsFolder.of(project).path
     if run.folder.parent.resolve() != runs.resolve():
         raise UsageError(f"a baseline must lie in {runs}. Move {run.folder} there.")
     scores = run.scores()

@@ -79,10 +79,10 @@ def run_blame(plan: BlamePlan, grader: Grader, controls: Controls) -> Blame:
         try:
             steps = find_causes(sampler, plan.baseline, len(setup.edits), design)
         except NothingToCompare as error:
-            raise sampler.explained(sampler.shortfall(*plan.arms) or str(error)) from error
+            raise sampler.shortfall_error(sampler.shortfall(*plan.arms) or str(error)) from error
         shortfall = sampler.shortfall(REGRADED, *plan.arms, *(arm.extra() for arm in plan.arms))
         if shortfall and not steps.causes:
-            raise sampler.explained(shortfall)
+            raise sampler.shortfall_error(shortfall)
         search = Search((), 0, ())
         if steps.prompt and "prompt" in steps.causes:
             reaches = [reach(edit, setup.new, setup.cases) for edit in setup.edits]
@@ -165,11 +165,8 @@ def _culprits(setup: Setup, search: Search) -> tuple[Culprit, ...]:
 def _changes(plan: BlamePlan, sampler: ModelSampler) -> dict[Cause, tuple[str, ...]]:
     setup = plan.folders.setup
     changed = differences(plan.then or setup.inputs(), setup.inputs(setup.all_edits))
-    today = plan.folders.folder(OLD)
     before = reported_models(plan.run.samples()) if plan.then else []
-    after = reported_models(
-        sample for slot, sample in sampler.queue.samples.items() if slot.run == today
-    )
+    after = reported_models(sampler.samples(OLD))
     if before and after and set(before) != set(after):
         changed.model.append(f"the reported model ({', '.join(before)} to {', '.join(after)})")
     return {"prompt": (*changed.prompt,), "model": (*changed.model,), "box": (*changed.box,)}

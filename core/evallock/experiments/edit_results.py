@@ -7,6 +7,7 @@ from evallock.experiments.decisions.paired import Paired
 from evallock.experiments.results import Blame, Result, results_in
 from evallock.lock.evidence import decode_hash
 from evallock.project import Project
+from evallock.runs.folder import RunsFolder
 from evallock.runs.wording import Edit, assignment
 from evallock.text import plural
 from evallock.text.hunks import Hunk
@@ -16,7 +17,7 @@ class StoredEvidence:
     """Reads the results once. Make another when a `*.json` in the runs folder changes."""
 
     def __init__(self, project: Project) -> None:
-        self._results = results_in(project.root / project.settings.paths.runs)
+        self._results = results_in(RunsFolder.of(project))
 
     def for_hunk(self, project: Project, path: str, hunk: Hunk) -> str | None:
         """None unless this very edit was measured, in a file that still has the measured text."""

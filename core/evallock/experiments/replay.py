@@ -69,12 +69,12 @@ def run_replay(plan: ReplayPlan, grader: Grader, controls: Controls) -> Replay:
             else:
                 paired, _ = run_paired(sampler, *plan.arms, plan.design, Levels())
         except NothingToCompare as error:
-            raise sampler.explained(sampler.shortfall(*plan.arms) or str(error)) from error
+            raise sampler.shortfall_error(sampler.shortfall(*plan.arms) or str(error)) from error
         shortfall = sampler.shortfall(*plan.arms) or sampler.shortfall(
             *(a.extra() for a in plan.arms)
         )
         if shortfall and not paired.alarming:
-            raise sampler.explained(shortfall)
+            raise sampler.shortfall_error(shortfall)
         warnings = (*sampler.warnings(*plan.arms), *_plan_warnings(plan), *paired.warnings)
         replay = Replay(
             **structs.asdict(structs.replace(paired, warnings=warnings)),

@@ -11,6 +11,7 @@ from evallock.experiments.decisions.causes import Cause
 from evallock.experiments.decisions.paired import Design, Paired
 from evallock.lock.evidence import Evidence
 from evallock.runs.documents import BrokenDocument, read_document
+from evallock.runs.folder import RunsFolder
 from evallock.runs.wording import Edit
 from evallock.text.hunks import Hunk
 
@@ -81,10 +82,10 @@ def read_result(path: Path) -> Result:
     return result
 
 
-def results_in(runs_folder: Path) -> list[Result]:
-    """Oldest first. Other JSON that a team keeps there is passed over."""
+def results_in(runs_folder: RunsFolder) -> list[Result]:
+    """Oldest first. Other JSON that a team keeps there is skipped."""
     results = []
-    for path in runs_folder.glob("*.json"):
+    for path in runs_folder.result_paths():
         with suppress(BrokenDocument):
             results.append(read_result(path))
     return sorted(results, key=lambda result: result.experiment.finished)

@@ -24,7 +24,7 @@ from evallock.text import some_of
 _ONLY = Arm("")
 
 
-class Finished(Struct, frozen=True):
+class FinishedRun(Struct, frozen=True):
     run: Run
     samples: list[Sample]
     warnings: list[str]
@@ -58,7 +58,7 @@ def plan_run(project: Project, options: Options) -> RunPlan:
     return RunPlan(folders, folders.cost([_ONLY], repeats), repeats)
 
 
-def run_cases(plan: RunPlan, grader: Grader, controls: Controls) -> Finished:
+def run_cases(plan: RunPlan, grader: Grader, controls: Controls) -> FinishedRun:
     with open_sampler(plan.folders, grader, controls) as sampler:
         sampler.sample(draws_of([_ONLY], plan.folders.setup.cases, plan.repeats))
         return _finished(plan.folders, sampler, [])
@@ -85,15 +85,17 @@ def plan_regrade(project: Project, run: Run, options: Options) -> RegradePlan:
     return RegradePlan(folders, run, warnings)
 
 
-def regrade_cases(plan: RegradePlan, grader: Grader, controls: Controls) -> Finished:
+def regrade_cases(plan: RegradePlan, grader: Grader, controls: Controls) -> FinishedRun:
     """Make a new run of the same replies under today's box. The model is not asked."""
     with open_sampler(plan.folders, grader, controls, plan.source) as sampler:
         sampler.regrade(_ONLY.name, plan.folders.setup.cases)
         return _finished(plan.folders, sampler, plan.warnings)
 
 
-def _finished(folders: ExperimentFolders, sampler: ModelSampler, warnings: list[str]) -> Finished:
+def _finished(
+    folders: ExperimentFolders, sampler: ModelSampler, warnings: list[str]
+) -> FinishedRun:
     if shortfall := sampler.shortfall(_ONLY):
-        raise sampler.explained(shortfall)
-    samples = [sampler.queue.samples[slot] for slot in sorted(sampler.queue.samples)]
-    return Finished(Run(folders.folder(_ONLY)), samples, [*warnings, *sampler.warnings(_ONLY)])
+        raise sampler.shortfall_error(shortfall)
+    warnings = [*warnings, *sampler.warnings(_ONLY)]
+    return FinishedRun(Run(folders.folder(_ONLY)), sampler.samples(_ONLY), warnings)

@@ -13,11 +13,9 @@ from evallock.models.exchange import Message, Request
 from evallock.patches import apply_reply, unified_diff
 from evallock.project import Case, Project
 from evallock.runs.records import Sample
-from evallock.runs.sample_queue import Order
-from evallock.runs.store import Slot
 from evallock.verdicts import Verdict
 
-# After FAIL_VISIBLE the oracle needs mending, and until then a PASS would prove little.
+# After FAIL_VISIBLE the oracle needs fixing, and until then a PASS would prove little.
 _FINAL = (Verdict.PASS, Verdict.FAIL_VISIBLE)
 _QUOTED_CHARACTERS = 3000
 _ATTEMPTS = Arm("attempts")
@@ -38,17 +36,16 @@ def solve(
         setup, "solve", case.id, lambda folders: folders.folder(_ATTEMPTS).exists()
     )
     with open_sampler(folders, grader, controls) as sampler:
-        slot = Slot(folders.folder(_ATTEMPTS), case.id, 1)
+        attempt = 1
         while True:
-            sampler.queue.fill([Order(slot, request)])
-            if slot in sampler.queue.faults:
-                raise sampler.explained(f"attempt {slot.repeat} ended in an error.")
-            sample = sampler.queue.samples[slot]
+            sample = sampler.ask(_ATTEMPTS, case.id, attempt, request)
+            if sample is None:
+                raise sampler.shortfall_error(f"attempt {attempt} ended in an error.")
             on_attempt(sample)
-            if sample.label in _FINAL or slot.repeat == attempts:
+            if sample.label in _FINAL or attempt == attempts:
                 return sample
             request = _continued(request, sample.reply, feedback(project, case, sample))
-            slot = slot._replace(repeat=slot.repeat + 1)
+            attempt += 1
 
 
 def feedback(project: Project, case: Case, sample: Sample) -> str:

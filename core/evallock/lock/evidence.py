@@ -1,8 +1,7 @@
 """The lock's `evidence`: the last change of the prompt, and what a replay made of it."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -13,7 +12,7 @@ from evallock.lock.history import History
 from evallock.lock.tasks import own_name, task_names, with_locked_cases
 from evallock.project import Project
 from evallock.project.lockfile import Lock
-from evallock.text import normalize, sha256
+from evallock.text import sha256
 
 KEY = "evidence"
 # Stands beside the paths of the prompt's files, for the decode parameters.
@@ -37,20 +36,13 @@ class Evidence(Struct, frozen=True, kw_only=True, omit_defaults=True):
     accepted: str = ""
 
     @property
-    def vouches(self) -> bool:
+    def allows_change(self) -> bool:
         harmless = self.outcome in ("better", "inconclusive") and not self.confirmed
         return harmless or bool(self.accepted.strip())
 
 
-class _Experiment(Struct):
-    finished: str
-    evidence: Evidence | None
-
-
-class _Result(Struct):
-    """As much of a stored replay or blame as a re-lock needs."""
-
-    experiment: _Experiment
+# What replays have measured, oldest first. Runs are stored a layer up, so callers pass this in.
+EvidenceReader = Callable[[Project], Sequence[Evidence]]
 
 
 def decode_hash(decode: Mapping[str, Any]) -> str:
@@ -72,7 +64,9 @@ def recorded_evidence(project: Project) -> Evidence | None:
     return msgspec.convert(lock[KEY], Evidence) if KEY in lock else None
 
 
-def record_evidence(new_lock: dict[str, Any], project: Project, history: History) -> None:
+def record_evidence(
+    new_lock: dict[str, Any], project: Project, history: History, read_evidence: EvidenceReader
+) -> None:
     """Put into the lock that is about to replace the project's what is known of the change."""
     try:
         recorded = recorded_evidence(project)
@@ -81,7 +75,7 @@ def record_evidence(new_lock: dict[str, Any], project: Project, history: History
     lock, required = msgspec.convert(new_lock, Lock), project.settings.lock.require_replay
     old, new = (locked_prompt_hashes(project, side) for side in (project.lock or Lock(), lock))
     # A refused change stays open, so a second edit cannot launder it.
-    is_open = recorded and required and not (recorded.vouches and is_current(recorded, old))
+    is_open = recorded and required and not (recorded.allows_change and is_current(recorded, old))
     refused = recorded.changes if recorded and is_open else {}
     old |= {name: change.before for name, change in refused.items()}
     tasks = _task_changes(project, history, lock, refused)
@@ -90,7 +84,7 @@ def record_evidence(new_lock: dict[str, Any], project: Project, history: History
     changes = changes_between(old, new)
     if recorded and not changes and not is_open:
         changes = recorded.changes if is_current(recorded, new) else {}
-    evidence = _best_evidence(project, changes, recorded) if changes else None
+    evidence = _best_evidence(changes, recorded, read_evidence(project)) if changes else None
     if evidence and (required or evidence.outcome != "unmeasured"):
         new_lock[KEY] = msgspec.to_builtins(evidence)
     else:
@@ -128,22 +122,11 @@ def _task_changes(
 
 
 def _best_evidence(
-    project: Project, changes: dict[str, Change], recorded: Evidence | None
+    changes: dict[str, Change], recorded: Evidence | None, stored: Sequence[Evidence]
 ) -> Evidence:
     known = recorded if recorded and recorded.changes == changes else None
-    if known and known.vouches:
+    if known and known.allows_change:
         return known
-    measured = [
-        (experiment.finished, experiment.evidence)
-        for experiment in _experiments(project)
-        if experiment.evidence and experiment.evidence.changes == changes
-    ]
-    if measured:
-        return max(measured, key=lambda pair: pair[0])[1]
+    if measured := [evidence for evidence in stored if evidence.changes == changes]:
+        return measured[-1]
     return known or Evidence(changes=changes, outcome="unmeasured")
-
-
-def _experiments(project: Project) -> Iterator[_Experiment]:
-    for path in (project.root / project.settings.paths.runs).glob("*.json"):
-        with suppress(OSError, ValueError, msgspec.DecodeError):
-            yield msgspec.json.decode(normalize(path.read_bytes()), type=_Result).experiment

@@ -19,7 +19,7 @@ from evallock.lock.changes import (
     setting_changes,
 )
 from evallock.lock.conflict import merge_sides
-from evallock.lock.evidence import record_evidence
+from evallock.lock.evidence import EvidenceReader, record_evidence
 from evallock.lock.hashes import EMPTY_SHA256, golden_hash, input_hashes
 from evallock.lock.history import History
 from evallock.project import BrokenProject, Overlay, Project, Snapshot, load_project
@@ -42,7 +42,11 @@ class Relocked(msgspec.Struct, frozen=True):
     notes: list[str]
 
 
-def relock(snapshot: Snapshot, only: Collection[str] | None = None) -> Relocked:
+def relock(
+    snapshot: Snapshot,
+    only: Collection[str] | None = None,
+    read_evidence: EvidenceReader = lambda project: (),
+) -> Relocked:
     """Accept every input as it is in the snapshot, or `only` these (see `Finding.input`)."""
     project, notes = _without_conflict(load_project(snapshot))
     if errors := [problem for problem in project.problems if problem.severity == "error"]:
@@ -64,7 +68,7 @@ def relock(snapshot: Snapshot, only: Collection[str] | None = None) -> Relocked:
         settings = [change for change in settings if change.name in only]
         _accept_files(lock, project, files, only)
         _accept_settings(lock, project, settings)
-    record_evidence(lock, project, history)
+    record_evidence(lock, project, history, read_evidence)
     path, content = project.settings.paths.lock, _serialize(lock)
     written = content != snapshot.peek(path)
     if written:

@@ -21,7 +21,7 @@ def steps_of(blame: Blame) -> dict[Cause, Comparison | None]:
     return {"box": blame.box, "model": blame.model, "prompt": blame.prompt}
 
 
-def blame_conclusion(blame: Blame) -> str:
+def blame_headline(blame: Blame) -> str:
     if not blame.causes:
         return f"Nothing is shown to have moved the score since {blame.baseline}."
     steps = steps_of(blame)
@@ -47,7 +47,7 @@ def blame_report(blame: Blame) -> Iterator[Block]:
     for reason in blame.inconclusive:
         yield Paragraph(f"The search among the edits is inconclusive. {reason}")
     yield Warnings(blame.warnings)
-    yield Paragraph(blame_conclusion(blame), "red" if blame.causes else "green")
+    yield Paragraph(blame_headline(blame), "red" if blame.causes else "green")
 
 
 def _effect_cells(step: Comparison | None) -> tuple[str, str, str]:

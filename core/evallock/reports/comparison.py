@@ -29,14 +29,14 @@ def piped_row(row: Row) -> str:
     return f"{row.kind:9} {row.case:44} A={a} B={b}"
 
 
-def comparison_conclusion(comparison: Comparison) -> str:
+def comparison_headline(comparison: Comparison) -> str:
     effect = f"{effect_words(comparison)}, {p_words(comparison.p_value)}"
     if comparison.outcome == "inconclusive":
         return f"No difference is shown: {effect}."
     return f"B is {comparison.outcome} than A: {effect}."
 
 
-def replay_conclusion(replay: Replay) -> str:
+def replay_headline(replay: Replay) -> str:
     effect = f"{effect_words(replay)}, {p_words(replay.p_value)}"
     confirmed = f"{plural(len(replay.confirmed), 'case')} ({some_of(replay.confirmed)})"
     if replay.same_prompt:
@@ -71,7 +71,7 @@ def comparison_summary(comparison: Comparison) -> Iterator[Block]:
     yield Bullets(list(_next_steps(comparison)))
     yield Bullets(list(_facts(comparison)))
     yield Warnings(comparison.warnings)
-    yield Paragraph(comparison_conclusion(comparison), _STYLES[comparison.outcome])
+    yield Paragraph(comparison_headline(comparison), _STYLES[comparison.outcome])
 
 
 def replay_summary(replay: Replay) -> Iterator[Block]:
@@ -92,9 +92,7 @@ def replay_summary(replay: Replay) -> Iterator[Block]:
     yield Bullets(list(_next_steps(replay)))
     yield Bullets([*_facts(replay), runs])
     yield Warnings([*filter(None, [replay.experiment.shortfall]), *replay.warnings])
-    yield Paragraph(
-        replay_conclusion(replay), "red" if replay.alarming else _STYLES[replay.outcome]
-    )
+    yield Paragraph(replay_headline(replay), "red" if replay.alarming else _STYLES[replay.outcome])
 
 
 def _count(tally: Tally) -> str:

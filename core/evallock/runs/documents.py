@@ -31,7 +31,7 @@ def read_document(path: Path, shape: type[T]) -> T:
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         advice = next(
             (words for key, words in _ADVICE.items() if f"at `$.{key}`" in str(error)),
-            "Mend or remove the file.",
+            "Fix or remove the file.",
         )
         raise BrokenDocument(f"cannot use {path}: {error}. {advice}") from error
 

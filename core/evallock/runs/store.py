@@ -1,6 +1,5 @@
 """One run on disk. Each step of a sample is a file, so a kill at any moment loses nothing."""
 
-import os
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -60,14 +59,6 @@ class Slot(NamedTuple):
 
 class Run(NamedTuple):
     folder: Path
-
-    @classmethod
-    def find(cls, name: str, runs_folder: Path) -> "Run":
-        """By the path of its folder, or by its id."""
-        for folder in (Path(name), runs_folder / name):
-            if folder.is_dir():
-                return cls(Path(os.path.abspath(folder)))
-        raise UsageError(f"there is no run `{name}`, here or in {runs_folder}.")
 
     @property
     def id(self) -> str:
@@ -135,11 +126,6 @@ def checked_run_id(name: str) -> str:
             "`-`, and do not start with a dot."
         )
     return name
-
-
-def runs_in(folder: Path) -> list[Run]:
-    """Every run in the runs folder, foreign ones included, by name."""
-    return [Run(path) for path in sorted(folder.glob("[!.]*/")) if any(sample_files(path))]
 
 
 def now() -> str:

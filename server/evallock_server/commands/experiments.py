@@ -22,27 +22,27 @@ T = TypeVar("T")
 
 async def replay(request: Request, arguments: Experiment) -> "Replay":
     from evallock.experiments.replay import ReplayOptions, plan_replay, run_replay
-    from evallock.reports.comparison import replay_conclusion
+    from evallock.reports.comparison import replay_headline
 
     session, project = await request.fresh_project(arguments.uri)
     options = ReplayOptions(repeats=arguments.repeats or ReplayOptions().repeats)
     plan = await asyncio.to_thread(plan_replay, project, session.history, options)
     result = await _conduct(request, arguments, "replay", plan.cost, partial(run_replay, plan))
     await session.refresh()
-    request.tell(replay_conclusion(result), warning=result.alarming)
+    request.tell(replay_headline(result), warning=result.alarming)
     return result
 
 
 async def blame(request: Request, arguments: Experiment) -> "Blame":
     from evallock.experiments.blame import BlameOptions, plan_blame, run_blame
-    from evallock.reports.blame import blame_conclusion
+    from evallock.reports.blame import blame_headline
 
     session, project = await request.fresh_project(arguments.uri)
     options = BlameOptions(repeats=arguments.repeats or BlameOptions().repeats)
     plan = await asyncio.to_thread(plan_blame, project, options)
     result = await _conduct(request, arguments, "blame", plan.cost, partial(run_blame, plan))
     await session.refresh()
-    request.tell(blame_conclusion(result), warning=bool(result.causes))
+    request.tell(blame_headline(result), warning=bool(result.causes))
     return result
 
 

@@ -90,7 +90,7 @@ def run_paired(
     cases = _largest(fallen, design)
     extra = interleaved(a.extra(), b.extra(), cases, design.extra_repeats)
     suspects = [_suspect(case, extra, either_way=False) for case in cases]
-    return _conclude(comparison, suspects, len(fallen), levels), sides
+    return _with_suspects(comparison, suspects, len(fallen), levels), sides
 
 
 def run_shuffled(sampler: Sampler, a: Arm, b: Arm, design: Design, levels: Levels) -> Paired:
@@ -113,7 +113,7 @@ def run_shuffled(sampler: Sampler, a: Arm, b: Arm, design: Design, levels: Level
     ]
     extra = _sample(sampler, a.extra(), b.extra(), draws)
     suspects = [_suspect(case, extra, either_way=True) for case in cases]
-    return _conclude(comparison, suspects, len(moved), levels)
+    return _with_suspects(comparison, suspects, len(moved), levels)
 
 
 def _sample(sampler: Sampler, a: Arm, b: Arm, draws: Sequence[Draw]) -> Sides:
@@ -142,7 +142,7 @@ def _suspect(case: str, extra: Sides, *, either_way: bool) -> Suspect:
     return Suspect(case, a, b, tails.two_sided if either_way else tails.worse)
 
 
-def _conclude(
+def _with_suspects(
     comparison: Comparison, suspects: Sequence[Suspect], eligible: int, levels: Levels
 ) -> Paired:
     if eligible > len(suspects):

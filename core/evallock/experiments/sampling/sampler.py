@@ -21,8 +21,9 @@ from evallock.grading import Grader, bundle_for
 from evallock.host.storage import cache_folder
 from evallock.models import open_provider
 from evallock.models.client import Client, Traffic
+from evallock.models.exchange import Request
 from evallock.runs.provenance import reply_warnings
-from evallock.runs.records import Answer
+from evallock.runs.records import Answer, Sample
 from evallock.runs.sample_queue import Order, Progress, SampleQueue
 from evallock.runs.scores import Score, Scores
 from evallock.runs.store import Run, Slot, checked_run_id
@@ -82,14 +83,14 @@ class ExperimentFolders:
 
     @property
     def result_path(self) -> Path:
-        return self.setup.runs_folder / f"{self.id}.json"
+        return self.setup.runs_folder.result_path(self.id)
 
     def folder(self, arm: Arm) -> Path:
         if arm.name in RUN_ARMS:
-            return self.setup.runs_folder / f"{self.id}{RUN_ARMS[arm.name]}"
+            return self.setup.runs_folder.path / f"{self.id}{RUN_ARMS[arm.name]}"
         # These have no record of their inputs, so their names keep other inputs' samples out.
         digest = sha256(encode(f"{self.setup.digest} {sorted(arm.edits)}"))
-        return self.setup.runs_folder / TRIALS_FOLDER / self.id / f"{arm.name}-{digest[:8]}"
+        return self.setup.runs_folder.path / TRIALS_FOLDER / self.id / f"{arm.name}-{digest[:8]}"
 
     def slots(self, draws: Sequence[Draw]) -> list[Slot]:
         by_arm = {arm: self.folder(arm) for arm in {draw.arm for draw in draws}}
@@ -116,7 +117,7 @@ class ModelSampler:
     def __init__(
         self, folders: ExperimentFolders, queue: SampleQueue, baseline: Run | None
     ) -> None:
-        self.queue = queue
+        self._queue = queue
         self.renders = folders.setup.renders
         self._folders, self._setup, self._baseline = folders, folders.setup, baseline
 
@@ -124,10 +125,10 @@ class ModelSampler:
         for arm in {draw.arm for draw in draws if draw.arm.name in RUN_ARMS}:
             Run(self._folders.folder(arm)).begin(self._setup.inputs(arm.edits))
         slots = dict(zip(draws, self._folders.slots(draws), strict=True))
-        self.queue.fill(
+        self._queue.fill(
             [Order(slot, self._setup.request(d.arm.edits, d.case)) for d, slot in slots.items()]
         )
-        samples = self.queue.samples
+        samples = self._queue.samples
         return {d: Score.of(samples[slot].label) for d, slot in slots.items() if slot in samples}
 
     def regrade(self, name: str, cases: Sequence[str]) -> Scores:
@@ -139,20 +140,28 @@ class ModelSampler:
             Run(folder).begin(info.inputs.graded_by(self._setup.inputs()), self._baseline.id)
         answers = [answer for answer in self._baseline.answers() if answer.case in wanted]
         orders = [Order(Slot(folder, answer.case, answer.repeat), answer) for answer in answers]
-        self.queue.fill(orders)
+        self._queue.fill(orders)
         scores: dict[str, dict[str, Score]] = {}
         for slot, _ in orders:
-            if sample := self.queue.samples.get(slot):
+            if sample := self._queue.samples.get(slot):
                 scores.setdefault(slot.case, {})[str(slot.repeat)] = Score.of(sample.label)
         return scores
 
+    def ask(self, arm: Arm, case: str, repeat: int, request: Request) -> Sample | None:
+        """Send a request that no version of the prompt makes. None if it ends in an error."""
+        slot = Slot(self._folders.folder(arm), case, repeat)
+        self._queue.fill([Order(slot, request)])
+        return self._queue.samples.get(slot)
+
+    def samples(self, *arms: Arm) -> list[Sample]:
+        wanted, samples = set(map(self._folders.folder, arms)), self._queue.samples
+        return [samples[slot] for slot in sorted(samples) if slot.run in wanted]
+
     def warnings(self, *arms: Arm) -> list[str]:
         """About the replies of these arms, and the errors of all."""
-        wanted = {self._folders.folder(arm) for arm in arms}
-        replies = [sample for slot, sample in self.queue.samples.items() if slot.run in wanted]
         lock = self._setup.project.lock
-        warnings = reply_warnings(replies, lock.model_id_reported if lock else None)
-        if faults := self.queue.faults:
+        warnings = reply_warnings(self.samples(*arms), lock.model_id_reported if lock else None)
+        if faults := self._queue.faults:
             cases = sorted({slot.case for slot in faults})
             warnings.append(
                 f"{plural(len(faults), 'error')} in {some_of(cases)} left no sample, and "
@@ -164,10 +173,10 @@ class ModelSampler:
         """Why errors have left these arms too little data, if they have."""
         set_aside = self._setup.project.settings.gate.set_aside
         for folder in map(self._folders.folder, arms):
-            graded = Counter(slot.case for slot in self.queue.samples if slot.run == folder)
+            graded = Counter(slot.case for slot in self._queue.samples if slot.run == folder)
             failed = Counter(
                 slot.case
-                for slot in self.queue.faults
+                for slot in self._queue.faults
                 if slot.run == folder and (slot.case not in set_aside or not graded)
             )
             if bare := sorted(failed.keys() - graded.keys()):
@@ -177,9 +186,9 @@ class ModelSampler:
                 return f"Errors took {failed.total()} of the {total} samples of {folder.name}."
         return None
 
-    def explained(self, shortfall: str) -> EvallockError:
+    def shortfall_error(self, shortfall: str) -> EvallockError:
         """The error to end with. It may quote an oracle, so it is shown and never stored."""
-        commonest = Counter(fault.message for fault in self.queue.faults.values()).most_common(1)
+        commonest = Counter(fault.message for fault in self._queue.faults.values()).most_common(1)
         opening = shortfall[0].lower() + shortfall[1:]
         return EvallockError("\n".join([opening, *(message for message, _ in commonest)]))
 

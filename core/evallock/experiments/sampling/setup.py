@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
-from pathlib import Path
 
 import msgspec
 from msgspec import structs
@@ -20,6 +19,7 @@ from evallock.project.positions import toml_span
 from evallock.project.root import SETTINGS_FILE
 from evallock.project.shown import shown_code
 from evallock.prompts import TemplateProblem
+from evallock.runs.folder import RunsFolder
 from evallock.runs.records import Box, CaseInputs, Inputs
 from evallock.runs.wording import Wording, aligned, edits_between, with_edits
 from evallock.text import encode, sha256
@@ -58,7 +58,7 @@ class Setup:
         self.old, self.new = aligned(old or today, today)
         self.edits = tuple(edits_between(self.old, self.new, SETTINGS_FILE, self._line_of))
         self.all_edits = frozenset(range(len(self.edits)))
-        self.runs_folder: Path = project.root / project.settings.paths.runs
+        self.runs_folder = RunsFolder.of(project)
         self._shown = shown or {}
         self._versions: dict[frozenset[int], Requests] = {}
 

@@ -12,7 +12,7 @@ from evallock.lock.tasks import with_locked_cases
 from evallock.lock.writing import missing_lock_error
 from evallock.project import BrokenProject, Project, load_project
 from evallock.project.git import Repository
-from evallock.runs.store import INFO_FILE, Run
+from evallock.runs.folder import RunsFolder
 from evallock.runs.wording import Wording
 from evallock.text import encode, some_of
 
@@ -66,8 +66,8 @@ def locked_wording(project: Project, history: History, cases: Iterable[str]) -> 
 def _stored_texts(project: Project, digests: dict[str, str]) -> dict[str, str]:
     """After a squash merge or in a shallow clone, a run may have the text that git lacks."""
     found = {path: "" for path, digest in digests.items() if digest == EMPTY_SHA256}
-    for file in (project.root / project.settings.paths.runs).glob(f"*/{INFO_FILE}"):
-        if len(found) < len(digests) and (info := Run(file.parent).info()):
+    for run in RunsFolder.of(project).runs():
+        if len(found) < len(digests) and (info := run.info()):
             found |= {
                 path: text
                 for path, text in info.inputs.wording.texts.items()

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from evallock.experiments.results import results_in
 from evallock.reports.html.columns import pass_rate
 from evallock.reports.html.subject import Measured, Subject
 from evallock.runs.documents import BrokenDocument
-from evallock.runs.store import Run, runs_in
+from evallock.runs.folder import RunsFolder
+from evallock.runs.store import Run
 
 MOST_RUNS_IN_TREND = 12
 _REACHES = (0.02, 0.04, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1.0)
@@ -62,7 +62,7 @@ def rate_height(rate: float) -> str:
     return f"{96 - 84 * rate:.2f}%"
 
 
-def trend(subject: Subject, runs_folder: Path) -> list[TrendPoint]:
+def trend(subject: Subject, runs_folder: RunsFolder) -> list[TrendPoint]:
     if not subject.columns:
         return []
     shown = {column.run: column.scores for column in subject.columns}
@@ -85,19 +85,19 @@ def trend(subject: Subject, runs_folder: Path) -> list[TrendPoint]:
     ]
 
 
-def _trend_runs(subject: Subject, runs_folder: Path) -> list[Run]:
+def _trend_runs(subject: Subject, runs_folder: RunsFolder) -> list[Run]:
     """The runs that were named, if they are a series. Else the latest in the runs folder too."""
     own = [column.run for column in subject.columns]
     is_series = subject.kind == "comparison" and len(own) > 2
-    if is_series or any(run.folder.parent != runs_folder for run in own):
+    if is_series or any(run.folder.parent != runs_folder.path for run in own):
         return own
-    ordered = _in_order_of_time({*own, *runs_in(runs_folder)}, runs_folder)
+    ordered = _in_order_of_time({*own, *runs_folder.runs()}, runs_folder)
     others = [run for run in ordered if run not in own]
     kept = {*own, *others[len(own) - MOST_RUNS_IN_TREND :]}
     return [run for run in ordered if run in kept]
 
 
-def _in_order_of_time(runs: Set[Run], runs_folder: Path) -> list[Run]:
+def _in_order_of_time(runs: Set[Run], runs_folder: RunsFolder) -> list[Run]:
     """A foreign run has no date, so those come first, by name."""
     started = dict.fromkeys((run.id for run in runs), "")
     for run in runs:

@@ -15,12 +15,15 @@ from evallock.reports.html.edits import shown_edits
 from evallock.reports.html.grid import Details, OracleTexts, grid_rows
 from evallock.reports.html.subject import Subject
 from evallock.reports.outline import Block, Bullets, Diff, Paragraph, Table, Warnings
+from evallock.runs.folder import RunsFolder
 from evallock.text import plural, printable
 
 _ASSETS = Path(__file__).with_name("assets")
 
 
-def render_page(subject: Subject, runs_folder: Path, oracle: OracleTexts | None = None) -> str:
+def render_page(
+    subject: Subject, runs_folder: RunsFolder, oracle: OracleTexts | None = None
+) -> str:
     details = Details(oracle or {})
     rows = grid_rows(subject.columns, subject.comparison, details)
     style, script = (_ASSETS.joinpath(name).read_text("utf-8") for name in ("page.css", "page.js"))
@@ -70,7 +73,7 @@ def _notes(subject: Subject) -> Sequence[Block]:
             case Warnings() | Diff():
                 return False
             case Paragraph(text):
-                return text != subject.conclusion
+                return text != subject.headline
             case Table(_, rows):
                 return bool(rows) and subject.kind != "blame"
             case Bullets(items):

@@ -14,16 +14,17 @@ from evallock.errors import UsageError
 from evallock.experiments.decisions.paired import Paired
 from evallock.experiments.results import Blame, Culprit, Replay, read_result
 from evallock.project.root import SETTINGS_FILE
-from evallock.reports.blame import STEP_MEANINGS, blame_conclusion, blame_report, steps_of
+from evallock.reports.blame import STEP_MEANINGS, blame_headline, blame_report, steps_of
 from evallock.reports.comparison import (
-    comparison_conclusion,
+    comparison_headline,
     comparison_summary,
-    replay_conclusion,
+    replay_headline,
     replay_summary,
 )
 from evallock.reports.html.columns import Column, read_column
 from evallock.reports.outline import Block, Bullets, Warnings
 from evallock.reports.run import run_report
+from evallock.runs.folder import RunsFolder
 from evallock.runs.provenance import reply_warnings
 from evallock.runs.store import Run
 from evallock.runs.wording import Edit, aligned, edits_between
@@ -41,7 +42,7 @@ class Measured(NamedTuple):
 class Subject(Struct, frozen=True, kw_only=True):
     kind: Literal["run", "comparison", "replay", "blame"]
     title: str
-    conclusion: str
+    headline: str
     tone: Direction = "inconclusive"
     columns: Sequence[Column]
     # What the command that made the data prints.
@@ -54,7 +55,9 @@ class Subject(Struct, frozen=True, kw_only=True):
     comparison: Comparison | None = None
 
 
-def subject_named(names: Sequence[str], runs_folder: Path, set_aside: Collection[str]) -> Subject:
+def subject_named(
+    names: Sequence[str], runs_folder: RunsFolder, set_aside: Collection[str]
+) -> Subject:
     """A name is a run's folder or id, or the file or id of a stored replay or blame."""
     results = [path for name in names if (path := _result_path(name, runs_folder))]
     if results and len(names) > 1:
@@ -64,14 +67,14 @@ def subject_named(names: Sequence[str], runs_folder: Path, set_aside: Collection
         return (
             _of_replay(result, folder) if isinstance(result, Replay) else _of_blame(result, folder)
         )
-    runs = [Run.find(name, runs_folder) for name in names]
+    runs = [runs_folder.find(name) for name in names]
     return _of_run(runs[0]) if len(runs) == 1 else _of_runs(runs, set_aside)
 
 
-def _result_path(name: str, runs_folder: Path) -> Path | None:
-    if Path(name).is_dir() or (runs_folder / name).is_dir():
+def _result_path(name: str, runs_folder: RunsFolder) -> Path | None:
+    if Path(name).is_dir() or runs_folder.run(name).folder.is_dir():
         return None
-    places = (Path(name), runs_folder / f"{name}.json", Path(f"{name}.json"))
+    places = (Path(name), runs_folder.result_path(name), Path(f"{name}.json"))
     return next((path for path in places if path.is_file()), None)
 
 
@@ -85,7 +88,7 @@ def _of_run(run: Run) -> Subject:
     return Subject(
         kind="run",
         title=run.id,
-        conclusion=f"{run.id} passes {column.pass_rate:.1%} ({size}).",
+        headline=f"{run.id} passes {column.pass_rate:.1%} ({size}).",
         columns=[column],
         blocks=[*(block for block in facts if isinstance(block, Bullets)), Warnings(warnings)],
     )
@@ -102,7 +105,7 @@ def _of_runs(runs: Sequence[Run], set_aside: Collection[str]) -> Subject:
     return Subject(
         kind="comparison",
         title=f"{runs[0].id} to {runs[-1].id}",
-        conclusion=comparison_conclusion(comparison),
+        headline=comparison_headline(comparison),
         tone=comparison.outcome,
         columns=columns,
         blocks=list(comparison_summary(comparison)),
@@ -119,7 +122,7 @@ def _of_replay(replay: Replay, folder: Path) -> Subject:
     return Subject(
         kind="replay",
         title=experiment.id,
-        conclusion=replay_conclusion(replay),
+        headline=replay_headline(replay),
         tone="worse" if replay.alarming else replay.outcome,
         columns=columns,
         blocks=[*replay_summary(replay), missing],
@@ -146,7 +149,7 @@ def _of_blame(blame: Blame, folder: Path) -> Subject:
     return Subject(
         kind="blame",
         title=experiment.id,
-        conclusion=blame_conclusion(blame),
+        headline=blame_headline(blame),
         tone=tone if guilty else "inconclusive",
         columns=columns,
         blocks=[*blame_report(blame), missing],
