@@ -2,11 +2,13 @@
 
 from evallock.patches.applying import Applied, apply_reply
 from evallock.patches.edits import BadPatch, OutsideSources
+from evallock.patches.git_diffs import MAX_DIFF_BYTES
 from evallock.patches.paths import may_mean
 from evallock.patches.reply import MAX_REPLY_BYTES, named_paths
 from evallock.patches.writing import unified_diff
 
 __all__ = [
+    "MAX_DIFF_BYTES",
     "MAX_REPLY_BYTES",
     "Applied",
     "BadPatch",

@@ -18,7 +18,7 @@ _GIT_FIELD = re.compile(
     r"|(?:dis)?similarity index|Binary files|GIT binary) (.*)"
 )
 _SPECIAL_MODE = re.compile(r"\b1[26]0000$")
-_NOTE = re.compile(r"\t| \d{4}-\d\d-\d\d| \([\w ]+\)$")
+_NOTE = re.compile(r" \d{4}-\d\d-\d\d| \([\w ]+\)$")
 _EPOCH = re.compile(r"\t(?:1970-01-01|1969-12-31) \d\d:\d\d:00(?:\.0+)? ")
 _BINARY = re.compile(r"Binary files (.+?) and (.+) differ$")
 _ENVELOPE = re.compile(r"\*\*\* (Update|Add|Delete) File: *(.+)")
@@ -33,7 +33,7 @@ def read_diff(cursor: Cursor) -> bool:
         edit = _edit_between(line, _name(binary[1]), _name(binary[2]))
         edit.action = "binary"
     elif text.startswith("diff --git "):
-        edit = _read_git_header(cursor)
+        edit = read_git_header(cursor)
     elif at_file_header(cursor):
         edit = _edit_between(line, *_read_names(cursor))
     else:
@@ -66,7 +66,7 @@ def read_envelope(cursor: Cursor) -> bool:
     return True
 
 
-def _read_git_header(cursor: Cursor) -> Edit:
+def read_git_header(cursor: Cursor) -> Edit:
     line, text = cursor.take()
     old, new = _git_names(text[:_MAX_HEADER].removeprefix("diff --git ").strip())
     fields = {}
@@ -74,6 +74,8 @@ def _read_git_header(cursor: Cursor) -> Edit:
         fields[field[1]] = field[2].strip()
         cursor.take()
     edit = _edit_between(line, *(_read_names(cursor) if at_file_header(cursor) else (old, new)))
+    if edit.path == new and old[1:] == new[1:] and old[1:2] == "/" and old != new:
+        edit.path = new[2:]  # A prefix that is not b/, on a file that has no old side.
     if "new file mode" in fields:
         edit.action = "create"
     elif "deleted file mode" in fields:
@@ -86,7 +88,7 @@ def _read_git_header(cursor: Cursor) -> Edit:
             edit = Edit(line, new, action=action, old_path=old)
     if any(_SPECIAL_MODE.search(value) for value in fields.values()):
         edit.action = "link"
-    elif fields.keys() & {"Binary files", "GIT binary"}:
+    elif fields.keys() & {"Binary files", "GIT binary"} and edit.action != "delete":
         edit.action = "binary"
     return edit
 
@@ -110,7 +112,8 @@ def _read_names(cursor: Cursor) -> tuple[str | None, str | None]:
 
 def _name(text: str) -> str | None:
     """A header's path, or None for no file, which `diff -N` marks with the start of Unix time."""
-    name = _unquote(_NOTE.split(text.strip(), maxsplit=1)[0].strip())
+    name, tab, _ = text.lstrip().partition("\t")
+    name = _unquote((name if tab else _NOTE.split(name.strip(), maxsplit=1)[0]).strip())
     return None if name.endswith("dev/null") or _EPOCH.search(text) else name
 
 

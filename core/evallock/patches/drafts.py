@@ -7,6 +7,8 @@ from msgspec import Struct
 from evallock.patches.edits import BadPatch, Hunk, Step
 from evallock.patches.placement import Fit, Haystack, place
 
+_BOM = "\ufeff"
+
 # A line's text, and the line of the reply that wrote it or has it as context.
 Row = tuple[str, int | None]
 
@@ -20,6 +22,16 @@ class Draft(Struct, frozen=True):
         lines = text.removesuffix("\n").split("\n") if text else []
         return cls(tuple((line, None) for line in lines), not text or text.endswith("\n"))
 
+    def saved_like(self, original: str) -> "Draft":
+        """With the BOM and the CRLF line ends that `plain` takes off `original`."""
+        rows = list(self.rows)
+        if _is_crlf(original):
+            ended = len(rows) - (not self.final_newline)
+            rows[:ended] = [(f"{text}\r", origin) for text, origin in rows[:ended]]
+        if rows and original.startswith(_BOM):
+            rows[0] = (_BOM + rows[0][0], rows[0][1])
+        return Draft(tuple(rows), self.final_newline)
+
     @property
     def lines(self) -> list[str]:
         return [text for text, _ in self.rows]
@@ -31,6 +43,31 @@ class Draft(Struct, frozen=True):
     @property
     def origins(self) -> dict[int, int]:
         return {line: origin for line, (_, origin) in enumerate(self.rows, 1) if origin}
+
+
+def plain(text: str) -> str:
+    """A file as a reply quotes it. One with mixed line ends keeps them, line by line."""
+    return (text.replace("\r\n", "\n") if _is_crlf(text) else text).removeprefix(_BOM)
+
+
+def _is_crlf(text: str) -> bool:
+    return 0 < text.count("\r\n") == text.count("\n")
+
+
+def patched_exactly(draft: Draft, path: str, hunks: list[Hunk]) -> Draft:
+    """The draft with each hunk made at the line that it states, where it must fit to the letter."""
+    rows: list[Row] = []
+    lines, position, final_newline = draft.lines, 0, draft.final_newline
+    for hunk in hunks:
+        start, old = hunk.start or 0, hunk.old
+        if not position <= start <= len(lines) or lines[start : start + len(old)] != old:
+            raise BadPatch(f"The hunk does not fit {path}.", hunk.line)
+        rows += draft.rows[position:start]
+        rows += [(step.text, step.number) for step in hunk.steps if step.mark != "-"]
+        position = start + len(old)
+        if hunk.final_newline is not None and position == len(lines):
+            final_newline = hunk.final_newline
+    return Draft((*rows, *draft.rows[position:]), final_newline)
 
 
 def patched(draft: Draft, path: str, hunks: list[Hunk]) -> tuple[Draft, list[str]]:

@@ -98,6 +98,8 @@ class Reading(Struct):
     listings: list[Block] = []
     repairs: list[str] = []
     problems: list[BadPatch] = []
+    # It is a well-formed git diff, to be applied to the letter.
+    is_exact: bool = False
 
 
 def squeeze(text: str) -> str:

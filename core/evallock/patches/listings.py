@@ -1,12 +1,13 @@
 """Picks out the code blocks that are new versions of whole files, from quotes and examples."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from msgspec import Struct
 
 from evallock.cpp.lexer import is_header, is_unit
 from evallock.patches.captions import Caption, caption_of, path_alone
-from evallock.patches.drafts import Draft
+from evallock.patches.drafts import Draft, plain
 from evallock.patches.edits import BadPatch, Block, Line
 from evallock.patches.hunk_reader import CUT_OFF
 from evallock.patches.outlines import Outline
@@ -34,9 +35,10 @@ class Listing(Struct):
 
 
 def find_listings(
-    blocks: list[Block], sources: Mapping[str, str | None], scope: Scope
+    blocks: list[Block], scope: Scope, on_outside: Callable[[str, int], None]
 ) -> Iterator[Listing]:
-    outlines = {path: Outline(text or "") for path, text in sources.items()}
+    """`on_outside` is told the path and the line of each block that is some other file."""
+    outline_of = cache(lambda path: Outline(plain(scope.text(path) or "")))
     for block in blocks:
         lines = _code_lines(block)
         if not lines:
@@ -44,14 +46,17 @@ def find_listings(
         outline = Outline("".join(f"{line.text}\n" for line in lines))
         caption = caption_of(block)
         named = scope.meanings(caption.path) if caption.path else []
-        if caption.path and caption.firm and not named:
+        if caption.path and caption.firm and scope.paths.keys().isdisjoint(named):
             # A program under a name of the model's own is an example of use.
-            is_example = "main{" in outline.entities and not scope.is_other_file(caption.path)
-            if _is_excerpt(caption, outline):
+            if "main{" in outline.entities and not scope.is_other_file(caption.path):
+                named = []
+            elif not named:
+                if not _is_excerpt(caption, outline):
+                    on_outside(caption.path, lines[0].number)
                 continue
-            if not is_example:
-                raise scope.outside(caption.path, lines[0].number)
+        named = [path for path in named if caption.firm or path in scope.paths]
         firm = caption.firm and bool(named)
+        outlines = {path: outline_of(path) for path in (*scope.shown, *named)}
         if path := _subject(outline, caption, named, outlines):
             source = outlines[path]
             is_quote = outline.quotes(source)

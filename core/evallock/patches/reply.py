@@ -9,6 +9,7 @@ from evallock.patches.cursor import Cursor
 from evallock.patches.diffs import read_diff, read_envelope
 from evallock.patches.edits import BadPatch, Block, Edit, Line, Reading, squeeze
 from evallock.patches.enclosures import code_blocks
+from evallock.patches.git_diffs import read_git_diff
 from evallock.patches.hunk_reader import looks_like_a_change, read_hunks
 from evallock.patches.paths import without_side
 from evallock.patches.search_replace import read_search_replace
@@ -35,8 +36,7 @@ def read_reply(reply: str, sources: Iterable[str] = ()) -> Reading:
         elif block.fenced:
             fence = "a code fence" if block.closed else "a code fence that is never closed"
             reading.repairs.insert(0, f"took the edit out of {fence}")
-    if sum(len(edit.hunks) or 1 for edit in reading.edits) + len(reading.listings) > MAX_HUNKS:
-        raise BadPatch(f"The reply has more than {MAX_HUNKS} hunks and code blocks.")
+    check_count(reading)
     if reading.edits and not reply.endswith("\n") and not reading.repairs:
         reading.repairs.append("supplied the newline after the last line")
     return reading
@@ -45,9 +45,13 @@ def read_reply(reply: str, sources: Iterable[str] = ()) -> Reading:
 def named_paths(reply: str) -> list[str]:
     """The paths that the reply's edits name, in order."""
     try:
-        reading = read_reply(reply)
+        reading = read_git_diff(reply, raw=False) or read_reply(reply)
     except BadPatch:
         return []
+    return paths_in(reading)
+
+
+def paths_in(reading: Reading) -> list[str]:
     paths = [path for edit in reading.edits for path in (edit.path, edit.old_path)]
     captions = [caption_of(block) for block in reading.listings if block.fenced]
     paths += [caption.path for caption in captions if caption.firm]
@@ -55,13 +59,22 @@ def named_paths(reply: str) -> list[str]:
     return list(dict.fromkeys(without_side(path) for path in paths if path))
 
 
-def _lines(reply: str, reading: Reading) -> list[Line]:
+def check_size(reply: str) -> None:
     if len(reply[: MAX_REPLY_BYTES + 1].encode(errors="replace")) > MAX_REPLY_BYTES:
         raise BadPatch(f"The reply is larger than {MAX_REPLY_BYTES >> 20} MiB.")
     if reply.count("\n") > MAX_LINES:
         raise BadPatch(f"The reply has more than {MAX_LINES:,} lines.")
     if "\0" in reply:
         raise BadPatch("The reply holds NUL bytes. If it is UTF-16, save it as UTF-8.")
+
+
+def check_count(reading: Reading) -> None:
+    if sum(len(edit.hunks) or 1 for edit in reading.edits) + len(reading.listings) > MAX_HUNKS:
+        raise BadPatch(f"The reply has more than {MAX_HUNKS} hunks and code blocks.")
+
+
+def _lines(reply: str, reading: Reading) -> list[Line]:
+    check_size(reply)
     if "\r" in reply.strip() and "\n" not in reply:
         raise BadPatch("The reply's lines end in CR alone. Save it with LF or CRLF line ends.")
     if re.search(r"(?m)^\x1b\[[\d;]*m(?:diff |--- |@@|[-+])", reply):

@@ -1,0 +1,69 @@
+"""Reads a reply that is a well-formed git diff and nothing else, by its counts, as git does.
+
+Such a diff may hold any text at all, so none of the guesses that chat replies need are made.
+"""
+
+import re
+
+from evallock.patches.cursor import Cursor
+from evallock.patches.diffs import read_git_header
+from evallock.patches.edits import Block, Hunk, Line, Reading, Step
+
+# An agent's diff may hold large files that are then dropped.
+MAX_DIFF_BYTES = 32 << 20
+
+_HUNK_HEADER = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
+_BINARY_DATA = re.compile(r"(?:(?:literal|delta) \d+|[A-Za-z][!-~]{5,})?$")
+_START = re.compile(r"\n*diff --git [^\r\n]*\n")
+_CONTEXT_LINES = 3
+
+
+def read_git_diff(reply: str, *, raw: bool) -> Reading | None:
+    """With `raw`, the CR that ends a line of a hunk, or the BOM that starts one, is its text."""
+    if len(reply) > MAX_DIFF_BYTES or not _START.match(reply):
+        return None
+    reading = Reading(is_exact=True)
+    lines = [Line(*line) for line in enumerate(reply.removesuffix("\n").split("\n"), 1)]
+    cursor = Cursor(Block(lines), reading, frozenset())
+    while cursor:
+        if not cursor.peek():
+            cursor.take()
+            continue
+        if not cursor.peek().startswith("diff --git "):
+            return None
+        edit = read_git_header(cursor)
+        is_binary = cursor.peek(-1) == "GIT binary patch"
+        while is_binary and cursor and _BINARY_DATA.match(cursor.peek()):
+            cursor.take()
+        while header := _HUNK_HEADER.match(cursor.peek()):
+            if (hunk := _read_hunk(cursor, header, raw)) is None:
+                return None
+            edit.hunks.append(hunk)
+        if edit.action == "change" and not edit.hunks:
+            return None
+        cursor.add(edit)
+    if not reply.endswith("\n"):
+        cursor.repair("supplied the newline after the last line")
+    return reading
+
+
+def _read_hunk(cursor: Cursor, header: re.Match[str], raw: bool) -> Hunk | None:
+    old, new = int(header[2] or 1), int(header[3] or 1)
+    hunk = Hunk(cursor.take().number, [], start=int(header[1]) - (old > 0), counts_hold=True)
+    while old or new or cursor.peek().startswith("\\ "):
+        # A program that trims a diff takes the blank context at its end too.
+        if not cursor and not old == new <= _CONTEXT_LINES:
+            return None
+        number, line = cursor.take() if cursor else Line(cursor.number, "")
+        mark, text = line[:1] or " ", line[1:]
+        if mark == "\\" and hunk.steps:
+            hunk.final_newline = hunk.steps[-1].mark == "-"
+            continue
+        old, new = old - (mark != "+"), new - (mark != "-")
+        if mark not in " +-" or old < 0 or new < 0:
+            return None
+        if not line:
+            cursor.repair("read empty lines as blank context")
+        text = text if raw else text.rstrip("\r").removeprefix("\ufeff")
+        hunk.steps.append(Step(mark, text, number))
+    return hunk

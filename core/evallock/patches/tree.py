@@ -1,0 +1,166 @@
+"""The sources, as a reply's edits so far have left them."""
+
+from collections import defaultdict
+from pathlib import PurePosixPath
+
+from evallock.patches.drafts import Draft, patched, patched_exactly, plain, widened
+from evallock.patches.edits import Ambiguous, BadPatch, Edit, Hunk
+from evallock.patches.listings import Listing, choose_version
+from evallock.patches.outlines import Outline
+from evallock.patches.paths import Scope
+
+_NO_TARGET = "The edit does not say which file it is for."
+
+
+class Tree:
+    """With `is_exact`, it takes the edits of a git diff, and sees every byte of a file."""
+
+    def __init__(self, scope: Scope, repairs: list[str], *, is_exact: bool) -> None:
+        self.repairs = list(repairs)
+        self._scope = scope
+        self._is_exact = is_exact
+        self._drafts: dict[str, Draft | None] = {}
+        self._hunks: defaultdict[str, list[Hunk]] = defaultdict(list)
+
+    def changed_files(self) -> dict[str, str | None]:
+        texts = {path: self._saved(path, draft) for path, draft in self._drafts.items()}
+        changed = {path: text for path, text in texts.items() if text != self._scope.text(path)}
+        order = [path for path in self._scope.paths if path in changed]
+        return {path: changed[path] for path in (*order, *changed)}
+
+    def origins(self, path: str) -> dict[int, int] | None:
+        draft = self._drafts[path]
+        return draft.origins if draft else None
+
+    def check_new_paths(self) -> None:
+        """No file system holds a file and a folder under one name."""
+        written = {path for path, draft in self._drafts.items() if draft}
+        new = [path for path in written if path not in self._scope.paths]
+        files = written | (self._scope.paths.keys() - self._drafts.keys()) if new else set()
+        for path in sorted(new):
+            folders = set(map(str, PurePosixPath(path).parents[:-1]))
+            others = folders - self._drafts.keys()
+            is_folder = any(file.startswith(f"{path}/") for file in files)
+            if is_folder or folders & files or any(map(self._scope.exists, others)):
+                raise BadPatch(f"The patch creates {path}, where a file or a folder is in the way.")
+
+    def make(self, edit: Edit) -> None:
+        """Make an edit to the one source that it can mean and that it fits."""
+        results, refusals = {}, []
+        for path in self._scope.targets(edit):
+            try:
+                results[path] = self._result(edit, path)
+            except BadPatch as refusal:
+                refusals.append(refusal)
+        if not results:
+            raise max(refusals, key=_helpfulness, default=BadPatch(_NO_TARGET, edit.line))
+        if len(results) > 1 or any(isinstance(x, Ambiguous) for x in refusals):
+            raise BadPatch("The edit fits several sources. It must name its file.", edit.line)
+        [(path, (draft, repairs))] = results.items()
+        # In a git diff, another file may already have taken the old name.
+        if edit.action == "rename" and not (self._is_exact and self._origin(edit) in self._drafts):
+            self._drafts[self._origin(edit)] = None
+        self._drafts[path] = draft
+        self._hunks[path] += edit.hunks
+        self.repairs += [*_path_repairs(edit, path), *repairs]
+
+    def take_whole_files(self, listings: list[Listing]) -> None:
+        edited = self.changed_files()
+        for path in dict.fromkeys(listing.path for listing in listings):
+            shown = [listing for listing in listings if listing.path == path]
+            if edited or any(not x.is_quote and not x.flaw for x in listings):
+                shown = [x for x in shown if not x.is_quote]
+            if path in edited:
+                _check_agreement(shown, f"{self._scope.text(path) or ''}\n{edited[path] or ''}")
+            elif version := choose_version(shown):
+                self._drafts[path] = version.draft
+                line = version.lines[0].number
+                self.repairs.append(f"line {line}: took the code as the whole of {path}")
+
+    def _original(self, path: str) -> Draft | None:
+        text = self._scope.text(path)
+        return None if text is None else Draft.of(text if self._is_exact else plain(text))
+
+    def _draft(self, path: str) -> Draft | None:
+        return self._drafts[path] if path in self._drafts else self._original(path)
+
+    def _saved(self, path: str, draft: Draft | None) -> str | None:
+        if draft is None:
+            return None
+        return (draft if self._is_exact else draft.saved_like(self._scope.text(path) or "")).text
+
+    def _origin(self, edit: Edit) -> str:
+        origins = self._scope.meanings(edit.old_path or "")
+        if len(origins) != 1:
+            raise BadPatch(f"{edit.old_path} could be any of {', '.join(origins)}.", edit.line)
+        return origins[0]
+
+    def _result(self, edit: Edit, path: str) -> tuple[Draft | None, list[str]]:
+        if edit.action == "binary":
+            raise BadPatch(f"The patch changes {path} as a binary file.", edit.line)
+        is_moved = edit.action in ("rename", "copy")
+        if self._is_exact:
+            draft = self._original(self._origin(edit)) if is_moved else self._draft(path)
+            return _exact_result(edit, path, draft), []
+        draft = self._draft(self._origin(edit) if is_moved else path)
+        if edit.action == "create":
+            return _created(edit, path, replaces=draft is not None)
+        if draft is None and (not edit.hunks or edit.path is None or edit.hunks[0].old):
+            raise BadPatch(f"The patch changes {path}, which does not exist yet.", edit.line)
+        draft = draft or Draft()
+        if edit.action == "search":
+            return patched(draft, path, [widened(draft, edit.hunks[0])])
+        if edit.action == "delete":
+            if edit.hunks and patched(draft, path, edit.hunks)[0].text.strip():
+                raise BadPatch(f"The patch deletes {path}, but not all of its lines.", edit.line)
+            return None, []
+        return self._changed(draft, path, edit.hunks)
+
+    def _changed(self, draft: Draft, path: str, hunks: list[Hunk]) -> tuple[Draft, list[str]]:
+        try:
+            return patched(draft, path, hunks)
+        except BadPatch:
+            if not self._hunks[path]:
+                raise
+        # Two diffs of one file are either a series, or both written against the original.
+        return patched(self._original(path) or Draft(), path, self._hunks[path] + hunks)
+
+
+def _exact_result(edit: Edit, path: str, draft: Draft | None) -> Draft | None:
+    result = patched_exactly(draft or Draft(), path, edit.hunks)
+    is_partial = edit.action == "delete" and edit.hunks and result.rows
+    if (draft is None) != (edit.action == "create") or is_partial:
+        raise BadPatch(f"The patch does not fit {path}.", edit.line)
+    return None if edit.action == "delete" else result
+
+
+def _created(edit: Edit, path: str, *, replaces: bool) -> tuple[Draft, list[str]]:
+    draft, repairs = patched(Draft(), path, edit.hunks)
+    if replaces:
+        if line := Outline(draft.text).elision(Outline("")):
+            raise BadPatch(f"The reply leaves out part of {path}.", draft.origins[line])
+        repairs.append(f"line {edit.line}: replaced {path}, which the patch calls new")
+    return draft, repairs
+
+
+def _check_agreement(listings: list[Listing], old_and_new: str) -> None:
+    edited = Outline(old_and_new)
+    for listing in listings:
+        if not listing.flaw and not listing.outline.code_lines <= edited.code_lines:
+            message = f"The reply edits {listing.path}, and also gives a different version of it."
+            raise BadPatch(message, listing.lines[0].number)
+
+
+def _path_repairs(edit: Edit, path: str) -> list[str]:
+    if edit.path is None:
+        return [f"line {edit.line}: took the edit to be for {path}, the one source that it fits"]
+    names = [edit.path.removeprefix("./")]
+    if edit.old_path or edit.action in ("create", "delete"):
+        # `diff -ru old new` puts a folder of its own before each path.
+        names += [edit.old_path or "", edit.path.partition("/")[2]]
+    return [] if path in names else [f"read the path {edit.path} as {path}"]
+
+
+def _helpfulness(refusal: BadPatch) -> tuple[bool, int]:
+    """Of the sources that an edit failed on, one with some text to show is the likely target."""
+    return isinstance(refusal, Ambiguous), len(str(refusal))
