@@ -2,6 +2,8 @@
 
     python -m bench.humaneval humanevalpack_cpp.jsonl [--every N]
 
+docs/guides/humaneval.md says where the data comes from.
+
 evallock starts from an empty cache, with its sandbox on. A plain build is the problem's own head,
 the solution and one test in one file, judged by its exit status. Exits 1 if any verdict differs.
 """
@@ -27,7 +29,6 @@ from evallock.project import Overlay, WorkingTree, load_project
 
 FLAGS = ["-std=c++17", "-O0", "-w", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 SECONDS = 10
-TARGET = 3
 
 
 class Solution(NamedTuple):
@@ -54,13 +55,12 @@ def passes(solution: Solution, test: str) -> bool:
             return False
 
 
-def plain_verdict(solution: Solution) -> tuple[str, float]:
-    started = time.monotonic()
+def plain_verdict(solution: Solution) -> str:
     problem = solution.problem
     hidden = passes(solution, problem.test)
     visible = passes(solution, problem.example_test or "") if problem.has_visible_test else hidden
     verdicts = [["FAIL_BOTH", "FAIL_VISIBLE"], ["OVERFIT", "PASS"]]
-    return verdicts[visible][hidden], time.monotonic() - started
+    return verdicts[visible][hidden]
 
 
 def evallock_verdicts(
@@ -129,19 +129,17 @@ def main() -> int:
     ours, our_seconds = evallock_verdicts(problems, solutions)
     started = time.monotonic()
     with ThreadPoolExecutor(processor_count()) as pool:
-        plain, durations = zip(*pool.map(plain_verdict, solutions), strict=True)
-    parallel_seconds = time.monotonic() - started
+        plain = list(pool.map(plain_verdict, solutions))
+    plain_seconds = time.monotonic() - started
 
     misses = [row for row in zip(solutions, ours, plain, strict=True) if row[1] != row[2]]
     for solution, our, their in misses:
         print(f"{solution.problem.task_id} {solution.kind}: evallock {our}, plain {their}")
     print(f"{len(solutions) - len(misses)} of {len(solutions)} verdicts agree")
-    print(f"evallock, cold cache           {our_seconds:7.1f} s   (target: {TARGET}x)")
-    for label, seconds in [
-        ("plain, one at a time (summed)", sum(durations)),
-        (f"plain, on {processor_count()} cores", parallel_seconds),
-    ]:
-        print(f"{label:30} {seconds:7.1f} s   {seconds / our_seconds:.1f}x")
+    print(
+        f"on {processor_count()} cores: evallock {our_seconds:.1f} s, "
+        f"plain {plain_seconds:.1f} s, {plain_seconds / our_seconds:.1f}x"
+    )
     return int(bool(misses))
 
 
