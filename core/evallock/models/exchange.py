@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol
 from msgspec import Struct
 
 from evallock.errors import EvallockError
+from evallock.models.steps import AgentWork
 
 
 class Message(Struct, frozen=True):
@@ -17,6 +18,8 @@ class Request(Struct, frozen=True):
     system: str
     messages: tuple[Message, ...]
     decode: Mapping[str, Any]
+    # The id of the case, whose files an agent is given.
+    case: str = ""
 
     @property
     def text(self) -> str:
@@ -35,6 +38,8 @@ class Reply(Struct, frozen=True, kw_only=True):
     truncated: bool = False
     input_tokens: int | None = None
     output_tokens: int | None = None
+    # Set where the reply is the diff of an agent's workspace.
+    agent: AgentWork | None = None
 
 
 class Provider(Protocol):

@@ -1,0 +1,48 @@
+"""What a run keeps of how an agent came to its diff."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Turn(Struct, frozen=True):
+    """`role` is system, user, assistant or tool."""
+
+    role: str
+    text: str
+
+
+class Call(Struct, frozen=True):
+    """A tool that the model asked the agent to run."""
+
+    name: str
+    arguments: str
+
+
+class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One request to the model, and its answer."""
+
+    # What the request held that the conversation so far did not.
+    sent: tuple[Turn, ...] = ()
+    said: str = ""
+    calls: tuple[Call, ...] = ()
+    model: str | None = None
+    input_tokens: int | None = None
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+    # The parameters and provider-side tools that the gateway took out of the request.
+    removed: tuple[str, ...] = ()
+    # Why there is no answer, where the gateway or the provider refused the request.
+    refusal: str | None = None
+
+
+Ending = Literal["exit", "steps", "tokens", "time", "memory", "processes", "disk"]
+
+
+class AgentWork(Struct, frozen=True, kw_only=True):
+    # `exit` where the agent ended by itself, and otherwise the limit that stopped it.
+    ended_by: Ending
+    exit_status: int
+    steps: tuple[Step, ...] = ()
+    # The end of what it printed.
+    output: str = ""
