@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(argv: Sequence[str]) -> int:
     parser = Parser(prog="evallock-hook", description="evallock's pre-commit hooks.")
     parser.add_argument("hook", choices=HOOKS, help=" ".join(f"{n}: {h}" for n, h in HOOKS.items()))
-    parser.add_argument("--no-sandbox", action="store_true", help="build and run unconfined")
+    parser.add_argument("--no-sandbox", action="store_true", help="build and run with no sandbox")
     arguments = parser.parse_args(argv)
     commit = PendingCommit(Repository.required(Path.cwd()).top())
     hook = import_module(f"evallock_hooks.{arguments.hook}")

@@ -117,7 +117,7 @@ class Session:
         reported = ""
         while True:
             await self._pace.next_turn()
-            # Whatever went wrong, the next change may mend it, so watching goes on.
+            # Whatever went wrong, the next change may fix it, so watching goes on.
             [outcome] = await asyncio.gather(self.refresh(), return_exceptions=True)
             failure = outcome if isinstance(outcome, BaseException) else None
             if failure is not None and repr(failure) != reported:

@@ -33,7 +33,7 @@ def test_a_hint_that_quotes_the_oracle_is_held_back(lab, server):
     assert not any("secret_" in seen.text for seen in server.requests)
 
 
-def test_it_stops_when_the_oracle_needs_mending(lab, server):
+def test_it_stops_when_the_oracle_needs_fixing(lab, server):
     server.play(wrap_patch("return index == 9 && size == 4 ? 0 : index % size;"))
     done = lab.evallock("solve", "wrap")
     assert (done.returncode, len(server.requests)) == (3, 1)

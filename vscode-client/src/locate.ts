@@ -18,7 +18,7 @@ export async function locateServer(): Promise<string> {
   }
   const untrusted = vscode.workspace.isTrusted
     ? ""
-    : " Programs inside this workspace are passed over until you trust it.";
+    : " Programs inside this workspace are skipped until you trust it.";
   throw new Error(
     setting
       ? `The setting evallock.server.path names ${setting}, which cannot be run.${untrusted}`

@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--budget",
         type=whole_number,
         metavar="N",
-        help="requests for finding the guilty edit (default: as many as the replay takes)",
+        help="requests for finding the edit to blame (default: as many as the replay takes)",
     )
     add_seed_option(parser)
     add_design_options(parser)

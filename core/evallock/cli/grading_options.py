@@ -13,7 +13,7 @@ def add_grading_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--no-sandbox",
         action="store_true",
-        help="build and run patches unconfined, with your files and network in their reach",
+        help="build and run patches with no sandbox, so they can reach your files and network",
     )
     parser.add_argument(
         "--scheduler", metavar="ADDRESS", help="grade on the Dask cluster at this address"

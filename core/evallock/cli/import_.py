@@ -87,5 +87,5 @@ def _measure(
             faults[str(result)].append(problem.id)
     for fault, ids in faults.items():
         subject = ids[0] if len(ids) == 1 else f"{ids[0]} and {len(ids) - 1} more"
-        explain(("warning: ", "yellow"), f"presumed FAIL_BOTH for {subject}: {fault}")
+        explain(("warning: ", "yellow"), f"assumed FAIL_BOTH for {subject}: {fault}")
     return verdicts

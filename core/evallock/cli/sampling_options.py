@@ -59,7 +59,7 @@ def add_traffic_options(parser: ArgumentParser) -> None:
     for flag, kind, default, what in (
         ("--concurrency", positive, _DEFAULTS.concurrency, "requests at a time"),
         ("--timeout", positive, int(_DEFAULTS.timeout), "seconds to wait for a reply"),
-        ("--retries", whole_number, _DEFAULTS.retries, "further tries after an outage"),
+        ("--retries", whole_number, _DEFAULTS.retries, "further tries after a provider fails"),
     ):
         group.add_argument(
             flag, type=kind, default=default, metavar="N", help=f"{what} (default: %(default)s)"

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 
 _FAILURES: dict[Reason, str] = {
     "assert": "failed an assertion",
-    "asan": "met a memory error (AddressSanitizer)",
-    "ubsan": "met undefined behaviour (UndefinedBehaviorSanitizer)",
+    "asan": "had a memory error (AddressSanitizer)",
+    "ubsan": "had undefined behaviour (UndefinedBehaviorSanitizer)",
     "leak": "leaked memory",
-    "tsan": "met a data race (ThreadSanitizer)",
+    "tsan": "had a data race (ThreadSanitizer)",
     "uninit": "read uninitialized memory",
     "timeout": "ran out of time",
     "memory": "ran out of memory",

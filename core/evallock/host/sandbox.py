@@ -93,7 +93,7 @@ def working_kind(warden: Path, scratch: Path) -> Kind:
         complaints.append(f"\n  {kind}: {trial.stderr.strip() or f'exit status {trial.status}'}")
     raise MachineFault(
         "no sandbox works on this machine. Install bubblewrap and allow user namespaces, or use "
-        "Linux 5.13 or later with Landlock. To run patches unconfined, pass --no-sandbox."
+        "Linux 5.13 or later with Landlock. To run patches without one, pass --no-sandbox."
         + "".join(complaints)
     )
 

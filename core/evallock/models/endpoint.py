@@ -109,5 +109,5 @@ def _public(url: str) -> str:
     try:
         parts = urlsplit(url)
     except ValueError as error:
-        raise Unusable(f"the model's address is not a URL ({error}). Mend `base_url`.") from error
+        raise Unusable(f"the model's address is not a URL ({error}). Fix `base_url`.") from error
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

@@ -132,7 +132,7 @@ class Repository:
         return contents
 
     def ignored(self, paths: Iterable[str]) -> list[str]:
-        """Those of these files that `git add` would pass over."""
+        """Those of these files that `git add` would skip."""
         options = ["--others", "--ignored", "--exclude-standard", "--directory", "-z"]
         found = set(self._records("ls-files", *options))
         return sorted(

@@ -28,7 +28,7 @@ class Sampler(Protocol):
         """Start the draws in this order. One that ends in an error is left out of the answer."""
 
     def regrade(self, name: str, cases: Sequence[str]) -> Scores:
-        """Grade the baseline's replies to these cases afresh, and keep the result under `name`."""
+        """Grade the baseline's replies to these cases again, and keep the result under `name`."""
 
     def renders(self, edits: frozenset[int], cases: Sequence[str]) -> bool:
         """Whether the old prompt with only these edits can be sent for these cases."""

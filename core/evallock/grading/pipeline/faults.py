@@ -159,5 +159,5 @@ def _broken(trial: Trial, when: str, failure: Outcome) -> EvallockError:
     )
     return EvallockError(
         f"case `{trial.area.bundle.case.id}` fails to build{place} {when}. "
-        "Mend the case, its `libraries` or its flags." + (f"\n{failure.message}" if is_safe else "")
+        "Fix the case, its `libraries` or its flags." + (f"\n{failure.message}" if is_safe else "")
     )
