@@ -1,14 +1,9 @@
 """The source file of an imported problem: a stub, and the same file with a solution in it."""
 
 import re
-from functools import cache
-from typing import NamedTuple
-
-import tree_sitter_cpp
-from tree_sitter import Language, Parser
 
 from evallock.cpp import lexer
-from evallock.text import decode, encode
+from evallock.cpp.syntax import Declaration, declarations
 
 STUB_BODY = '    throw "not implemented";\n}\n'
 # The benchmarks' own harnesses put these before every solution, so models' samples rely on them.
@@ -20,13 +15,6 @@ _HEADERS = (
 _INCLUDE = re.compile(r"^[ \t]*#[ \t]*include[ \t]*<([^>\n]+)>[ \t]*\n", re.M)
 _IN_CSTRING = re.compile(r"(?:str|mem)[a-z]{3,5}|r?index")
 _FENCE = re.compile(r"^[ \t]*```", re.M)
-
-
-class _Function(NamedTuple):
-    name: str
-    # In bytes.
-    start: int
-    end: int
 
 
 def open_braces(code: str) -> int:
@@ -84,25 +72,12 @@ def _code_in(sample: str, wanted: str) -> str:
 
 
 def _without(code: str, names: set[str]) -> str:
-    content = encode(code)
     for function in reversed(_functions(code)):
         if function.name in names:
-            content = content[: function.start] + content[function.end :]
-    return decode(content)
+            code = code[: function.start] + code[function.end :]
+    return code
 
 
-def _functions(code: str) -> list[_Function]:
+def _functions(code: str) -> list[Declaration]:
     """The functions that the code defines outside any class or namespace."""
-    found = []
-    for node in Parser(_language()).parse(encode(code)).root_node.children:
-        definition = node.children[-1] if node.type == "template_declaration" else node
-        declarator = definition.child_by_field_name("declarator")
-        if definition.type == "function_definition" and declarator and declarator.text:
-            name = decode(declarator.text).partition("(")[0].strip("&* \t\n")
-            found.append(_Function(name, node.start_byte, node.end_byte))
-    return found
-
-
-@cache
-def _language() -> Language:
-    return Language(tree_sitter_cpp.language())
+    return [x for x in declarations(code) if x.kind == "function" and x.scope == "file"]

@@ -4,9 +4,9 @@ import re
 from functools import cached_property
 
 from evallock.cpp import lexer
+from evallock.cpp.syntax import declarations
 from evallock.text import line_at
 
-_TYPE_WORDS = frozenset({"class", "struct", "union", "enum"})
 _PARTS = r"(?:code|file|class|implementation|methods?|functions?|members|includes|definitions)"
 _ELISION = re.compile(
     rf"""^\W*(?:\.\.\.|…)
@@ -42,20 +42,9 @@ class Outline:
     @cached_property
     def entities(self) -> set[str]:
         """Its types, and its functions, each marked as defined or only declared."""
-        found: set[str] = set()
-        statement: list[str] = []
-        depth = 0
-        for token in Outline(re.sub(r"(?m)^[ \t]*#.*", "", self.text)).code:
-            if depth:
-                depth += (token == "{") - (token == "}")
-            elif token in ("{", "}", ";"):
-                entity, is_scope = _entity(statement, token)
-                found.update(entity)
-                depth = int(token == "{" and not is_scope)
-                statement = []
-            else:
-                statement.append(token)
-        return found
+        marks = {"type": "", "function": "{", "prototype": ";"}
+        found = (each for each in declarations(self.text) if each.kind in marks)
+        return {each.name.rpartition("::")[2] + marks[each.kind] for each in found}
 
     def share_of(self, source: "Outline") -> float:
         """How much of a source this text has its own version of."""
@@ -89,15 +78,3 @@ class Outline:
 
 def _text_at(found: list[re.Match[str]], index: int) -> str:
     return found[index][0] if index < len(found) else ""
-
-
-def _entity(statement: list[str], end: str) -> tuple[list[str], bool]:
-    """What a statement outside any function declares, and whether its braces hold more."""
-    if "(" in statement[1:]:
-        return [statement[statement.index("(", 1) - 1] + end], False
-    if end != "{" or "=" in statement:
-        return [], False
-    starts = [index for index, word in enumerate(statement[:-1]) if word in _TYPE_WORDS]
-    if starts:
-        return [statement[starts[-1] + 1]], True
-    return [], "namespace" in statement or "extern" in statement
