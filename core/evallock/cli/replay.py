@@ -25,6 +25,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="store_true",
         help="run today's prompt in two orders, to see noise and state that leaks between cases",
     )
+    old.add_argument(
+        "--model", metavar="NAME", help="compare [models.NAME] with [model], on today's prompt"
+    )
     parser.add_argument(
         "--if-changed", action="store_true", help="do nothing when the two prompts are the same"
     )
@@ -43,9 +46,10 @@ def run(arguments: Namespace) -> int:
         id=arguments.id,
         against=arguments.against,
         same_prompt=arguments.same_prompt,
+        model=arguments.model,
     )
     plan = plan_replay(project, History(project.root), options)
-    if arguments.if_changed and not plan.folders.setup.edits:
+    if arguments.if_changed and not plan.sides_differ:
         explain(f"Nothing differs from {plan.against}, so there is nothing to replay.")
         return 0
     replay = run_plan(arguments, plan, run_replay)

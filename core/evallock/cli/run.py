@@ -14,12 +14,15 @@ from evallock.reports.run import run_report
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", metavar="NAME", help="sample [models.NAME] in place of [model]")
     add_design_options(parser)
     add_grading_options(parser)
 
 
 def run(arguments: Namespace) -> int:
-    options = Options(cases=arguments.cases, repeats=arguments.repeats, id=arguments.id)
+    options = Options(
+        cases=arguments.cases, repeats=arguments.repeats, id=arguments.id, model=arguments.model
+    )
     plan = plan_run(open_project(Path.cwd()), options)
     finished = run_plan(arguments, plan, run_cases)
     if finished is None:

@@ -23,6 +23,8 @@ class Options(Struct, frozen=True, kw_only=True):
     repeats: int = DEFAULT_REPEATS
     seed: int = 0
     id: str | None = None
+    # A `[models]` table: what `run` samples, and what `replay` sets beside `[model]`.
+    model: str | None = None
 
 
 def design_for(setup: Setup, options: Options) -> Design:
@@ -46,6 +48,7 @@ def record(
     against: str,
     paired: Paired | None,
     shortfall: str | None,
+    model_b: str | None = None,
 ) -> Experiment:
     setup = folders.setup
     changes = changes_between(setup.old.hashes(), setup.new.hashes())
@@ -72,6 +75,7 @@ def record(
         measured={name: change.after for name, change in changes.items()},
         shortfall=shortfall,
         evidence=evidence,
+        model_b=model_b,
     )
 
 

@@ -19,6 +19,7 @@ from evallock.grading import Grader
 from evallock.lock.changes import setting_changes
 from evallock.lock.history import History
 from evallock.project import Project
+from evallock.runs.differences import differences
 from evallock.runs.documents import write_document
 
 
@@ -35,10 +36,17 @@ class ReplayPlan(Plan):
     arms: tuple[Arm, Arm]
     against: str
 
+    @property
+    def sides_differ(self) -> bool:
+        a, b = map(self.folders.inputs, self.arms)
+        return bool(self.folders.setup.edits or differences(a, b).everything)
+
 
 def plan_replay(project: Project, history: History, options: ReplayOptions) -> ReplayPlan:
     cases = select_cases(project, options.cases)
-    if options.same_prompt:
+    if options.model is not None:
+        against, old = "[model]", None
+    elif options.same_prompt:
         against, old = "itself", None
     elif options.against is None:
         against, old = "the locked prompt", locked_wording(project, history, cases)
@@ -47,9 +55,10 @@ def plan_replay(project: Project, history: History, options: ReplayOptions) -> R
         old = wording_at(project, options.against, cases)
     setup = Setup(project, cases, old)
     setup.check_requests()
+    setup_b = setup.for_model(options.model)
     design = design_for(setup, options)
-    folders = folders_for(setup, options, "replay", design, options.same_prompt)
-    arms = Arm("a"), Arm("b", setup.all_edits)
+    folders = folders_for(setup, options, "replay", design, options.same_prompt, setup_b.digest)
+    arms = Arm("a"), Arm("b", setup.all_edits, options.model)
     most_extra = (
         design.most_shuffled_requests if options.same_prompt else design.most_extra_requests
     )
@@ -79,7 +88,9 @@ def run_replay(plan: ReplayPlan, grader: Grader, controls: Controls) -> Replay:
         replay = Replay(
             **structs.asdict(structs.replace(paired, warnings=warnings)),
             same_prompt=same_prompt,
-            experiment=record(plan.folders, plan.design, plan.against, paired, shortfall),
+            experiment=record(
+                plan.folders, plan.design, plan.against, paired, shortfall, plan.options.model
+            ),
         )
         write_document(plan.folders.result_path, replay)
     return replay
@@ -87,14 +98,15 @@ def run_replay(plan: ReplayPlan, grader: Grader, controls: Controls) -> Replay:
 
 def _plan_warnings(plan: ReplayPlan) -> list[str]:
     setup, warnings = plan.folders.setup, []
-    if not setup.edits and not plan.options.same_prompt:
+    if not plan.sides_differ and not plan.options.same_prompt:
         warnings.append(
             f"Nothing differs from {plan.against}, so this measures noise. For a change that is "
             "locked already, or that the lock does not cover, use --against an earlier commit."
         )
     lock = setup.project.lock
     changes = setting_changes(setup.project.settings, lock) if lock else []
-    if others := [change.name for change in changes if change.table != "decode"]:
+    shared = ("toolchain", "limits") if plan.options.model else ("toolchain", "limits", "model")
+    if others := [change.name for change in changes if change.table in shared]:
         warnings.append(
             f"Both sides used today's {', '.join(others)}, not the locked. "
             "`evallock blame` measures that change."

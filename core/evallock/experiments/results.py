@@ -35,6 +35,8 @@ class Experiment(Struct, frozen=True, kw_only=True):
     shortfall: str | None
     # What a re-lock records. None unless the whole change was measured.
     evidence: Evidence | None
+    # The `[models]` table that B asked, where the sides differ in the model and not the prompt.
+    model_b: str | None = None
 
 
 class Replay(Paired, frozen=True, kw_only=True, tag_field="kind", tag="replay"):

@@ -43,7 +43,7 @@ class RegradePlan:
 
 
 def plan_run(project: Project, options: Options) -> RunPlan:
-    setup = Setup(project, select_cases(project, options.cases))
+    setup = Setup(project, select_cases(project, options.cases), model_table=options.model)
     setup.check_requests()
     repeats = options.repeats
     draws = draws_of([_ONLY], setup.cases, repeats)
@@ -72,7 +72,9 @@ def plan_regrade(project: Project, run: Run, options: Options) -> RegradePlan:
     cases = [case for case in select_cases(project, options.cases) if case in answered]
     if not cases:
         raise EvallockError(f"{run.id} has no reply to any of these cases.")
-    setup = Setup(project, cases)
+    # No model is asked, but a project may have only named ones.
+    table = None if project.settings.model else next(iter(project.settings.models), None)
+    setup = Setup(project, cases, model_table=table)
     if options.id is None:
         folders = ExperimentFolders.choose(
             setup, "regrade", run.id, lambda folders: folders.folder(_ONLY).exists()

@@ -3,14 +3,13 @@
 import json
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from evallock.lock.hashes import EMPTY_SHA256, file_matches, golden_matches
 from evallock.lock.history import History
 from evallock.project import Project
 from evallock.project.loading import golden_files
-from evallock.project.lockfile import Lock
+from evallock.project.lockfile import Lock, LockedSettings
 from evallock.project.paths import folder_of
 from evallock.project.schema import Settings, Toolchain
 
@@ -138,9 +137,9 @@ def setting_changes(settings: Settings, lock: Lock) -> list[SettingChange]:
     if lock.decode is not None:
         tables["decode"] = lock.decode, settings.decode
     if lock.settings is not None:
-        for table in ("model", "limits"):
-            sides = getattr(lock.settings, table), getattr(settings, table)
-            tables[table] = msgspec.to_builtins(sides[0]) or {}, msgspec.to_builtins(sides[1]) or {}
+        sides = lock.settings.as_json(), LockedSettings.of(settings).as_json()
+        for table in LockedSettings.__struct_fields__:
+            tables[table] = sides[0].get(table) or {}, sides[1].get(table) or {}
     return [
         SettingChange(table, key, locked.get(key), current.get(key))
         for table, (locked, current) in tables.items()

@@ -25,7 +25,7 @@ from evallock.lock.history import History
 from evallock.project import BrokenProject, Overlay, Project, Snapshot, load_project
 from evallock.project.globs import expand_glob
 from evallock.project.loading import golden_files
-from evallock.project.lockfile import CONFLICT_START, LOCK_VERSION
+from evallock.project.lockfile import CONFLICT_START, LOCK_VERSION, LockedSettings
 from evallock.project.root import SETTINGS_FILE
 from evallock.text import some_of
 from evallock.verdicts import GRADER_VERSION
@@ -120,7 +120,7 @@ def _accept_everything(lock: LockJson, project: Project) -> None:
         "sanitizers": settings.toolchain.sanitizers,
     }
     lock["lock_version"] = LOCK_VERSION
-    lock["settings"] = msgspec.to_builtins({"model": settings.model, "limits": settings.limits})
+    lock["settings"] = LockedSettings.of(settings).as_json()
     lock["files"] = input_hashes(project)
 
 
@@ -157,13 +157,15 @@ def _accept_settings(lock: LockJson, project: Project, changes: list[SettingChan
         if change.name == "toolchain.cc":
             _accept_compiler(lock, project)
         elif change.table == "model":  # Half of one model and half of another is no model.
-            lock["settings"]["model"] = msgspec.to_builtins(project.settings.model)
+            lock["settings"]["model"] = LockedSettings.of(project.settings).as_json()["model"]
         else:
-            holder = lock["settings"] if change.table == "limits" else lock
+            holder = lock["settings"] if change.table in ("limits", "models") else lock
             table = holder.setdefault(change.table, {})
             table[change.key] = change.current
             if change.current is None:
                 del table[change.key]
+            if change.table == "models" and not table:
+                del holder["models"]
 
 
 def _notes(project: Project, lock: LockJson) -> list[str]:

@@ -28,10 +28,25 @@ class CapReached(Unusable):
     """The user's cap on requests is spent."""
 
 
+class RequestCap:
+    """The clients of one job share it."""
+
+    def __init__(self, most: int | None) -> None:
+        self._most, self._sent, self._lock = most, 0, Lock()
+
+    def count_one(self) -> None:
+        with self._lock:
+            if self._sent == self._most:
+                raise CapReached(f"reached the cap of {self._most} on requests.")
+            self._sent += 1
+
+
 class Client:
-    def __init__(self, connect: Callable[[], Provider], traffic: Traffic) -> None:
+    def __init__(
+        self, connect: Callable[[], Provider], traffic: Traffic, cap: RequestCap | None = None
+    ) -> None:
         self.traffic = traffic
-        self.requests = 0
+        self._cap = cap or RequestCap(traffic.max_requests)
         self._connect = connect
         self._provider: Provider | None = None
         self._lock = Lock()
@@ -57,10 +72,8 @@ class Client:
     def _admitted(self) -> Provider:
         """Count one request against the cap. The first one connects."""
         with self._lock:
-            if self.requests == self.traffic.max_requests:
-                raise CapReached(f"reached the cap of {self.requests} on requests.")
+            self._cap.count_one()
             self._provider = self._provider or self._connect()
-            self.requests += 1
             return self._provider
 
     def _pause(self, attempt: int, outage: Outage) -> float:

@@ -68,11 +68,12 @@ class Document:
             self.report_at(line, column, f"invalid TOML: {what}")
         return None
 
-    def convert(self, value: Any, kind: type[T]) -> T | None:
+    def convert(self, value: Any, kind: type[T], at: KeyPath = ()) -> T | None:
+        """`at` is the place of the value in the document."""
         try:
             return msgspec.convert(value, kind)
         except msgspec.ValidationError as error:
-            self._report_invalid(value, str(error))
+            self._report_invalid(value, str(error), at)
         except UnicodeEncodeError:
             self.report((), "a string holds half of a surrogate pair", "Mend its `\\u` escape.")
         return None
@@ -116,7 +117,7 @@ class Document:
             )
         )
 
-    def _report_invalid(self, value: Any, error: str) -> None:
+    def _report_invalid(self, value: Any, error: str, at: KeyPath) -> None:
         what, _, place = error.partition(" - at `$")
         steps = re.findall(r"\.(\w+)|\[(\d+)\]", place)
         where: KeyPath = tuple(name or int(index) for name, index in steps)
@@ -124,15 +125,17 @@ class Document:
             for step in where:
                 value = value[step]
             if typo := near_miss(missing[1], value):
-                self.report_misspelt((*where, typo), missing[1])
+                self.report_misspelt((*at, *where, typo), missing[1])
             else:
-                self.report(where, f"the key `{missing[1]}` is missing", "Add it.")
+                self.report((*at, *where), f"the key `{missing[1]}` is missing", "Add it.")
             return
+        where = (*at, *where)
         name = ".".join(step for step in where if isinstance(step, str))
         what = what[0].lower() + what[1:].replace("enum value", "value")
         if name == "id" and "matching regex" in what:
             what = "not a valid id"
-        self.report(where, f"`{name}`: {what}" if name else what, _ADVICE.get(name, ""))
+        advice = _ADVICE.get(re.sub(r"^models\..*\.", "model.", name), "")
+        self.report(where, f"`{name}`: {what}" if name else what, advice)
 
 
 _SANITIZERS = "Choose from address, undefined, leak, thread, memory and valgrind."
@@ -155,6 +158,10 @@ def unknown_keys(
             yield (*where, key), tuple(field for field in fields if field not in value)
         elif isinstance(member, dict) and isinstance(getattr(typed, key), msgspec.Struct):
             yield from unknown_keys(member, getattr(typed, key), (*where, key))
+        elif isinstance(member, dict) and isinstance(getattr(typed, key), dict):
+            for name, item in getattr(typed, key).items():
+                if isinstance(item, msgspec.Struct):
+                    yield from unknown_keys(member[name], item, (*where, key, name))
         elif isinstance(member, list) and member and isinstance(member[0], dict):
             for index, item in enumerate(getattr(typed, key)):
                 yield from unknown_keys(member[index], item, (*where, key, index))

@@ -3,11 +3,12 @@
 import re
 from typing import Any
 
+import msgspec
 from msgspec import Struct, structs
 
 from evallock.project.document import Document
 from evallock.project.findings import Finding
-from evallock.project.schema import Limits, Model, Settings, Toolchain
+from evallock.project.schema import Limits, Model, NamedModel, Settings, Toolchain
 from evallock.project.settings import check_decode
 from evallock.project.snapshot import Snapshot
 
@@ -56,6 +57,17 @@ def _sanitizer_names(written: str | tuple[str, ...] | bool) -> tuple[str, ...]:
 class LockedSettings(Struct, frozen=True):
     model: Model | None = None
     limits: Limits = Limits()
+    models: dict[str, NamedModel] = {}
+
+    @classmethod
+    def of(cls, settings: Settings) -> "LockedSettings":
+        models = {name: model.without_prices() for name, model in settings.models.items()}
+        return cls(settings.model and settings.model.without_prices(), settings.limits, models)
+
+    def as_json(self) -> dict[str, Any]:
+        """A lock has no `models` until the project does, so older locks keep their bytes."""
+        tables = msgspec.to_builtins(self)
+        return {key: table for key, table in tables.items() if table or key != "models"}
 
 
 class Lock(Struct, frozen=True):

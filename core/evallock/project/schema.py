@@ -2,9 +2,9 @@
 
 import re
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from evallock.verdicts import Verdict
 
@@ -109,6 +109,22 @@ class Case(Struct, frozen=True, omit_defaults=True, dict=True):
         return next((canary for canary in self.canaries if canary.expect is Verdict.PASS), None)
 
 
+Price = Annotated[float, Meta(ge=0, le=1e9)]
+
+
+class Prices(Struct, frozen=True, omit_defaults=True):
+    """US dollars for a million tokens."""
+
+    input: Annotated[Price, Meta(description="For tokens sent.")]
+    output: Annotated[Price, Meta(description="For tokens received.")]
+    cached_input: Annotated[
+        Price | None, Meta(description="For tokens read from a cache. The default is `input`.")
+    ] = None
+    cache_write: Annotated[
+        Price | None, Meta(description="For tokens written to a cache. The default is `input`.")
+    ] = None
+
+
 class Model(Struct, frozen=True, omit_defaults=True):
     provider: Annotated[
         Literal["openai", "anthropic", "command"],
@@ -122,6 +138,17 @@ class Model(Struct, frozen=True, omit_defaults=True):
     ] = None
     api_key_env: Annotated[
         str | None, Meta(description="The environment variable that holds the key.")
+    ] = None
+    prices: Annotated[Prices | None, Meta(description="What it costs. This is not locked.")] = None
+
+    def without_prices(self) -> Self:
+        """A price moves no verdict, so locks and comparisons leave it out."""
+        return structs.replace(self, prices=None)
+
+
+class NamedModel(Model, frozen=True, omit_defaults=True):
+    decode: Annotated[
+        dict[str, Any] | None, Meta(description="Sent in place of all of [decode].")
     ] = None
 
 
@@ -171,3 +198,13 @@ class Settings(Struct, frozen=True):
     paths: Annotated[Paths, Meta(description="Other places for the project's files.")] = Paths()
     lock: Annotated[Locking, Meta(description="What the lock covers.")] = Locking()
     gate: Annotated[Gate, Meta(description="What may fail a comparison.")] = Gate()
+    models: Annotated[
+        dict[str, NamedModel], Meta(description="Other models, which `--model NAME` chooses.")
+    ] = {}
+
+    def using(self, name: str) -> "Settings":
+        """With `[models.NAME]` in place of `[model]`."""
+        named = self.models[name]
+        model = Model(**{key: getattr(named, key) for key in Model.__struct_fields__})
+        decode = self.decode if named.decode is None else named.decode
+        return structs.replace(self, model=model, decode=decode)

@@ -1,6 +1,7 @@
 """Reading evallock.toml."""
 
 import json
+from typing import Any
 
 from msgspec import structs
 
@@ -8,7 +9,7 @@ from evallock.project.document import Document, near_miss, unknown_keys
 from evallock.project.findings import Finding
 from evallock.project.paths import inside_project
 from evallock.project.root import SETTINGS_FILE
-from evallock.project.schema import Paths, Settings
+from evallock.project.schema import Model, NamedModel, Paths, Settings
 from evallock.project.snapshot import Snapshot
 
 
@@ -16,7 +17,9 @@ def read_settings(snapshot: Snapshot) -> tuple[Settings | None, list[Finding]]:
     """The settings, or None where the file is absent or too broken to use."""
     document = Document(snapshot, SETTINGS_FILE, "bad-settings")
     value = document.parse_toml()
-    settings = None if value is None else document.convert(value, Settings)
+    if value is not None:
+        _check_named_models(document, value.get("models"))
+    settings = None if value is None or document.problems else document.convert(value, Settings)
     if value is None or settings is None:
         return None, document.problems
     for where, known in unknown_keys(value, settings):
@@ -25,28 +28,45 @@ def read_settings(snapshot: Snapshot) -> tuple[Settings | None, list[Finding]]:
         else:
             advice = f"Remove it, or use one of: {', '.join(known)}." if known else "Remove it."
             document.report(where, f"unknown key `{where[-1]}`", advice, key=True)
-    _check_model(document, settings)
+    if settings.model:
+        _check_model(document, settings.model, ("model",))
+    for name, model in settings.models.items():
+        _check_model(document, model, ("models", name))
+        _check_parameters(document, model.decode or {}, ("models", name, "decode"))
     check_decode(document, settings)
     settings = _with_normal_paths(document, settings)
     return (None if document.problems else settings), document.problems
 
 
-def _check_model(document: Document, settings: Settings) -> None:
-    if settings.model is None:
-        return
-    needed = "command" if settings.model.provider == "command" else "name"
-    if not getattr(settings.model, needed):
-        message = f"the provider `{settings.model.provider}` needs `{needed}`"
-        document.report(("model",), message, "Add it to [model].")
+def _check_named_models(document: Document, tables: object) -> None:
+    """One at a time, because an error from converting them all does not say which it is in."""
+    for name, table in tables.items() if isinstance(tables, dict) else ():
+        inner = next(iter(table), "") if isinstance(table, dict) else ""
+        if inner[:1].isdigit() and isinstance(table[inner], dict):
+            advice = f'Quote a name that has a dot: [models."{name}.{inner}"].'
+            document.report(("models", name), f"`models.{name}` holds another table", advice)
+        else:
+            document.convert(table, NamedModel, ("models", name))
+
+
+def _check_model(document: Document, model: Model, where: tuple[str, ...]) -> None:
+    needed = "command" if model.provider == "command" else "name"
+    if not getattr(model, needed):
+        message = f"the provider `{model.provider}` needs `{needed}`"
+        document.report(where, message, f"Add it to [{'.'.join(where)}].")
 
 
 def check_decode(document: Document, settings: Settings) -> None:
-    for name, value in settings.decode.items():
+    _check_parameters(document, settings.decode, ("decode",))
+
+
+def _check_parameters(document: Document, decode: dict[str, Any], where: tuple[str, ...]) -> None:
+    for name, value in decode.items():
         try:
             json.dumps(value, allow_nan=False)
         except (TypeError, ValueError):
-            message = f"`decode.{name}` has no JSON form, so it cannot be sent or locked"
-            document.report(("decode", name), message, "Use a finite number or a string.")
+            message = f"`{'.'.join(where)}.{name}` has no JSON form, so it cannot be sent or locked"
+            document.report((*where, name), message, "Use a finite number or a string.")
 
 
 def _with_normal_paths(document: Document, settings: Settings) -> Settings:

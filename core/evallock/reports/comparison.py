@@ -44,13 +44,14 @@ def replay_headline(replay: Replay) -> str:
             where = f", and {confirmed} moved again" if replay.confirmed else ""
             return f"Order or time matters, so state may leak between requests: {effect}{where}."
         return f"The same prompt in two orders shows only noise: {effect}."
-    against = replay.experiment.against
+    against, model = replay.experiment.against, replay.experiment.model_b
+    subject = "The new prompt" if model is None else f"[models.{model}]"
     if replay.outcome == "inconclusive" and not replay.confirmed:
         return f"No difference from {against} is shown: {effect}."
     if replay.outcome == "worse" or not replay.confirmed:
         broke = f" It broke {confirmed}." if replay.confirmed else ""
-        return f"The new prompt is {replay.outcome} than {against}: {effect}.{broke}"
-    return f"The new prompt broke {confirmed}. Over all cases: {effect}."
+        return f"{subject} is {replay.outcome} than {against}: {effect}.{broke}"
+    return f"{subject} broke {confirmed}. Over all cases: {effect}."
 
 
 def flips_table(comparison: Comparison) -> Iterator[Block]:

@@ -33,7 +33,7 @@ def differences(a: Inputs, b: Inputs) -> Differences:
             *_listed("the decode parameter", _changed_keys(old.decode, new.decode)),
         ],
         model=[
-            *_changed_fields(a.model, b.model, "model."),
+            *_changed_fields(a.model.without_prices(), b.model.without_prices(), "model."),
             *([f"the endpoint ({a.endpoint} to {b.endpoint})"] if a.endpoint != b.endpoint else []),
         ],
         box=[*_changed_fields(a.box, b.box), *_listed("the tests of", retested)],
@@ -64,7 +64,7 @@ def _changed_keys(a: Mapping[str, object], b: Mapping[str, object]) -> list[str]
 def _changed_fields(a: Struct, b: Struct, prefix: str = "") -> Iterator[str]:
     for name in a.__struct_fields__:
         old, new = getattr(a, name), getattr(b, name)
-        if isinstance(old, Struct):
+        if isinstance(old, Struct) and isinstance(new, Struct):
             yield from _changed_fields(old, new, f"{name}.")
         elif old != new:
             before, after = (msgspec.json.encode(value).decode() for value in (old, new))

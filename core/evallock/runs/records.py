@@ -76,6 +76,8 @@ class Inputs(Struct, frozen=True, kw_only=True):
     cases: dict[str, CaseInputs]
     # Path to text, for the sources and visible tests that the template can show.
     shown: dict[str, str]
+    # The `[models]` table that `model` came from. None for `[model]`.
+    model_table: str | None = None
 
     def graded_by(self, today: "Inputs") -> "Inputs":
         """The inputs of these replies once they are graded again."""

@@ -1,6 +1,6 @@
 """Sampling and grading, overlapped. What is on disk already is neither asked nor graded again."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import partial
@@ -27,6 +27,8 @@ class Order(NamedTuple):
     slot: Slot
     # A request to send, or a reply from another run to grade again.
     source: Request | Answer
+    # Whom to send it to: the name of a `[models]` table, or None for the job's own model.
+    model: str | None = None
 
 
 class Progress(Struct, frozen=True):
@@ -42,17 +44,19 @@ class SampleQueue:
 
     def __init__(
         self,
-        client: Client,
+        client_for: Callable[[str | None], Client],
         grade: Callable[[Answer], Future[Grade]],
         report: Callable[[Progress], None],
         cancel: Event,
     ) -> None:
         self.samples: dict[Slot, Sample] = {}
         self.faults: dict[Slot, Fault] = {}
-        self._client, self._grade, self._report, self._cancel = client, grade, report, cancel
+        self._client_for = client_for
+        self._grade, self._report, self._cancel = grade, report, cancel
         self._total = 0
-        self._unasked: deque[tuple[Slot, Request]] = deque()
-        self._asking = self._grading = self._outages = 0
+        self._unasked: deque[tuple[Slot, Request, Client]] = deque()
+        self._asking = self._grading = 0
+        self._outages: Counter[Client] = Counter()
         # Other threads leave work here for the calling thread.
         self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._stop = Event()
@@ -73,7 +77,7 @@ class SampleQueue:
         if self._halted_by:
             raise self._halted_by
 
-    def _admit(self, slot: Slot, source: Request | Answer) -> None:
+    def _admit(self, slot: Slot, source: Request | Answer, model: str | None) -> None:
         if sample := slot.sample():
             self.samples[slot] = sample
         elif isinstance(source, Answer):
@@ -81,10 +85,10 @@ class SampleQueue:
         elif answer := slot.waiting_answer():
             self._start_grading(slot, answer)
         else:
-            self._unasked.append((slot, source))
+            self._unasked.append((slot, source, self._client_for(model)))
 
     def _advance(self) -> bool:
-        concurrency = self._client.traffic.concurrency
+        concurrency = self._client_for(None).traffic.concurrency
         while self._unasked and self._asking < concurrency and not self._halted_by:
             self._start_asking(*self._unasked.popleft())
         errors = len(self.faults)
@@ -105,9 +109,9 @@ class SampleQueue:
         if self._cancel.is_set():
             raise Cancelled("stopped.")
 
-    def _start_asking(self, slot: Slot, request: Request) -> None:
+    def _start_asking(self, slot: Slot, request: Request, client: Client) -> None:
         def ask() -> Answer:
-            reply = self._client.ask(request, self._stop)
+            reply = client.ask(request, self._stop)
             answer = Answer(
                 **structs.asdict(reply),
                 case=slot.case,
@@ -119,10 +123,10 @@ class SampleQueue:
 
         self._asking += 1
         _in_background(ask).add_done_callback(
-            lambda asked: self._inbox.put(partial(self._on_answer, slot, asked))
+            lambda asked: self._inbox.put(partial(self._on_answer, slot, client, asked))
         )
 
-    def _on_answer(self, slot: Slot, asked: Future[Answer]) -> None:
+    def _on_answer(self, slot: Slot, client: Client, asked: Future[Answer]) -> None:
         self._asking -= 1
         try:
             answer = asked.result()
@@ -132,11 +136,11 @@ class SampleQueue:
             self._halt(error)
         except ProviderFault as error:
             self._record(slot, Fault(stage="sampling", message=str(error)))
-            self._outages += isinstance(error, Outage)
-            if self._outages >= _OUTAGES_TO_GIVE_UP:
+            self._outages[client] += isinstance(error, Outage)
+            if self._outages[client] >= _OUTAGES_TO_GIVE_UP:
                 self._halt(Unusable(f"the provider keeps failing: {error}"))
         else:
-            self._outages = 0
+            self._outages[client] = 0
             self._start_grading(slot, answer)
 
     def _start_grading(self, slot: Slot, answer: Answer) -> None:

@@ -12,6 +12,8 @@ class Arm(NamedTuple):
     name: str
     # Positions in the list of edits between the old prompt and the new one.
     edits: frozenset[int] = frozenset()
+    # A `[models]` table to ask in place of the experiment's own model.
+    model: str | None = None
 
     def extra(self) -> "Arm":
         return self._replace(name=f"{self.name}-extra")

@@ -1,9 +1,10 @@
 """The only place where a case becomes a request, so that no prompt goes out unchecked."""
 
+from dataclasses import replace
 from functools import cache
 
 from evallock.checks.leaks import check_file_leaks
-from evallock.errors import EvallockError
+from evallock.errors import EvallockError, UsageError
 from evallock.leaks import find_leaks
 from evallock.models.exchange import Message, Request
 from evallock.project import BrokenProject, Case, Project
@@ -18,6 +19,11 @@ class OracleLeak(EvallockError):
 
 
 def required_model(project: Project) -> Model:
+    if project.settings.model is None and project.settings.models:
+        raise EvallockError(
+            f"{SETTINGS_FILE} has no [model]. Add one, or use `evallock run --model NAME` with "
+            f"one of: {', '.join(project.settings.models)}."
+        )
     if project.settings.model is None:
         raise EvallockError(
             f"there is no model to ask. Add a [model] table to {SETTINGS_FILE}, such as:\n"
@@ -25,6 +31,14 @@ def required_model(project: Project) -> Model:
             '  base_url = "http://127.0.0.1:8080/v1"'
         )
     return project.settings.model
+
+
+def using_model(project: Project, name: str) -> Project:
+    if name not in project.settings.models:
+        known = ", ".join(project.settings.models)
+        advice = f"Choose from {known}." if known else "Add it, with the keys of [model]."
+        raise UsageError(f"{SETTINGS_FILE} has no [models.{name}]. {advice}")
+    return replace(project, settings=project.settings.using(name))
 
 
 class Requests:

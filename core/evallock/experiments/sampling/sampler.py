@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache, partial
@@ -20,10 +20,10 @@ from evallock.experiments.sampling.setup import Setup
 from evallock.grading import Grader, bundle_for
 from evallock.host.storage import cache_folder
 from evallock.models import open_provider
-from evallock.models.client import Client, Traffic
+from evallock.models.client import Client, RequestCap, Traffic
 from evallock.models.exchange import Request
 from evallock.runs.provenance import reply_warnings
-from evallock.runs.records import Answer, Sample
+from evallock.runs.records import Answer, Inputs, Sample
 from evallock.runs.sample_queue import Order, Progress, SampleQueue
 from evallock.runs.scores import Score, Scores
 from evallock.runs.store import Run, Slot, checked_run_id
@@ -89,8 +89,11 @@ class ExperimentFolders:
         if arm.name in RUN_ARMS:
             return self.setup.runs_folder.path / f"{self.id}{RUN_ARMS[arm.name]}"
         # These have no record of their inputs, so their names keep other inputs' samples out.
-        digest = sha256(encode(f"{self.setup.digest} {sorted(arm.edits)}"))
+        digest = sha256(encode(f"{self.setup.for_model(arm.model).digest} {sorted(arm.edits)}"))
         return self.setup.runs_folder.path / TRIALS_FOLDER / self.id / f"{arm.name}-{digest[:8]}"
+
+    def inputs(self, arm: Arm) -> Inputs:
+        return self.setup.for_model(arm.model).inputs(arm.edits)
 
     def slots(self, draws: Sequence[Draw]) -> list[Slot]:
         by_arm = {arm: self.folder(arm) for arm in {draw.arm for draw in draws}}
@@ -99,7 +102,7 @@ class ExperimentFolders:
     def cost(self, arms: Sequence[Arm], repeats: int, most_extra: int = 0) -> Cost:
         """Raises if an arm holds samples of other inputs."""
         for arm in arms:
-            Run(self.folder(arm)).resumes(self.setup.inputs(arm.edits))
+            Run(self.folder(arm)).resumes(self.inputs(arm))
         slots = self.slots(draws_of(arms, self.setup.cases, repeats))
         stored = sum(slot.paid_for for slot in slots)
         return Cost(len(slots) - stored, most_extra, stored)
@@ -123,13 +126,15 @@ class ModelSampler:
 
     def sample(self, draws: Sequence[Draw]) -> Mapping[Draw, Score]:
         for arm in {draw.arm for draw in draws if draw.arm.name in RUN_ARMS}:
-            Run(self._folders.folder(arm)).begin(self._setup.inputs(arm.edits))
+            Run(self._folders.folder(arm)).begin(self._folders.inputs(arm))
         slots = dict(zip(draws, self._folders.slots(draws), strict=True))
-        self._queue.fill(
-            [Order(slot, self._setup.request(d.arm.edits, d.case)) for d, slot in slots.items()]
-        )
+        self._queue.fill([self._order(draw, slot) for draw, slot in slots.items()])
         samples = self._queue.samples
         return {d: Score.of(samples[slot].label) for d, slot in slots.items() if slot in samples}
+
+    def _order(self, draw: Draw, slot: Slot) -> Order:
+        request = self._setup.for_model(draw.arm.model).request(draw.arm.edits, draw.case)
+        return Order(slot, request, draw.arm.model)
 
     def regrade(self, name: str, cases: Sequence[str]) -> Scores:
         info = self._baseline.info() if self._baseline and cases else None
@@ -142,7 +147,7 @@ class ModelSampler:
         orders = [Order(Slot(folder, answer.case, answer.repeat), answer) for answer in answers]
         self._queue.fill(orders)
         scores: dict[str, dict[str, Score]] = {}
-        for slot, _ in orders:
+        for slot in (order.slot for order in orders):
             if sample := self._queue.samples.get(slot):
                 scores.setdefault(slot.case, {})[str(slot.repeat)] = Score.of(sample.label)
         return scores
@@ -160,7 +165,14 @@ class ModelSampler:
     def warnings(self, *arms: Arm) -> list[str]:
         """About the replies of these arms, and the errors of all."""
         lock = self._setup.project.lock
-        warnings = reply_warnings(self.samples(*arms), lock.model_id_reported if lock else None)
+        warnings = []
+        for model in dict.fromkeys(arm.model for arm in arms):
+            # The lock knows what `[model]` reports, and nothing of the others.
+            is_locked = self._setup.for_model(model).model_table is None
+            replies = self.samples(*(arm for arm in arms if arm.model == model))
+            warnings += reply_warnings(
+                replies, lock.model_id_reported if lock and is_locked else None
+            )
         if faults := self._queue.faults:
             cases = sorted({slot.case for slot in faults})
             warnings.append(
@@ -204,9 +216,15 @@ def open_sampler(
     def grade(answer: Answer) -> Future[Grade]:
         return grader.submit(task(answer.case), answer.reply, name=f"{answer.case}/{answer.repeat}")
 
-    connect = partial(open_provider, setup.model, project.root, controls.traffic.timeout)
-    with _claimed(folders), closing(Client(connect, controls.traffic)) as client:
-        queue = SampleQueue(client, grade, controls.progress, controls.cancel)
+    @cache
+    def client_for(model: str | None) -> Client:
+        chosen = setup.for_model(model).model
+        connect = partial(open_provider, chosen, project.root, controls.traffic.timeout)
+        return clients.enter_context(closing(Client(connect, controls.traffic, cap)))
+
+    cap = RequestCap(controls.traffic.max_requests)
+    with _claimed(folders), ExitStack() as clients:
+        queue = SampleQueue(client_for, grade, controls.progress, controls.cancel)
         try:
             yield ModelSampler(folders, queue, baseline)
         except (KeyboardInterrupt, Cancelled):

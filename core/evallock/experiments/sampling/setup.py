@@ -9,7 +9,7 @@ import msgspec
 from msgspec import structs
 
 from evallock.errors import EvallockError, MachineFault
-from evallock.experiments.sampling.requests import OracleLeak, Requests, required_model
+from evallock.experiments.sampling.requests import OracleLeak, Requests, required_model, using_model
 from evallock.experiments.sampling.versions import wording_of
 from evallock.host.compilers import banner
 from evallock.models.endpoint import public_address
@@ -49,9 +49,13 @@ class Setup:
         cases: Sequence[str],
         old: Wording | None = None,
         shown: dict[str, str] | None = None,
+        model_table: str | None = None,
     ) -> None:
         """`shown` holds files that the model is to see with other text than today's."""
-        self.project = project
+        self._as_written, self.model_table = project, model_table
+        self.project = project = (
+            project if model_table is None else using_model(project, model_table)
+        )
         self.cases = tuple(cases)
         self.model = required_model(project)
         today = wording_of(project, cases)
@@ -61,6 +65,15 @@ class Setup:
         self.runs_folder = RunsFolder.of(project)
         self._shown = shown or {}
         self._versions: dict[frozenset[int], Requests] = {}
+        self._other_models: dict[str, Setup] = {}
+
+    def for_model(self, name: str | None) -> "Setup":
+        """Today's prompt under `[models.NAME]`, or this very set-up for None."""
+        if name is None:
+            return self
+        if name not in self._other_models:
+            self._other_models[name] = Setup(self._as_written, self.cases, model_table=name)
+        return self._other_models[name]
 
     def request(self, edits: frozenset[int], case: str) -> Request:
         if edits not in self._versions:
@@ -91,7 +104,7 @@ class Setup:
     @cached_property
     def digest(self) -> str:
         """Of everything that a sample of any arm depends on."""
-        inputs = structs.replace(self._old_inputs, endpoint=None)
+        inputs = structs.replace(self._old_inputs, endpoint=None, model=self.model.without_prices())
         return sha256(msgspec.json.encode([inputs, self.new], order="deterministic"))
 
     def _wording(self, edits: frozenset[int]) -> Wording:
@@ -129,6 +142,7 @@ class Setup:
         shown = {path for case in cases for path in shown_code(case)}
         return Inputs(
             model=self.model,
+            model_table=self.model_table,
             endpoint=public_address(self.model),
             wording=self.old,
             box=Box(
