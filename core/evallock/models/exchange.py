@@ -36,8 +36,13 @@ class Reply(Struct, frozen=True, kw_only=True):
     fingerprint: str | None = None
     finish_reason: str | None = None
     truncated: bool = False
+    # All of the prompt's tokens, of which some were read from the provider's cache or put into it.
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_input_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    # The tries that failed before this reply.
+    retries: int = 0
     # Set where the reply is the diff of an agent's workspace.
     agent: AgentWork | None = None
 
