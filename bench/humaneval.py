@@ -24,7 +24,7 @@ import msgspec
 
 from evallock.grading.grader import processor_count
 from evallock.importing.problems import Problem, case_files, read_problems
-from evallock.leaks import leaks_in_file
+from evallock.leaks import LeakIndex, leaks_in_file
 from evallock.project import Overlay, WorkingTree, load_project
 
 FLAGS = ["-std=c++17", "-O0", "-w", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -93,7 +93,8 @@ def report_leaks(problems: list[Problem]) -> None:
     files = {path: text for x in problems for path, text in case_files(x, "golden").items()}
     with tempfile.TemporaryDirectory() as folder:
         project = load_project(Overlay(WorkingTree(Path(folder)), files))
-        alarms = [path for path in files if leaks_in_file(project, path)]
+        index = LeakIndex(project)
+        alarms = [path for path in files if leaks_in_file(project, path, index)]
         print(f"leaks: {len(alarms)} false alarms in {len(problems)} cases", *alarms)
         for size in (1, 2, 3):
             hits = []
@@ -106,7 +107,7 @@ def report_leaks(problems: list[Problem]) -> None:
                     paste = "".join(f"// {x.strip()}\n" for x in checks[starts[0] :][:size])
                     task = project.cases[problem.id].prompt
                     pasted = Overlay(project.snapshot, {task: files[task] + paste.encode()})
-                    hits.append(bool(leaks_in_file(project.with_snapshot(pasted), task)))
+                    hits.append(bool(leaks_in_file(project.with_snapshot(pasted), task, index)))
             print(f"leaks: found {sum(hits)} of {len(hits)} pastes of {size} assertions")
 
 

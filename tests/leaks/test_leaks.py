@@ -221,7 +221,7 @@ def test_a_damaged_or_unwritable_cache_changes_nothing(project, tmp_path, monkey
     add_cases(project, 20)
     monkeypatch.setenv("EVALLOCK_CACHE_DIR", str(tmp_path / "cache"))
     expected = places(project.write({TASK: PASTE}))
-    files = list((tmp_path / "cache/leaks").iterdir())
+    files = list((tmp_path / "cache/checks").iterdir())
     for file in files:
         assert b"2463534242" not in file.read_bytes()
         file.write_bytes(file.read_bytes()[:20])

@@ -147,11 +147,11 @@ def test_a_recording_notices_any_other_answer(folder, changes, holds):
     for path in ("a", "b", "absent"):
         recording.read(path)
     recording.listing("listed")
-    assert recording.reads().hold_in(Overlay(WorkingTree(folder.path), changes)) == holds
+    assert recording.reads.hold_in(Overlay(WorkingTree(folder.path), changes)) == holds
 
 
 def test_a_recording_is_of_what_was_read_not_of_what_came_after(folder):
     recording = Recording(WorkingTree(folder.write({"a": "1"}).path))
     recording.read("a")
     folder.write({"a": "2"})
-    assert not recording.reads().hold_in(WorkingTree(folder.path))
+    assert not recording.reads.hold_in(WorkingTree(folder.path))

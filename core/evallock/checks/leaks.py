@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from evallock.leaks import Leak, leaks_in_file, leaks_in_project
-from evallock.leaks.survey import survey_of
+from evallock.leaks import Leak, LeakIndex, leaks_in_file, leaks_in_project
 from evallock.project import Case, Project
 from evallock.project.cases import named_paths, read_case_file
 from evallock.project.document import Document
@@ -14,22 +13,22 @@ from evallock.project.shown import SHOWN_KEYS, shown_files
 _CODE = "oracle-leak"
 
 
-def check_leaks(project: Project) -> Iterator[Finding]:
-    for path, leaks in leaks_in_project(project).items():
-        yield from (_finding(project, path, leak) for leak in leaks)
+def check_leaks(project: Project, index: LeakIndex) -> Iterator[Finding]:
+    for path, leaks in leaks_in_project(project, index).items():
+        yield from (_finding(index, path, leak) for leak in leaks)
     for path, file in project.case_files.items():
         if file.case is not None:
-            yield from _shown_oracles(project, path, file.case)
+            yield from _shown_oracles(project, path, file.case, index)
 
 
-def check_file_leaks(project: Project, path: str) -> Iterator[Finding]:
-    yield from (_finding(project, path, leak) for leak in leaks_in_file(project, path))
+def check_file_leaks(project: Project, path: str, index: LeakIndex) -> Iterator[Finding]:
+    yield from (_finding(index, path, leak) for leak in leaks_in_file(project, path, index))
     if path in project.case_files and (case := read_case_file(project.snapshot, path).case):
-        yield from _shown_oracles(project, path, case)
+        yield from _shown_oracles(project, path, case, index)
 
 
-def _finding(project: Project, path: str, leak: Leak) -> Finding:
-    case_path = project.case_paths[leak.case]
+def _finding(index: LeakIndex, path: str, leak: Leak) -> Finding:
+    case_path = index.project.case_paths[leak.case]
     return Finding(
         code=_CODE,
         path=path,
@@ -40,10 +39,10 @@ def _finding(project: Project, path: str, leak: Leak) -> Finding:
     )
 
 
-def _shown_oracles(project: Project, path: str, case: Case) -> list[Finding]:
+def _shown_oracles(project: Project, path: str, case: Case, index: LeakIndex) -> list[Finding]:
     """Where a case lists a hidden file, its own or another's, among those that a model sees."""
     own = case.hidden_files + case.hidden_data
-    exposed = {file for file in shown_files(case) if file in own or _is_oracle(project, file)}
+    exposed = {file for file in shown_files(case) if file in own or file in index.listed_oracles}
     if not exposed:
         return []
     exposed -= {overlap.path for overlap in case.allow_overlap}
@@ -53,7 +52,3 @@ def _shown_oracles(project: Project, path: str, case: Case) -> list[Finding]:
             message = f"{written} is an oracle, and a model sees `{where[0]}`"
             document.report(where, message, "Name another file here.")
     return document.problems
-
-
-def _is_oracle(project: Project, path: str) -> bool:
-    return path in project.secrets and path in survey_of(project).listed_oracles

@@ -9,6 +9,7 @@ from evallock.checks.machine import check_machine
 from evallock.editing.discovery import is_guarded
 from evallock.editing.live import Buffer, LiveProject, Loaded
 from evallock.editing.measurements import Measurements
+from evallock.leaks import LeakIndex
 from evallock.lock.changes import locked_hashes, prompt_keys
 from evallock.lock.history import History
 from evallock.project import Project
@@ -20,6 +21,7 @@ class Checked(NamedTuple):
     loaded: Loaded
     guarded: bool
     findings: list[Finding]
+    leak_index: LeakIndex | None = None
 
 
 class Checker:
@@ -46,20 +48,22 @@ class Checker:
         if last is None or _lock_digest(last.loaded.project) != _lock_digest(project):
             self._machine = list(check_machine(project))
         self._remember_locked_texts(project)
-        findings = [*check_project(project, self.history), *self._machine]
+        leak_index = LeakIndex(project, last and last.leak_index)
+        findings = [*check_project(project, self.history, leaks=leak_index), *self._machine]
         self._measurements.update(project)
         findings += list(self._measurements.beside(project, findings))
         # Checking one file builds the indexes that the next keystroke would have to wait for.
-        check_file(project, project.settings.paths.template, self.history)
-        check_file(project, project.settings.paths.system, self.history)
-        self._last = Checked(loaded, True, findings)
+        check_file(project, project.settings.paths.template, self.history, leaks=leak_index)
+        check_file(project, project.settings.paths.system, self.history, leaks=leak_index)
+        self._last = Checked(loaded, True, findings, leak_index)
         return self._last
 
     def check_edit(self, project: Project, path: str) -> list[Finding] | None:
         """The findings in one file, or None if only `check_all` can tell."""
         if project.settings_problems or path == SETTINGS_FILE or path not in project.inputs:
             return None
-        findings = check_file(project, path, self.history)
+        leak_index = self._last and self._last.leak_index
+        findings = check_file(project, path, self.history, leaks=leak_index or False)
         return [*findings, *self._measurements.beside(project, findings)]
 
     def _remember_locked_texts(self, project: Project) -> None:

@@ -1,7 +1,7 @@
 """A project that is loaded again and again, from the disk and an editor's buffers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,8 +9,8 @@ from evallock.editing.watching import WatchedTree
 from evallock.project import Overlay, Project, Snapshot, load_project
 from evallock.project.cases import CaseFile, read_case_file
 from evallock.project.globs import glob_pattern
+from evallock.project.recording import Reads, Recording
 from evallock.project.root import MANIFEST_FILE, SETTINGS_FILE
-from evallock.project.snapshot import Listing, Unreadable
 from evallock.text import normalize
 
 
@@ -39,7 +39,7 @@ class LiveProject:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._last: Loaded | None = None
-        self._cases: dict[str, tuple[CaseFile, _Recorder]] = {}
+        self._cases: dict[str, tuple[CaseFile, Reads]] = {}
 
     def load(self, buffers: Mapping[str, Buffer]) -> Loaded:
         """The very object that was returned last, if nothing has changed."""
@@ -51,17 +51,14 @@ class LiveProject:
             return last
         project = load_project(Overlay(saved, unsaved), self._read_case)
         self._cases = {path: self._cases[path] for path in project.case_files}
-        if last and _same_cases(last.project, project):
-            # Checks keep their indexes for as long as they are given the same cases.
-            project = last.project.with_snapshot(project.snapshot)
         self._last = Loaded(project, saved, unsaved)
         return self.load(buffers) if project.settings.paths.lock in unsaved else self._last
 
     def _read_case(self, snapshot: Snapshot, path: str) -> CaseFile:
         known = self._cases.get(path)
-        if known is None or not known[1].holds_in(snapshot):
-            recorder = _Recorder(snapshot)
-            known = self._cases[path] = read_case_file(recorder, path), recorder.finished()
+        if known is None or not known[1].hold_in(snapshot):
+            recording = Recording(snapshot)
+            known = self._cases[path] = read_case_file(recording, path), recording.reads
         return known[0]
 
 
@@ -97,44 +94,3 @@ def _changes_project(last: Loaded, unsaved: dict[str, bytes]) -> bool:
         or last.saved.peek(path) is None
         for path, _ in unsaved.items() ^ last.unsaved.items()
     )
-
-
-def _same_cases(old: Project, new: Project) -> bool:
-    return replace(new, snapshot=old.snapshot) == old and all(
-        old.snapshot.digest(path) == new.snapshot.digest(path) for path in new.secrets
-    )
-
-
-class _Recorder(Snapshot):
-    """Notes what is read through it, and so what a result depends on."""
-
-    def __init__(self, base: Snapshot) -> None:
-        super().__init__(base.root)
-        self._base = base
-        self._met_unreadable = False
-
-    def raw(self, path: str) -> bytes | None:
-        return self._base.raw(path)
-
-    def read(self, path: str) -> bytes | None:
-        try:
-            content = self._contents[path] = self._base.read(path)
-        except Unreadable:
-            self._met_unreadable = True
-            raise
-        return content
-
-    def _list(self, folder: str) -> Listing:
-        return self._base.listing(folder)
-
-    def finished(self) -> "_Recorder":
-        del self._base  # Or each case would keep a whole past snapshot alive.
-        return self
-
-    def holds_in(self, snapshot: Snapshot) -> bool:
-        try:
-            same_files = all(snapshot.read(path) == old for path, old in self._contents.items())
-        except Unreadable:
-            return False
-        same_folders = all(snapshot.listing(path) == old for path, old in self._listings.items())
-        return same_files and same_folders and not self._met_unreadable

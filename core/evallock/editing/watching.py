@@ -5,7 +5,8 @@ import stat
 import time
 from pathlib import Path
 
-from evallock.project.snapshot import Listing, WorkingTree
+from evallock.project import WorkingTree
+from evallock.project.snapshot import Content, Listing
 from evallock.text import encode
 
 Stamp = tuple[int, ...]
@@ -23,10 +24,10 @@ class WatchedTree(WorkingTree):
         self._file_stamps: dict[str, Stamp | None] = {}
         self._folder_stamps: dict[str, Stamp | None] = {}
 
-    def read(self, path: str) -> bytes | None:
+    def file(self, path: str) -> Content | None:
         if path not in self._file_stamps:
             self._file_stamps[path] = self._stamp(path)
-        return super().read(path)
+        return super().file(path)
 
     def listing(self, folder: str) -> Listing:
         if folder not in self._folder_stamps:
@@ -46,8 +47,6 @@ class WatchedTree(WorkingTree):
             return self
         for path in (files.keys() - touched_files) & self._contents.copy().keys():
             fresh._file_stamps[path], fresh._contents[path] = files[path], self._contents[path]
-            if path in self._digests:
-                fresh._digests[path] = self._digests[path]
         for folder in (folders.keys() - touched_folders) & self._listings.copy().keys():
             fresh._folder_stamps[folder] = folders[folder]
             fresh._listings[folder] = self._listings[folder]
@@ -57,8 +56,9 @@ class WatchedTree(WorkingTree):
         return {path for path, old in stamps.items() if old is None or old != self._stamp(path)}
 
     def _same_file(self, other: "WatchedTree", path: str) -> bool:
-        # An unreadable file peeks as None, like an absent one, but is never kept.
-        same_content = other.peek(path) == self._contents.get(path)
+        # An unreadable file has no content, like an absent one, but is never kept.
+        new, old = other.content(path), self._contents.get(path)
+        same_content = (new and new.raw) == (old and old.raw)
         return same_content and (path in other._contents) == (path in self._contents)
 
     def _stamp(self, path: str) -> Stamp | None:

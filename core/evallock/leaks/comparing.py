@@ -7,7 +7,7 @@ from msgspec import Struct
 from evallock.leaks.liveness import Parts, split_test
 from evallock.leaks.matching import find_pastes
 from evallock.leaks.statements import Statement, code_statements, data_statements
-from evallock.leaks.words import Page
+from evallock.leaks.words import ShownText
 from evallock.project import Case, Snapshot
 from evallock.project.findings import Span
 from evallock.text import line_at
@@ -25,10 +25,16 @@ class Leak(Struct, frozen=True):
 
 
 def compare(
-    snapshot: Snapshot, page: Page, case: Case, oracle: str, public: list[Page], *, related: bool
+    snapshot: Snapshot,
+    shown: ShownText,
+    case: Case,
+    oracle: str,
+    public: list[ShownText],
+    *,
+    related: bool,
 ) -> Iterator[Leak]:
-    for paste in find_pastes(page, statements_of(snapshot, case, oracle), public, related=related):
-        span = Span(*_position(page.text, paste.start), *_position(page.text, paste.end))
+    for paste in find_pastes(shown, statements_of(snapshot, case, oracle), public, related=related):
+        span = Span(*_position(shown.text, paste.start), *_position(shown.text, paste.end))
         yield Leak(span, case.id, oracle, paste.oracle_line)
 
 
@@ -45,8 +51,8 @@ def parts_of(snapshot: Snapshot, case: Case, path: str) -> Parts:
     return split_test(snapshot.text(path), others)
 
 
-def run_by(snapshot: Snapshot, case: Case) -> list[Page]:
-    return [Page(parts_of(snapshot, case, path).run) for path in case.visible_files]
+def run_by(snapshot: Snapshot, case: Case) -> list[ShownText]:
+    return [ShownText(parts_of(snapshot, case, path).run) for path in case.visible_files]
 
 
 def _position(text: str, offset: int) -> tuple[int, int]:

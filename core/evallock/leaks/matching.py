@@ -1,4 +1,4 @@
-"""Finds runs of an oracle's statements in a page, and weighs whether chance could explain them."""
+"""Finds runs of an oracle's statements in a text, and weighs whether chance could explain them."""
 
 import re
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from evallock.leaks.statements import Statement
-from evallock.leaks.words import Page, is_name
+from evallock.leaks.words import ShownText, is_name
 
 # Evidence, in points. Two short assertions reach the threshold; a pair of plain loops does not.
 _THRESHOLD = 22
@@ -22,7 +22,7 @@ _GAP_STATEMENTS = 2
 
 
 class Paste(NamedTuple):
-    """Offsets in the page, and the line of the oracle where the same code starts."""
+    """Offsets in the text, and the line of the oracle where the same code starts."""
 
     start: int
     end: int
@@ -34,54 +34,54 @@ class _Run(NamedTuple):
     end: int
     oracle_line: int
     points: float = 0
-    # The page's word for each of the oracle's. A leading quote marks one that cannot be renamed.
+    # The text's word for each of the oracle's. A leading quote marks one that cannot be renamed.
     names: dict[str, str] = {}  # noqa: RUF012 - Never changed in place.
 
 
 def find_pastes(
-    page: Page, statements: Sequence[Statement], public: Sequence[Page], *, related: bool
+    shown: ShownText, statements: Sequence[Statement], public: Sequence[ShownText], *, related: bool
 ) -> list[Paste]:
-    """Statements that `public` has are no evidence. An unrelated page must match verbatim."""
+    """Statements that `public` has are no evidence. An unrelated text must match verbatim."""
     threshold = _THRESHOLD if related else _UNRELATED_THRESHOLD
     runs: defaultdict[int, list[_Run]] = defaultdict(list)
     # A public statement costs a paste no part of its gap.
     rank = passed = 0
     for statement in statements:
-        starts = list(_occurrences(page, statement, related))
+        starts = list(_occurrences(shown, statement, related))
         if starts and any(any(True for _ in _occurrences(x, statement, True)) for x in public):
             passed += 1
             continue
         earlier = [run for back in range(_GAP_STATEMENTS + 1) for run in runs[rank - 1 - back]]
         for start in starts:
-            near = [run for run in earlier if _adjoins(page, run, start, passed)]
+            near = [run for run in earlier if _adjoins(shown, run, start, passed)]
             options = (
-                _extended(run, page, statement, start)
+                _extended(run, shown, statement, start)
                 for run in [_Run(start, start, statement.line), *near]
             )
             runs[rank].append(max(filter(None, options), key=lambda run: run.points))
         rank, passed = rank + 1, 0 if starts else passed
     strong = [run for found in runs.values() for run in found if run.points >= threshold]
     return [
-        Paste(page.spans[run.first][0], page.spans[run.end - 1][1], run.oracle_line)
+        Paste(shown.spans[run.first][0], shown.spans[run.end - 1][1], run.oracle_line)
         for run in _merged(strong)
     ]
 
 
-def _occurrences(page: Page, statement: Statement, allow_renames: bool) -> Iterator[int]:
-    start = page.shape.find(statement.shape)
+def _occurrences(shown: ShownText, statement: Statement, allow_renames: bool) -> Iterator[int]:
+    start = shown.shape.find(statement.shape)
     while start >= 0:
-        found = page.words[start : start + len(statement.words)]
+        found = shown.words[start : start + len(statement.words)]
         triples = zip(statement.words, found, statement.renameable, strict=True)
         agrees = all(ours == theirs or (allow_renames and free) for ours, theirs, free in triples)
         if agrees and _renaming({}, statement, found) is not None:
             yield start
-        start = page.shape.find(statement.shape, start + 1)
+        start = shown.shape.find(statement.shape, start + 1)
 
 
-def _adjoins(page: Page, run: _Run, start: int, passed: int) -> bool:
+def _adjoins(shown: ShownText, run: _Run, start: int, passed: int) -> bool:
     if not 0 <= start - run.end <= _GAP_WORDS * (1 + passed):
         return False
-    return page.words[run.end : start].count(";") <= 1 + _GAP_STATEMENTS + 2 * passed
+    return shown.words[run.end : start].count(";") <= 1 + _GAP_STATEMENTS + 2 * passed
 
 
 def _renaming(
@@ -96,11 +96,11 @@ def _renaming(
     return names if len(set(variables)) == len(variables) else None
 
 
-def _extended(run: _Run, page: Page, statement: Statement, start: int) -> _Run | None:
+def _extended(run: _Run, shown: ShownText, statement: Statement, start: int) -> _Run | None:
     end = start + len(statement.words)
     # Once a run is proven, what it has seen no longer matters, and would only slow it down.
     known = run.names if run.points < _UNRELATED_THRESHOLD else {}
-    names = _renaming(known, statement, page.words[start:end])
+    names = _renaming(known, statement, shown.words[start:end])
     if names is None:
         return None
     points = _CHECK * statement.is_check + _PLAIN * len(statement.words)

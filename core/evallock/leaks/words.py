@@ -52,7 +52,7 @@ def unpack(packed: bytes) -> Sequence[int]:
     return memoryview(packed).cast("I")
 
 
-class Page:
+class ShownText:
     """A text that a model sees."""
 
     def __init__(self, text: str) -> None:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from evallock.lock.changes import prompt_keys
 from evallock.lock.history import History
-from evallock.lock.tasks import own_name, task_names, with_locked_cases
+from evallock.lock.moved_prompts import own_name, task_names, with_locked_cases
 from evallock.project import Project
 from evallock.project.lockfile import Lock
 from evallock.text import sha256

@@ -3,7 +3,8 @@
 from evallock.project.loading import BrokenProject, Project, load_project, open_project
 from evallock.project.root import find_root
 from evallock.project.schema import Case, Settings
-from evallock.project.snapshot import Overlay, Snapshot, WorkingTree
+from evallock.project.snapshot import Overlay, Snapshot
+from evallock.project.working_tree import WorkingTree
 
 __all__ = [
     "BrokenProject",

@@ -73,7 +73,7 @@ class Repository:
         folder = os.fsdecode(self._run("rev-parse", "--show-toplevel")).removesuffix("\n")
         return Repository(Path(folder), self._environment)
 
-    def index(self) -> "GitSnapshot":
+    def index(self) -> GitSnapshot:
         """What a commit would hold now."""
         entries = {}
         for record in self._records("ls-files", "--stage", "-z"):
@@ -85,7 +85,7 @@ class Repository:
             del entries[path]
         return GitSnapshot(self, self.folder, entries)
 
-    def commit(self, revision: str) -> "GitSnapshot":
+    def commit(self, revision: str) -> GitSnapshot:
         commit_id = self.resolve(revision)
         if commit_id is None:
             raise UsageError(f"git knows no commit `{revision}`. In a shallow clone, fetch it.")

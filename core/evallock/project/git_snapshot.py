@@ -2,10 +2,10 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 from evallock.project.paths import folder_of
 from evallock.project.snapshot import (
@@ -19,9 +19,6 @@ from evallock.project.snapshot import (
 )
 from evallock.text import decode
 
-if TYPE_CHECKING:
-    from evallock.project.git import Repository
-
 _LINK, _SUBMODULE = "120000", "160000"
 _MISSES_BEFORE_FETCHING_AHEAD = 20
 
@@ -31,8 +28,16 @@ class Entry(NamedTuple):
     object_id: str
 
 
+class Objects(Protocol):
+    """What a snapshot needs of a repository."""
+
+    def blobs(self, names: Sequence[str]) -> list[bytes | None]: ...
+
+    def submodule(self, folder: Path, commit_id: str) -> "GitSnapshot | None": ...
+
+
 class GitSnapshot(Snapshot):
-    def __init__(self, repository: "Repository", root: Path, entries: dict[str, Entry]) -> None:
+    def __init__(self, repository: Objects, root: Path, entries: dict[str, Entry]) -> None:
         super().__init__(root)
         self.entries = entries
         self._repository = repository

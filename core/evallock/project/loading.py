@@ -13,7 +13,8 @@ from evallock.project.lockfile import Lock, read_lock, settings_in_lock
 from evallock.project.root import MANIFEST_FILE, find_root
 from evallock.project.schema import Case, Settings
 from evallock.project.settings import read_settings
-from evallock.project.snapshot import Snapshot, Unreadable, WorkingTree, join
+from evallock.project.snapshot import Snapshot, Unreadable, join
+from evallock.project.working_tree import WorkingTree
 
 CaseReader = Callable[[Snapshot, str], CaseFile]
 

@@ -3,7 +3,10 @@
 import posixpath
 import re
 
-_NEVER_VALID = re.compile(r"^(?:/|\.\.(?:/|$)|[A-Za-z]:[/\\])|[\x00-\x1f\ud800-\udfff]")
+# On Windows a backslash parts folders too.
+_NEVER_VALID = re.compile(
+    r"^(?:[/\\]|[A-Za-z]:[/\\])|(?:^|[/\\])\.\.(?:[/\\]|$)|[\x00-\x1f\ud800-\udfff]"
+)
 
 
 def inside_project(path: str) -> str | None:

@@ -1,73 +1,51 @@
 """What was read from a snapshot, so that a later one can be shown to give the same answers."""
 
-import hashlib
 from collections.abc import Iterable
 
 from msgspec import Struct
 
-from evallock.project.snapshot import Listing, Snapshot, Unreadable
-from evallock.text import encode
+from evallock.project.snapshot import Content, Listing, Snapshot, Unreadable
 
 
 class Reads(Struct, frozen=True):
-    """Every path and folder that was asked for, present or not, and one hash of the answers."""
+    """Every path and folder that was asked for, present or not, with its answer."""
 
-    paths: list[str]
-    folders: list[str]
-    fingerprint: str
+    files: dict[str, str]
+    folders: dict[str, Listing]
 
     def hold_in(self, snapshot: Snapshot) -> bool:
-        return _fingerprint(snapshot, self.paths, self.folders) == self.fingerprint
+        return all(_answer(snapshot, path) == old for path, old in self.files.items()) and all(
+            snapshot.listing(folder) == old for folder, old in self.folders.items()
+        )
 
 
 class Recording(Snapshot):
-    """Reads each file of another snapshot once, so an edit midway cannot blur the record."""
-
     def __init__(self, base: Snapshot) -> None:
         super().__init__(base.root)
         self._base = base
-        self._answers: dict[str, bytes | Unreadable | None] = {}
+        self.reads = Reads({}, self._listings)
 
     def raw(self, path: str) -> bytes | None:
-        if path not in self._answers:
-            try:
-                self._answers[path] = self._base.raw(path)
-            except Unreadable as error:
-                self._answers[path] = error
-        answer = self._answers[path]
-        if isinstance(answer, Unreadable):
-            raise answer
-        return answer
+        content = self.file(path)
+        return content.raw if content else None
 
-    def object_id(self, path: str) -> str | None:
-        return self._base.object_id(path)
+    def file(self, path: str) -> Content | None:
+        if path not in self.reads.files:
+            self.reads.files[path] = _answer(self._base, path)
+        return self._base.file(path)
 
     def prefetch(self, paths: Iterable[str]) -> None:
         self._base.prefetch(paths)
-
-    def reads(self) -> Reads:
-        paths, folders = list(self._answers), list(self._listings)
-        return Reads(paths, folders, _fingerprint(self, paths, folders))
 
     def _list(self, folder: str) -> Listing:
         return self._base.listing(folder)
 
 
-def _fingerprint(snapshot: Snapshot, paths: list[str], folders: list[str]) -> str:
-    hasher = hashlib.sha256()
-    for path in paths:
-        kind, answer = _answer(snapshot, path)
-        hasher.update(b"%s %d:%s" % (kind, len(answer), answer))
-    for folder in folders:
-        hasher.update(ascii([sorted(names) for names in snapshot.listing(folder)]).encode())
-    return hasher.hexdigest()
-
-
-def _answer(snapshot: Snapshot, path: str) -> tuple[bytes, bytes]:
+def _answer(snapshot: Snapshot, path: str) -> str:
     if object_id := snapshot.object_id(path):
-        return b"object", object_id.encode()
+        return object_id
     try:
-        content = snapshot.raw(path)
+        content = snapshot.file(path)
     except Unreadable as error:
-        return b"unreadable", encode(error.why)
-    return (b"absent", b"") if content is None else (b"file", content)
+        return error.why
+    return content.raw_digest if content else ""

@@ -1,24 +1,21 @@
 """A project's files at one moment, wherever they come from."""
 
-import errno
-import os
 import posixpath
-import stat
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
 from evallock.errors import EvallockError
 from evallock.project.paths import folder_of, inside_project
-from evallock.text import decode, encode, normalize, sha256
+from evallock.text import decode, normalize, sha256
 
 MAX_FILE_BYTES = 64 * 2**20
 TOO_LARGE = f"is larger than the limit of {MAX_FILE_BYTES >> 20} MB"
 LEAVES_PROJECT = "is a link that is absolute or leaves the project"
 _MAX_LINKS = 16
-_OPEN_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # Opening a FIFO must not hang.
 
 
 class Unreadable(EvallockError):
@@ -35,6 +32,25 @@ class Unreadable(EvallockError):
 class Listing(NamedTuple):
     files: frozenset[str] = frozenset()
     folders: frozenset[str] = frozenset()
+
+
+class Content:
+    """A file's bytes as stored, and as text: with no BOM, and with LF line ends."""
+
+    def __init__(self, raw: bytes) -> None:
+        self.raw = raw
+
+    @cached_property
+    def normal(self) -> bytes:
+        return normalize(self.raw)
+
+    @cached_property
+    def raw_digest(self) -> str:
+        return sha256(self.raw)
+
+    @cached_property
+    def digest(self) -> str:
+        return self.raw_digest if self.normal == self.raw else sha256(self.normal)
 
 
 def join(folder: str, name: str) -> str:
@@ -61,8 +77,7 @@ class Snapshot(ABC):
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._contents: dict[str, bytes | None] = {}
-        self._digests: dict[str, str] = {}
+        self._contents: dict[str, Content | None] = {}
         self._listings: dict[str, Listing] = {}
 
     @abstractmethod
@@ -79,30 +94,36 @@ class Snapshot(ABC):
         """A hash of the raw bytes, for sources that know one without reading them."""
         return None
 
-    def read(self, path: str) -> bytes | None:
-        """The bytes that are hashed, built and sent."""
+    def file(self, path: str) -> Content | None:
+        """Like `raw`, read once. Every other way to read comes through here."""
         if path not in self._contents:
             raw = self.raw(path)
-            self._contents[path] = None if raw is None else normalize(raw)
+            self._contents[path] = None if raw is None else Content(raw)
         return self._contents[path]
+
+    def content(self, path: str) -> Content | None:
+        """None for an unreadable file too, which is for others to report."""
+        try:
+            return self.file(path)
+        except Unreadable:
+            return None
+
+    def read(self, path: str) -> bytes | None:
+        """The text that is hashed, built and sent."""
+        content = self.file(path)
+        return content.normal if content else None
 
     def peek(self, path: str) -> bytes | None:
         """Like `read`, for callers that leave it to others to report an unreadable file."""
-        try:
-            return self.read(path)
-        except Unreadable:
-            return None
+        content = self.content(path)
+        return content.normal if content else None
 
     def text(self, path: str) -> str:
         return decode(self.peek(path) or b"")
 
     def digest(self, path: str) -> str | None:
-        if path not in self._digests:
-            content = self.peek(path)
-            if content is None:
-                return None
-            self._digests[path] = sha256(content)
-        return self._digests[path]
+        content = self.content(path)
+        return content.digest if content else None
 
     def listing(self, folder: str) -> Listing:
         if folder not in self._listings:
@@ -131,71 +152,6 @@ class Snapshot(ABC):
         return frozenset(filter(is_file, links))
 
 
-class WorkingTree(Snapshot):
-    """The files on disk. Their names are UTF-8 whatever the locale, as they are in cases."""
-
-    def __init__(self, root: Path) -> None:
-        super().__init__(root)
-        self._prefix = os.path.join(os.fsencode(root.absolute()), b"")
-        self._plain_folders = {"": True}
-
-    def raw(self, path: str) -> bytes | None:
-        try:
-            descriptor = self._open(path)
-        except (FileNotFoundError, NotADirectoryError, ValueError):
-            return None
-        except OSError as error:
-            raise Unreadable(path, f"cannot be read: {error.strerror}") from error
-        try:
-            status = os.fstat(descriptor)
-            if not stat.S_ISREG(status.st_mode):
-                return None
-            if status.st_size > MAX_FILE_BYTES:
-                raise Unreadable(path, TOO_LARGE)
-            return os.read(descriptor, status.st_size)
-        finally:
-            os.close(descriptor)
-
-    def _open(self, path: str) -> int:
-        # Following a path costs more than reading the file, so do it only where there is a link.
-        if self._is_plain(path.rpartition("/")[0]):
-            try:
-                return os.open(self._prefix + encode(path), _OPEN_FLAGS)
-            except OSError as error:
-                if error.errno != errno.ELOOP:
-                    raise
-        return os.open(self._followed(path), _OPEN_FLAGS)
-
-    def _followed(self, path: str) -> bytes:
-        if path.startswith("/") or ".." in path.split("/"):
-            raise Unreadable(path, "leaves the project")
-        return self._prefix + encode(follow_links(path, self._link_at))
-
-    def _link_at(self, path: str) -> str | None:
-        try:
-            return decode(os.readlink(self._prefix + encode(path)))
-        except OSError:
-            return None
-
-    def _is_plain(self, folder: str) -> bool:
-        if folder not in self._plain_folders:
-            parent, _, name = folder.rpartition("/")
-            self._plain_folders[folder] = (
-                name != ".." and self._is_plain(parent) and self._link_at(folder) is None
-            )
-        return self._plain_folders[folder]
-
-    def _list(self, folder: str) -> Listing:
-        try:
-            entries = list(os.scandir(self._followed(folder)))
-        except (OSError, Unreadable):  # `raw` says why, to a caller that needs the folder.
-            return Listing()
-        files = (decode(entry.name) for entry in entries if entry.is_file(follow_symlinks=False))
-        links = (decode(entry.name) for entry in entries if entry.is_symlink())
-        folders = (decode(entry.name) for entry in entries if entry.is_dir(follow_symlinks=False))
-        return Listing(self._files_among(folder, links).union(files), frozenset(folders))
-
-
 class Overlay(Snapshot):
     """Another snapshot with some files replaced, added or, given None, removed."""
 
@@ -207,11 +163,8 @@ class Overlay(Snapshot):
     def raw(self, path: str) -> bytes | None:
         return self.changes[path] if path in self.changes else self.base.raw(path)
 
-    def read(self, path: str) -> bytes | None:
-        return super().read(path) if path in self.changes else self.base.read(path)
-
-    def digest(self, path: str) -> str | None:
-        return super().digest(path) if path in self.changes else self.base.digest(path)
+    def file(self, path: str) -> Content | None:
+        return super().file(path) if path in self.changes else self.base.file(path)
 
     def prefetch(self, paths: Iterable[str]) -> None:
         self.base.prefetch(paths)

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from evallock.lock.evidence import DECODE, decode_hash
-from evallock.lock.tasks import task_names
+from evallock.lock.moved_prompts import task_names
 from evallock.text import encode, sha256
 from evallock.text.hunks import Hunk, apply_hunks, hunks_between
 

@@ -5,7 +5,7 @@ from functools import cache
 
 from evallock.checks.leaks import check_file_leaks
 from evallock.errors import EvallockError, UsageError
-from evallock.leaks import find_leaks
+from evallock.leaks import LeakIndex, find_leaks
 from evallock.models.exchange import Message, Request
 from evallock.project import BrokenProject, Case, Project
 from evallock.project.root import SETTINGS_FILE
@@ -44,11 +44,12 @@ def using_model(project: Project, name: str) -> Project:
 class Requests:
     """The requests of one version of the project."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, leak_index: LeakIndex | None = None) -> None:
         self._project = project
+        self._leak_index = index = leak_index or LeakIndex(project)
         self._made: dict[str, Request] = {}
         # Every case shares the template and the system prompt.
-        self._leaks_in = cache(lambda path: list(check_file_leaks(project, path)))
+        self._leaks_in = cache(lambda path: list(check_file_leaks(project, path, index)))
 
     def for_case(self, case: Case) -> Request:
         if case.id not in self._made:
@@ -66,7 +67,7 @@ class Requests:
         if found := [x for p in (project.case_paths[case.id], *files) for x in self._leaks_in(p)]:
             raise OracleLeak(f"{refusal}\n{BrokenProject(found)}")
         # A template can put together what no one file holds.
-        if leaks := find_leaks(project, text, case):
+        if leaks := find_leaks(project, text, case, self._leak_index):
             raise OracleLeak(
                 f"{refusal} Once rendered, it has code from "
                 f"{leaks[0].oracle}:{leaks[0].oracle_line}. Remove that."

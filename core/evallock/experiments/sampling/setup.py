@@ -12,6 +12,7 @@ from evallock.errors import EvallockError, MachineFault
 from evallock.experiments.sampling.requests import OracleLeak, Requests, required_model, using_model
 from evallock.experiments.sampling.versions import wording_of
 from evallock.host.compilers import banner
+from evallock.leaks import LeakIndex
 from evallock.models.endpoint import public_address
 from evallock.models.exchange import Request
 from evallock.project import BrokenProject, Case, Overlay, Project
@@ -77,7 +78,7 @@ class Setup:
 
     def request(self, edits: frozenset[int], case: str) -> Request:
         if edits not in self._versions:
-            self._versions[edits] = Requests(self._version(edits))
+            self._versions[edits] = Requests(self._version(edits), self._leak_index)
         return self._versions[edits].for_case(self._prompted[case])
 
     def check_requests(self) -> None:
@@ -120,6 +121,10 @@ class Setup:
         settings = structs.replace(self.project.settings, decode=wording.decode)
         snapshot = Overlay(today, changes)
         return replace(self.project, snapshot=snapshot, settings=settings, cases=self._prompted)
+
+    @cached_property
+    def _leak_index(self) -> LeakIndex:
+        return LeakIndex(self._version(self.all_edits))
 
     @cached_property
     def _prompted(self) -> dict[str, Case]:

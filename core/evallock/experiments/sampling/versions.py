@@ -8,7 +8,7 @@ from evallock.errors import EvallockError
 from evallock.lock.changes import locked_hashes, prompt_keys
 from evallock.lock.hashes import EMPTY_SHA256, content_matches
 from evallock.lock.history import History
-from evallock.lock.tasks import with_locked_cases
+from evallock.lock.moved_prompts import with_locked_cases
 from evallock.lock.writing import missing_lock_error
 from evallock.project import BrokenProject, Project, load_project
 from evallock.project.git import Repository

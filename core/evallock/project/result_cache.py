@@ -1,7 +1,9 @@
-"""Results kept on disk between checks, by content. They hold hashes and positions, never code."""
+"""Results of checks, kept on disk between commands. None holds text from an oracle."""
 
+import hashlib
 import os
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,9 +12,7 @@ import msgspec
 from evallock.host.storage import cache_folder, write_atomically
 from evallock.text import sha256
 
-# Raise this with any change to what counts as a leak.
-_VERSION = 1
-_KEPT_FILES = 64
+_KEPT_FILES = 256
 
 T = TypeVar("T")
 
@@ -20,7 +20,7 @@ T = TypeVar("T")
 def recall(root: Path, name: str, kind: type[T]) -> T | None:
     try:
         return msgspec.msgpack.decode(_path(root, name).read_bytes(), type=kind)
-    except (OSError, msgspec.DecodeError):
+    except (OSError, ValueError, msgspec.DecodeError):
         return None
 
 
@@ -34,4 +34,13 @@ def remember(root: Path, name: str, value: object) -> None:
 
 
 def _path(root: Path, name: str) -> Path:
-    return cache_folder() / "leaks" / f"{sha256(os.fsencode(root))[:24]}.{name}.v{_VERSION}"
+    return cache_folder() / "checks" / f"{sha256(_code_hash() + os.fsencode(root))[:24]}.{name}"
+
+
+@cache
+def _code_hash() -> bytes:
+    """Another release, or an edited checkout, may find other things in the same files."""
+    hasher = hashlib.sha256()
+    for source in sorted(Path(__file__).parent.parent.rglob("*.py")):
+        hasher.update(source.read_bytes())
+    return hasher.digest()
