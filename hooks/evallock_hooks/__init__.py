@@ -3,12 +3,8 @@
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from pathlib import Path
 
-from evallock.checks.staged import PendingCommit
-from evallock.console.arguments import Parser
-from evallock.console.output import exit_code_of
-from evallock.project.git import Repository
+from evallock.console.exits import exit_code_of
 
 HOOKS = {
     "check": "Report every finding in what is being committed.",
@@ -22,6 +18,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(argv: Sequence[str]) -> int:
+    # Only from here on does a Ctrl-C end the program without a traceback.
+    from pathlib import Path
+
+    from evallock.checks.staged import PendingCommit
+    from evallock.console.arguments import Parser
+    from evallock.project.git import Repository
+
     parser = Parser(prog="evallock-hook", description="evallock's pre-commit hooks.")
     parser.add_argument("hook", choices=HOOKS, help=" ".join(f"{n}: {h}" for n, h in HOOKS.items()))
     parser.add_argument("--no-sandbox", action="store_true", help="build and run with no sandbox")

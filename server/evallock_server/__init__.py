@@ -1,27 +1,12 @@
 """The language server. It turns the protocol into calls of the core, and holds no rule."""
 
-import gc
-import logging
-import sys
-from argparse import ArgumentParser
-from importlib.metadata import version
-
-# Checks run on a thread. At Python's default of 5 ms, a keystroke would wait that long for the
-# interpreter at each of its several hand-overs.
-_SWITCH_SECONDS = 0.0002
-# A full collection stops every thread, for tens of milliseconds in a large project.
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
+import signal
 
 
 def main() -> None:
-    parser = ArgumentParser(prog="evallock-server", description="The language server of evallock.")
-    parser.add_argument("--version", action="version", version=version("evallock"))
-    parser.add_argument("--stdio", action="store_true", help="the default, and the only transport")
-    parser.parse_args()
+    # Until a job runs there is nothing to clean up, and Python's own handler prints a traceback.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    from evallock_server.process import serve
 
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
-    from evallock_server.app import create_server
-
-    logging.basicConfig(stream=sys.stderr, format="%(levelname)s %(name)s: %(message)s")
-    sys.setswitchinterval(_SWITCH_SECONDS)
-    create_server().start_io()
+    serve()

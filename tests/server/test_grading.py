@@ -1,5 +1,6 @@
 import asyncio
 import json
+import signal
 from contextlib import suppress
 
 import psutil
@@ -208,7 +209,7 @@ async def test_typing_goes_on_while_grading_and_cancelling_kills_the_test(start,
     assert ide.diagnostics("fix.diff") is None
 
 
-@pytest.mark.parametrize("how", ["shutdown", "closed input", "signal"])
+@pytest.mark.parametrize("how", ["shutdown", "closed input", "signal", "Ctrl-C"])
 async def test_the_end_of_the_server_ends_its_tests(start, patient, how):
     ide = await start(patient)
     grading = asyncio.ensure_future(ide.run("grade", uri=ide.uri("fix.diff")))
@@ -218,7 +219,7 @@ async def test_the_end_of_the_server_ends_its_tests(start, patient, how):
     elif how == "closed input":
         ide.process.stdin.close()
     else:
-        ide.process.terminate()
+        ide.process.send_signal(signal.SIGTERM if how == "signal" else signal.SIGINT)
     await until(lambda: ide.process.returncode is not None)
     await until(all_gone(processes))
     await asyncio.gather(grading, return_exceptions=True)

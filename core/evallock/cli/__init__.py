@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 
-from evallock.console.arguments import Parser
-from evallock.console.output import exit_code_of
+from evallock.console.exits import exit_code_of
 from evallock.errors import UsageError
-from evallock.host.gc_pause import gc_paused
 
 # Only the chosen command's module is imported, to keep start-up short.
 COMMANDS = {
@@ -36,6 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(argv: list[str]) -> int:
+    from evallock.console.arguments import Parser
+
     parser = Parser(
         prog="evallock",
         description="Lock the inputs of a C++ patch evaluation, and grade patches.",
@@ -59,6 +59,8 @@ def _dispatch(argv: list[str]) -> int:
 
 
 def _load(command: str) -> ModuleType:
+    from evallock.host.gc_pause import gc_paused
+
     # Imports make many objects and no garbage. Looking through them would cost a tenth of a start.
     with gc_paused():
         module = import_module(f"evallock.cli.{'import_' if command == 'import' else command}")

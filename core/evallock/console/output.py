@@ -2,13 +2,10 @@
 
 import os
 import sys
-from collections.abc import Callable
-from io import TextIOWrapper
 from typing import Literal, TextIO
 
 import msgspec
 
-from evallock.errors import Cancelled, EvallockError
 from evallock.text import printable
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
@@ -18,7 +15,7 @@ _CODES: dict[Style, int] = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow
 def say(*parts: str | tuple[str, Style], stream: TextIO | None = None) -> None:
     """Print one line. A part is plain text, or text and its style."""
     stream = stream or sys.stdout
-    in_colour = stream.isatty() and not os.environ.get("NO_COLOR")
+    in_colour = _takes_colour(stream)
     pieces = []
     for part in parts:
         text, style = (part, None) if isinstance(part, str) else part
@@ -38,33 +35,7 @@ def say_json(value: object) -> None:
     print(json.dumps(msgspec.to_builtins(value)), flush=True)
 
 
-def exit_code_of(job: Callable[[], int]) -> int:
-    """Run a command, and turn whatever stops it into a message and an exit code."""
-    import signal
-
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A locale may lack a character.
-    # These then unwind like Ctrl-C, so that builds are killed and scratch folders removed.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
-    try:
-        return job()
-    except (KeyboardInterrupt, Cancelled):
-        explain("evallock: stopped")
-        return Cancelled.exit_code
-    except EvallockError as error:
-        explain(("evallock: ", "red"), str(error))
-        return error.exit_code
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
-    except OSError as error:
-        place = f": {error.filename}" if error.filename else ""
-        explain(("evallock: ", "red"), f"{error.strerror or error}{place}")
-        return EvallockError.exit_code
-    except Exception:  # noqa: BLE001 - Python would exit 1, which means "a finding".
-        import traceback
-
-        explain(traceback.format_exc(), "evallock: this is a bug in evallock. Please report it.")
-        return EvallockError.exit_code
+def _takes_colour(stream: TextIO) -> bool:
+    # The classic console of Windows prints the codes. Terminals that obey them set one of these.
+    is_classic = os.name == "nt" and os.environ.keys().isdisjoint(["WT_SESSION", "TERM_PROGRAM"])
+    return stream.isatty() and not os.environ.get("NO_COLOR") and not is_classic

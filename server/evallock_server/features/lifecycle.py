@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -21,7 +22,10 @@ def initialize(server: Server, params: types.InitializeParams) -> None:
     server.editor.abilities = Abilities.of(params)
     uris = [folder.uri for folder in params.workspace_folders or ()]
     server.projects.folders = _paths(uris or filter(None, [server.workspace.root_uri]))
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, _terminate)
+    if sys.platform != "win32":  # There a process is ended without notice.
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is signal.SIG_DFL:
+                asyncio.get_running_loop().add_signal_handler(number, _terminate, number)
 
 
 def initialized(server: Server, params: types.InitializedParams) -> None:
@@ -85,7 +89,7 @@ def _paths(uris: Iterable[str]) -> set[Path]:
     return set(filter(None, map(path_of, uris)))
 
 
-def _terminate() -> None:
+def _terminate(number: int) -> None:
     """A plain exit would wait for the thread that is blocked on standard input."""
     stop_jobs()
-    os._exit(128 + signal.SIGTERM)
+    os._exit(128 + number)
