@@ -3,6 +3,7 @@
 import os
 import signal
 from concurrent.futures import Future, ThreadPoolExecutor
+from threading import Event
 from typing import Protocol, Self
 
 from evallock.grading.bundle import CaseBundle
@@ -13,8 +14,7 @@ from evallock.verdicts import Grade
 class Judge(Protocol):
     processors: int
 
-    def judge(self, job: GradingJob) -> Grade: ...
-    def cancel(self) -> None: ...
+    def judge(self, job: GradingJob, stop: Event) -> Grade: ...
     def close(self) -> None: ...
 
 
@@ -35,6 +35,7 @@ class Grader:
     def __init__(
         self, *, sandbox: bool = True, jobs: int | None = None, scheduler: str | None = None
     ) -> None:
+        self._stop = Event()
         self._judge: Judge
         if scheduler is None:
             self._judge = LocalJudge(sandbox=sandbox, processors=jobs or processor_count())
@@ -63,7 +64,8 @@ class Grader:
 
         The future raises an `EvallockError` for a fault of the machine or the case.
         """
-        return self._pool.submit(self._judge.judge, GradingJob(bundle, reply, name, strict))
+        job = GradingJob(bundle, reply, name, strict)
+        return self._pool.submit(self._judge.judge, job, self._stop)
 
     def grade(
         self, bundle: CaseBundle, reply: str | None, *, name: str = "-", strict: bool = False
@@ -72,4 +74,4 @@ class Grader:
 
     def cancel(self) -> None:
         """Kill every build and test, from any thread. Their futures raise `Cancelled`."""
-        self._judge.cancel()
+        self._stop.set()

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from threading import BoundedSemaphore, Event
+from threading import BoundedSemaphore, Event, Lock
 from typing import Any, TypeVar
 
 from evallock.errors import Cancelled, MachineFault
@@ -25,14 +25,29 @@ _LEAST_FREE_BYTES = 64 << 20
 _MOST_FILES_COUNTED = 20_000
 
 
+class Memo:
+    """Gives the result of `compute`, which only the first caller with that name runs."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, Any] = {}
+        self._locks: dict[str, Lock] = {}
+
+    def __call__(self, name: object, compute: Callable[[], T]) -> T:
+        key = cache_key(name)
+        with self._locks.setdefault(key, Lock()):
+            if key not in self._known:
+                self._known[key] = compute()
+            result: T = self._known[key]
+            return result
+
+
 class Machine:
     def __init__(self, *, sandbox: bool, jobs: int) -> None:
         if sys.platform != "linux" or not can_see_descendants():
             raise MachineFault("grading needs Linux with a full /proc. Use a container or WSL 2.")
-        self.stop = Event()
         self._is_sandboxed = sandbox
         self._processors = BoundedSemaphore(jobs)
-        self._known: dict[str, Any] = {}
+        self.once = Memo()
         self._holds = ExitStack()
         self.scratch = Path(tempfile.mkdtemp(prefix="evallock-")).resolve()
         self.cache = BuildCache(self._usable_cache_folder())
@@ -41,15 +56,6 @@ class Machine:
         self._holds.close()
         self.cache.prune()
         remove_scratch(self.scratch)
-
-    def once(self, name: object, compute: Callable[[], T]) -> T:
-        """The result of `compute`, which only the first caller with this name runs."""
-        key = cache_key("once", name)
-        with self.cache.building(key):
-            if key not in self._known:
-                self._known[key] = compute()
-            result: T = self._known[key]
-            return result
 
     def compiler(self, driver: str) -> Compiler:
         return self.once(driver, lambda: find_toolchain(driver))
@@ -69,13 +75,14 @@ class Machine:
         budget: Budget,
         env: Mapping[str, str],
         *,
+        stop: Event,
         stdin: bytes = b"",
         keep_fds: Sequence[int] = (),
         written_bytes: Callable[[], int] = lambda: 0,
     ) -> Finished:
         writable = str(access.writable)
         with self._processors:
-            if self.stop.is_set():
+            if stop.is_set():
                 raise Cancelled("grading was cancelled")
             return run_watched(
                 sandbox.wrap(command, access),
@@ -83,7 +90,7 @@ class Machine:
                 env={**env, "HOME": writable, "TMPDIR": writable},
                 stdin=stdin,
                 budget=budget,
-                stop=self.stop,
+                stop=stop,
                 written_bytes=written_bytes,
                 keep_fds=keep_fds,
             )

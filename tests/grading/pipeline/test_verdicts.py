@@ -155,7 +155,7 @@ RUNNING_MAXIMUM = "int best; if (size == 3 && best > index) return -1; " + RIGHT
 
 
 @needs("valgrind")
-def test_valgrind_finds_the_read_that_fixed_garbage_misses(grade, each_compiler):
+def test_valgrind_finds_the_read_that_a_fixed_pattern_misses(grade, each_compiler):
     assert grade(wrap_patch(RUNNING_MAXIMUM)).verdict == "PASS"
     result = grade(wrap_patch(RUNNING_MAXIMUM), sanitizers=["valgrind"])
     assert summary(result) == ("OVERFIT", None, "uninit")

@@ -14,7 +14,6 @@ from msgspec import Struct
 
 from evallock.cpp.lexer import is_header, is_unit
 from evallock.errors import EvallockError
-from evallock.grading.building.build_area import BuildArea, write_files
 from evallock.grading.building.cmake_model import BUILD_FOLDER, Target, read_targets, request_model
 from evallock.grading.building.plan import (
     Plan,
@@ -22,8 +21,10 @@ from evallock.grading.building.plan import (
     Unit,
     compile_flags,
     link_flags,
+    outside_folders,
     with_framework,
 )
+from evallock.grading.building.tools import Tools, write_files
 from evallock.grading.bundle import CaseBundle
 from evallock.host.build_cache import cache_key
 from evallock.project.paths import inside_project
@@ -39,9 +40,9 @@ class _Configured(Struct, frozen=True):
     generated: dict[str, bytes]
 
 
-def plan_from_cmake(area: BuildArea, cmake: CMake) -> Plan:
-    bundle = area.bundle
-    configured = _configured(area, cmake)
+def plan_from_cmake(tools: Tools, bundle: CaseBundle, cmake: CMake) -> Plan:
+    flags = (*compile_flags(bundle), *link_flags(bundle))
+    configured = _configured(tools.with_libraries(outside_folders(flags)), bundle, cmake)
     files = bundle.files | configured.generated
     for path, content in configured.generated.items():
         if content and any(content == bundle.files[source] for source in bundle.case.sources):
@@ -59,38 +60,39 @@ def plan_from_cmake(area: BuildArea, cmake: CMake) -> Plan:
     return Plan(visible, hidden, files)
 
 
-def _configured(area: BuildArea, cmake: CMake) -> _Configured:
-    cache, bundle = area.machine.cache, area.bundle
+def _configured(tools: Tools, bundle: CaseBundle, cmake: CMake) -> _Configured:
     key = cache_key(
-        area.compiler.identity,
-        area.compiler.tool("cmake"),
+        tools.compiler.identity,
+        tools.compiler.tool("cmake"),
         cmake,
         bundle.files,
         bundle.case.new_sources,
         bundle.toolchain.std,
     )
-    with cache.building(key):
-        if entry := cache.find(key, area.holds):
+    with tools.cache.building(key):
+        if entry := tools.cached(key):
             return msgspec.msgpack.decode((entry.folder / "model").read_bytes(), type=_Configured)
-        folder = area.new_folder("cmake")
-        configured, system_files = _configure(area, cmake, folder / "tree")
+        folder = tools.new_folder("cmake")
+        configured, system_files = _configure(tools, bundle, cmake, folder / "tree")
         (folder / "model").write_bytes(msgspec.msgpack.encode(configured))
-        cache.store(key, [folder / "model"], system_files)
+        tools.cache.store(key, [folder / "model"], system_files)
         return configured
 
 
-def _configure(area: BuildArea, cmake: CMake, tree: Path) -> tuple[_Configured, list[str]]:
-    bundle, build = area.bundle, tree / BUILD_FOLDER
+def _configure(
+    tools: Tools, bundle: CaseBundle, cmake: CMake, tree: Path
+) -> tuple[_Configured, list[str]]:
+    build = tree / BUILD_FOLDER
     write_files(tree, dict.fromkeys(bundle.case.new_sources, b"") | bundle.files)
     request_model(build)
-    tool = area.compiler.tool("cmake")
+    tool = tools.compiler.tool("cmake")
     command = [tool, "-S", str(tree / cmake.folder), "-B", str(build), "--no-warn-unused-cli"]
-    command += [f"-DCMAKE_CXX_COMPILER={area.compiler.path}", *cmake.options]
+    command += [f"-DCMAKE_CXX_COMPILER={tools.compiler.path}", *cmake.options]
     # Each of these would hide source files from the plan.
     command += ["-DCMAKE_UNITY_BUILD=OFF", "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON"]
-    done = area.run_tool(command, tree, is_patched=False)
+    done = tools.run_tool(command, tree, is_patched=False)
     if not done.ok:
-        area.machine.require_disk_space()
+        tools.machine.require_disk_space()
         complaint = done.stderr.replace(f"{tree}/", "").strip()[-2000:]
         raise _unfit(bundle, f"cannot be configured (without network):\n{complaint}")
     targets, system_files = read_targets(tree)
@@ -102,7 +104,7 @@ def _configure(area: BuildArea, cmake: CMake, tree: Path) -> tuple[_Configured, 
         names = [
             target.name for target in needed if target.type == "UTILITY" or target.generates_code
         ]
-        area.run_tool(
+        tools.run_tool(
             [tool, "--build", str(build), "--target", *names, "--", "-k"], tree, is_patched=False
         )
     generated = {

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import msgspec
 
-from evallock.grading.building.build_area import BuildArea
 from evallock.grading.building.dependencies import dependency_flags, read_dependencies
 from evallock.grading.building.piped_source import PipedSource
 from evallock.grading.building.plan import Unit
 from evallock.grading.building.precompiled import PRELUDE, Preludes, leading_headers
 from evallock.grading.building.preprocessed import Segment, project_segments
 from evallock.grading.building.profiles import Profile
+from evallock.grading.building.source_tree import SourceTree
+from evallock.grading.building.tools import Tools
 from evallock.host.build_cache import Entry, cache_key
 from evallock.host.processes import Finished
 from evallock.text import decode, encode
@@ -24,26 +25,31 @@ _LARGEST_PREPROCESSED = 256 << 20
 class Compilation:
     """A failure is the compiler's `Finished`."""
 
-    def __init__(self, area: BuildArea, unit: Unit, profile: Profile) -> None:
-        self.area, self.unit = area, unit
-        self._cache, self._compiler = area.machine.cache, area.compiler
+    def __init__(self, tools: Tools, tree: SourceTree, unit: Unit, profile: Profile) -> None:
+        self.tree, self.unit = tree, unit
+        self._tools, self._profile = tools, profile
+        self._cache, self._compiler = tools.cache, tools.compiler
         self._flags = profile.flags(self._compiler, unit.flags, instrumented=unit.is_instrumented)
-        self._inputs = area.inputs_of(unit)
-        self.is_patched = not area.changed.isdisjoint(self._inputs)
-        self.is_editable = unit.path in area.bundle.case.editable
+        self._inputs = tree.inputs_of(unit)
+        self.is_patched = not self._inputs.isdisjoint(tree.changes)
+        self.is_editable = unit.path in tree.editable
         self._key = cache_key(
             self._compiler.identity,
             self._flags,
             (unit.path, unit.folders, unit.language, unit.is_test, self.is_editable),
-            {path: area.files[path] for path in self._inputs},
-            self._inputs & area.bundle.secret,
-            [path for path in area.bundle.case.new_sources if path in area.files],
+            {path: tree.files[path] for path in self._inputs},
+            self._inputs & tree.secret,
+            [path for path in tree.bundle.case.new_sources if path in tree.files],
         )
+
+    def of(self, tree: SourceTree) -> "Compilation":
+        """The same unit in another version of the files."""
+        return Compilation(self._tools, tree, self.unit, self._profile)
 
     def text(self) -> str:
         if self.is_editable:
-            return decode(self.area.files[self.unit.path])
-        piped = PipedSource(self.area.files, self.area.bundle.secret, self.unit.folders)
+            return decode(self.tree.files[self.unit.path])
+        piped = PipedSource(self.tree.files, self.tree.secret, self.unit.folders)
         return piped.text(self.unit.path, is_test=self.unit.is_test)
 
     def object_file(self) -> Path | Finished:
@@ -60,17 +66,24 @@ class Compilation:
         return msgspec.msgpack.decode(product.read_bytes(), type=list[Segment])
 
     def _keep_project_code(self, product: Path) -> None:
-        segments = project_segments(decode(product.read_bytes()), self.area.files)
+        segments = project_segments(decode(product.read_bytes()), self.tree.files)
         product.write_bytes(msgspec.msgpack.encode(segments))
 
     def _cached(
         self, name: str, mode: list[str], finish: Callable[[Path], None]
     ) -> Path | Finished:
         key = cache_key(self._key, name)
+        return self._tools.once(
+            (key, self.tree.changes), lambda: self._make(key, name, mode, finish)
+        )
+
+    def _make(
+        self, key: str, name: str, mode: list[str], finish: Callable[[Path], None]
+    ) -> Path | Finished:
         with self._cache.building(key):
-            if entry := self._cache.find(key, self.area.holds):
+            if entry := self._tools.cached(key):
                 return entry.folder / name
-            product = self.area.new_folder("unit") / name
+            product = self._tools.new_folder("unit") / name
             prelude = self._prelude(name)
             done = self._invoke(mode, product, prelude)
             if prelude and done.status != 0 and not done.exceeded:
@@ -103,10 +116,10 @@ class Compilation:
         command += [*self._flags, *mode, "-pipe", "-fdiagnostics-color=never"]
         command += ["-include", str(prelude.folder / PRELUDE)] if prelude else []
         command += [*dependency_flags(product), "-o", str(product)]
-        return self.area.run_tool(
+        return self._tools.run_tool(
             [*command, "-x", self.unit.language, source],
             product.parent,
-            cwd=self.area.tree,
+            cwd=self.tree.staged(self._tools),
             readable=[prelude.folder] if prelude else [],
             stdin=b"" if self.is_editable else encode(self.text()),
             is_patched=self.is_patched,
@@ -116,8 +129,8 @@ class Compilation:
         # Clang's preprocessor would only go back to the headers themselves.
         if self.unit.language != "c++" or (name == _SEGMENTS and self._compiler.is_clang):
             return None
-        unit, files = self.unit, self.area.files
+        unit, files = self.unit, self.tree.files
         # Piped text names project headers from the root.
         includer = unit.path if self.is_editable else "-"
         headers = leading_headers(self.text(), includer, unit.folders, files.get)
-        return Preludes(self.area, self._flags).best(headers, may_build=name == _OBJECT)
+        return Preludes(self._tools, self._flags, files).best(headers, may_build=name == _OBJECT)

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from evallock.grading.building.build_area import BuildArea
 from evallock.grading.building.plan import Program, Unit
 from evallock.grading.building.profiles import Profile
+from evallock.grading.building.tools import Tools
 from evallock.host.processes import Finished
 
 # The grader keeps every core busy itself, and waits for a forked child anyway.
@@ -14,21 +14,21 @@ _WITNESS = Path(__file__).parent / "native/witness.cpp"
 _WRAPPED = ("main", "mkstemp", "tmpfile")
 
 
-def witness(area: BuildArea, program: Program) -> Path:
+def witness(tools: Tools, program: Program) -> Path:
     target = [flag for flag in program.units[0].flags if flag.startswith("-m")]
-    return area.machine.native(area.compiler, _WITNESS, ["-c", "-fPIC", *target])
+    return tools.machine.native(tools.compiler, _WITNESS, ["-c", "-fPIC", *target])
 
 
 def link(
-    area: BuildArea, program: Program, objects: Mapping[Unit, Path], profile: Profile
+    tools: Tools, program: Program, objects: Mapping[Unit, Path], profile: Profile
 ) -> Path | Finished:
-    compiler, folder = area.compiler, area.new_folder("program")
-    inputs = [witness(area, program), *(objects[unit] for unit in program.units)]
+    compiler, folder = tools.compiler, tools.new_folder("program")
+    inputs = [witness(tools, program), *(objects[unit] for unit in program.units)]
     direct = [inputs[0], *(objects[unit] for unit in program.units if not unit.is_archived)]
     if members := [str(objects[unit]) for unit in program.units if unit.is_archived]:
         direct.append(folder / "libproject.a")
         archiver = [compiler.tool("ar"), "qcs", str(direct[-1]), *members]
-        archived = area.run_tool(archiver, folder, readable=inputs)
+        archived = tools.run_tool(archiver, folder, readable=inputs)
         if not archived.ok:
             return archived
 
@@ -38,8 +38,8 @@ def link(
     command += ["-no-pie", "-o", str(folder / "test"), *(f"-Wl,--wrap={name}" for name in _WRAPPED)]
     if compiler.linker:
         faster = [f"-fuse-ld={compiler.linker}", *_LINKER_FLAGS.get(compiler.linker, ())]
-        if area.run_tool([*command, *faster], folder, readable=inputs).ok:
+        if tools.run_tool([*command, *faster], folder, readable=inputs).ok:
             return folder / "test"
     # Only the default linker may fail a patch, so that verdicts do not depend on what is installed.
-    linked = area.run_tool(command, folder, readable=inputs)
+    linked = tools.run_tool(command, folder, readable=inputs)
     return folder / "test" if linked.ok else linked

@@ -1,14 +1,21 @@
 """What to compile and link for a case's two test programs."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, structs
 
 from evallock.cpp.lexer import is_unit, tokens
 from evallock.grading.building.frameworks import Framework, Use, find_framework
 from evallock.grading.bundle import CaseBundle
-from evallock.project.includes import include_folders, reachable, resolve
+from evallock.project.includes import (
+    INCLUDE_FLAGS,
+    flag_values,
+    include_folders,
+    reachable,
+    resolve,
+)
 from evallock.project.paths import folder_of
 from evallock.project.snapshot import join
 from evallock.text import decode, encode, sha256
@@ -45,6 +52,19 @@ class Plan(Struct, frozen=True):
     @property
     def programs(self) -> list[Program]:
         return [self.hidden] if self.visible is None else [self.visible, self.hidden]
+
+    @property
+    def library_folders(self) -> list[str]:
+        lists = {program.link_flags for program in self.programs}
+        lists |= {unit.flags for program in self.programs for unit in program.units}
+        return sorted({folder for flags in lists for folder in outside_folders(flags)})
+
+
+def outside_folders(flags: Sequence[str]) -> list[str]:
+    """Where these flags say that libraries are installed."""
+    named = flag_values(flags, ["-L", *INCLUDE_FLAGS])
+    named += (os.path.dirname(flag) for flag in flags if _is_library(flag))
+    return [folder for folder in named if os.path.isabs(folder)]
 
 
 def compile_flags(bundle: CaseBundle) -> tuple[str, ...]:
@@ -147,4 +167,8 @@ def _configuration(texts: Mapping[str, str], macro: str) -> list[str]:
 
 
 def _is_link_flag(flag: str) -> bool:
-    return flag.startswith(_LINK_ONLY) or (flag.startswith("/") and flag.endswith((".a", ".so")))
+    return flag.startswith(_LINK_ONLY) or _is_library(flag)
+
+
+def _is_library(flag: str) -> bool:
+    return re.fullmatch(r"/.*\.(?:a|o|so[.\d]*)", flag) is not None

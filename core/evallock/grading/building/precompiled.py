@@ -6,11 +6,11 @@ A unit gets only those that it includes before anything else, in the same order.
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from evallock.cpp.lexer import Include
-from evallock.grading.building.build_area import BuildArea
 from evallock.grading.building.dependencies import dependency_flags, read_dependencies
+from evallock.grading.building.tools import Tools
 from evallock.host.build_cache import Entry, cache_key
 from evallock.project.includes import Reader, flag_values, resolve
 from evallock.text import decode, encode
@@ -32,9 +32,10 @@ _OPENING = re.compile(
 
 
 class Preludes:
-    def __init__(self, area: BuildArea, flags: list[str]) -> None:
-        self._area, self._flags = area, flags
-        self._cache, self._compiler = area.machine.cache, area.compiler
+    def __init__(self, tools: Tools, flags: list[str], paths: Iterable[str]) -> None:
+        self._tools, self._flags = tools, flags
+        self._own_names = set(map(posixpath.basename, paths))
+        self._cache, self._compiler = tools.cache, tools.compiler
 
     def best(self, headers: list[str], *, may_build: bool) -> Entry | None:
         """The prelude that covers the most of these leading headers."""
@@ -42,25 +43,24 @@ class Preludes:
             return None
         entry = self._build(headers) if may_build else None
         while entry is None and headers:
-            entry = self._cache.find(self._key(headers), self._area.holds)
+            entry = self._tools.cached(self._key(headers))
             headers = headers[:-1]
         return None if entry is None or self._is_shadowed(entry) else entry
 
     def _is_shadowed(self, entry: Entry) -> bool:
         """Whether a project header might stand in for one that the prelude took from the system."""
-        names = set(map(posixpath.basename, self._area.files))
-        return any(path.rpartition("/")[2] in names for path in entry.system_files)
+        return any(path.rpartition("/")[2] in self._own_names for path in entry.system_files)
 
     def _key(self, headers: list[str]) -> str:
         return cache_key(self._compiler.identity, self._flags, headers)
 
     def _build(self, headers: list[str]) -> Entry | None:
-        key, holds = self._key(headers), self._area.holds
+        key = self._key(headers)
         with self._cache.building(key):
-            entry = self._cache.find(key, holds)
+            entry = self._tools.cached(key)
             if entry is not None or not self._cache.is_wanted_often(key):
                 return entry
-            folder = self._area.new_folder("prelude")
+            folder = self._tools.new_folder("prelude")
             source, product = folder / PRELUDE, folder / f"{PRELUDE}.gch"
             text = encode("".join(f"#include <{name}>\n" for name in headers))
             source.write_bytes(text)
@@ -70,10 +70,10 @@ class Preludes:
             command += (
                 ["-fpch-instantiate-templates", "-"] if self._compiler.is_clang else [PRELUDE]
             )
-            if self._area.run_tool(command, folder, stdin=text).ok:
+            if self._tools.run_tool(command, folder, stdin=text).ok:
                 source.write_text("#error The compiler did not take the precompiled form.\n")
                 self._cache.store(key, [source, product], read_dependencies(product) - {PRELUDE})
-            return self._cache.find(key, holds)
+            return self._tools.cached(key)
 
 
 def leading_headers(text: str, path: str, folders: Sequence[str], read: Reader) -> list[str]:

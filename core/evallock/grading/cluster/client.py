@@ -27,47 +27,45 @@ class ClusterJudge:
     def __init__(self, address: str, *, sandbox: bool, processors: int | None) -> None:
         self._address, self._sandbox = address, sandbox
         self._client = _connect(address)
-        self._stop = Event()
         self._refused: dict[str, str] = {}
         self._fingerprint = cache(fingerprint)
         try:
-            self.processors = processors or sum(self._await_workers().values())
+            self.processors = processors or sum(self._await_workers(Event()).values())
         except BaseException:
             self._client.close()
             raise
 
-    def judge(self, job: GradingJob) -> Grade:
+    def judge(self, job: GradingJob, stop: Event) -> Grade:
         expected = self._fingerprint(job.bundle.toolchain)
         while True:
             # Naming workers shuts out any that join later, so do it only once one was refused.
-            workers = self._accepted_workers(expected) if self._refused else None
+            workers = self._accepted_workers(expected, stop) if self._refused else None
             arguments = job, expected, self._sandbox, self._client.id
             future = self._client.submit(
                 judge_on_worker, *arguments, key=f"grade-{uuid4()}", workers=workers
             )
-            result = self._await(future, workers)
+            result = self._await(future, workers, stop)
             if isinstance(result, Grade):
                 return result
             if result is not None and result.worker not in self._refused:
                 self._refused[result.worker] = result.fingerprint
                 _log.warning("refused the worker %s: it has %s", result.worker, result.fingerprint)
 
-    def cancel(self) -> None:
-        self._stop.set()
-
     def close(self) -> None:
         with suppress(OSError):
             self._client.run(cancel_on_worker, self._client.id, on_error="ignore")
         self._client.close()
 
-    def _await(self, future: "Future[Any]", workers: list[str] | None) -> Grade | Refusal | None:
+    def _await(
+        self, future: "Future[Any]", workers: list[str] | None, stop: Event
+    ) -> Grade | Refusal | None:
         """None when every worker that could take the job has gone. Dask retries it otherwise."""
         try:
-            while not self._stop.is_set():
+            while not stop.is_set():
                 with suppress(TimeoutError):
                     result: Grade | Refusal = future.result(_POLL_SECONDS)
                     return result
-                alive = self._await_workers()
+                alive = self._await_workers(stop)
                 if workers is not None and alive.keys().isdisjoint(workers):
                     return None
         except EvallockError:
@@ -81,8 +79,10 @@ class ClusterJudge:
             future.release()  # type: ignore[no-untyped-call]
         raise Cancelled("grading was cancelled")
 
-    def _accepted_workers(self, expected: str) -> list[str]:
-        if accepted := [worker for worker in self._await_workers() if worker not in self._refused]:
+    def _accepted_workers(self, expected: str, stop: Event) -> list[str]:
+        if accepted := [
+            worker for worker in self._await_workers(stop) if worker not in self._refused
+        ]:
             return accepted
         found = "".join(f"\n  {worker}: {has}" for worker, has in self._refused.items())
         raise MachineFault(
@@ -90,11 +90,11 @@ class ClusterJudge:
             f"Install the same compiler and evallock on them.{found}"
         )
 
-    def _await_workers(self) -> dict[str, int]:
+    def _await_workers(self, stop: Event) -> dict[str, int]:
         """The thread count of each worker, once there is one."""
         deadline = time.monotonic() + _NO_WORKER_SECONDS
         while not (workers := self._client.nthreads()):
-            if self._stop.wait(_POLL_SECONDS):
+            if stop.wait(_POLL_SECONDS):
                 raise Cancelled("grading was cancelled")
             if time.monotonic() > deadline:
                 raise MachineFault(

@@ -3,6 +3,7 @@
 import platform
 from importlib.metadata import version
 from pathlib import Path
+from threading import Event
 
 from msgspec import Struct
 
@@ -11,7 +12,7 @@ from evallock.host.compilers import banner
 from evallock.project.schema import Toolchain
 from evallock.verdicts import GRADER_VERSION, Grade
 
-_running: dict[LocalJudge, str] = {}
+_running: dict[Event, str] = {}
 
 
 class Refusal(Struct, frozen=True):
@@ -31,17 +32,17 @@ def judge_on_worker(job: GradingJob, expected: str, sandbox: bool, client: str) 
         from distributed import get_worker
 
         return Refusal(get_worker().address, found)
-    judge = LocalJudge(sandbox=sandbox, processors=1)
-    _running[judge] = client
+    judge, stop = LocalJudge(sandbox=sandbox, processors=1), Event()
+    _running[stop] = client
     try:
-        return judge.judge(job)
+        return judge.judge(job, stop)
     finally:
-        del _running[judge]
+        del _running[stop]
         judge.close()
 
 
 def cancel_on_worker(client: str) -> None:
     """Dask cannot stop a job that has started, so the jobs are told directly."""
-    for judge, owner in list(_running.items()):
+    for stop, owner in list(_running.items()):
         if owner == client:
-            judge.cancel()
+            stop.set()

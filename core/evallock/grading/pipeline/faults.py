@@ -9,7 +9,11 @@ from evallock.cpp.lexer import includes
 from evallock.errors import EvallockError, MachineFault
 from evallock.grading.building.frameworks import package_with
 from evallock.grading.building.plan import Plan, Program
-from evallock.grading.pipeline.programs import Trial
+from evallock.grading.building.profiles import Profile
+from evallock.grading.building.source_tree import SourceTree
+from evallock.grading.building.tools import Tools
+from evallock.grading.pipeline.programs import build_program, run_program
+from evallock.grading.tampering.rules import Tampering
 from evallock.patches import BadPatch, OutsideSources, apply_reply
 from evallock.text import decode, encode
 from evallock.verdicts import Outcome
@@ -36,128 +40,133 @@ _REMEDIES = {
 }
 
 
-def rule_out_faults(trial: Trial, program: Program, outcome: Outcome) -> None:
-    """Raises an `EvallockError` if this failure would have happened to any patch."""
-    trial.area.machine.require_disk_space()
-    execution = trial.executions.get(program)
-    if execution is None:
-        _require_working_machine(trial, program)
-        _require_buildable_case(trial, program, outcome)
-    elif "started" not in execution.events or outcome.reason in _ALSO_CAUSED_BY_MACHINES:
-        _require_working_machine(trial, program)
+class FaultCheck:
+    """Each check raises an `EvallockError` if the failure would have happened to any patch."""
 
+    def __init__(self, tools: Tools, tree: SourceTree, program: Program, profile: Profile) -> None:
+        self._tools, self._tree, self._program, self._profile = tools, tree, program, profile
+        self._case = tree.bundle.case
 
-def _require_working_machine(trial: Trial, program: Program) -> None:
-    """An empty test must pass with the same flags, libraries and limits."""
-    area = trial.area
-    like = next((unit for unit in program.units if unit.is_test), program.units[0])
-    unit = structs.replace(like, path=_SMOKE_PATH, is_archived=False)
-    smoke = Program((unit,), program.link_flags, ())
+    def after_build(self, failure: Outcome) -> None:
+        self._tools.machine.require_disk_space()
+        self._require_working_machine()
+        self._require_buildable_case(failure)
 
-    def attempt() -> Outcome:
-        plan = Plan(None, smoke, area.plan.files | {_SMOKE_PATH: _SMOKE_TEST})
-        empty = Trial(area.variant({}, plan), trial.profile, [smoke])
-        empty.compile()
-        return empty.run(smoke)
+    def after_run(self, failure: Outcome, has_started: bool) -> None:
+        self._tools.machine.require_disk_space()
+        if not has_started or failure.reason in _ALSO_CAUSED_BY_MACHINES:
+            self._require_working_machine()
 
-    key = (
-        area.compiler.identity,
-        unit.flags,
-        smoke.link_flags,
-        trial.profile,
-        area.bundle.limits,
-    )
-    outcome = area.machine.once(key, attempt)
-    if outcome.status != "pass":
-        evidence = f"{outcome.message}\n{outcome.detail[:1500]}".strip()
-        remedy = next((text for sign, text in _REMEDIES.items() if re.search(sign, evidence)), "")
-        if outcome.reason in ("memory", "timeout"):
-            remedy = remedy or "Raise the limit under [limits]."
-        raise MachineFault(
-            f"even an empty test fails here, so there is no verdict. {remedy}\n{evidence}"
+    def _require_working_machine(self) -> None:
+        """An empty test must pass with the same flags, libraries and limits."""
+        tools, program, profile = self._tools, self._program, self._profile
+        like = next((unit for unit in program.units if unit.is_test), program.units[0])
+        unit = structs.replace(like, path=_SMOKE_PATH, is_archived=False)
+        smoke = Program((unit,), program.link_flags, ())
+
+        def attempt() -> Outcome:
+            plan = Plan(None, smoke, self._tree.plan.files | {_SMOKE_PATH: _SMOKE_TEST})
+            tree = SourceTree(self._tree.bundle, plan, {})
+            built = build_program(tools, tree, smoke, profile)
+            assert not isinstance(built, Tampering)
+            if isinstance(built, Outcome):
+                return built
+            return run_program(tools, tree, smoke, profile, built)[0]
+
+        key = (tools.compiler.identity, unit.flags, smoke.link_flags, profile, tools.limits)
+        outcome = tools.machine.once(key, attempt)
+        if outcome.status != "pass":
+            evidence = f"{outcome.message}\n{outcome.detail[:1500]}".strip()
+            remedy = next(
+                (text for sign, text in _REMEDIES.items() if re.search(sign, evidence)), ""
+            )
+            if outcome.reason in ("memory", "timeout"):
+                remedy = remedy or "Raise the limit under [limits]."
+            raise MachineFault(
+                f"even an empty test fails here, so there is no verdict. {remedy}\n{evidence}"
+            )
+
+    def _require_buildable_case(self, outcome: Outcome) -> None:
+        program, plan = self._program, self._tree.plan
+        if header := self._missing_header(outcome):
+            package = package_with(header)
+            remedy = f"Install it (Debian: {package})." if package else "Install its library."
+            raise MachineFault(
+                f"case `{self._case.id}` includes {header}, which cannot be found. {remedy} "
+                "If it is part of the project, add its folder to the case's `include_dirs`."
+            )
+        if (reference := self._reference_changes()) is not None:
+            if (failure := self._build_failure(program, reference)) is not None:
+                raise self._broken("even with its reference patch", failure)
+            return
+        # With no reference, the task may be to make this very test compile. That is unlikely if the
+        # other test compiles as it is, if the error is one of syntax, or if a limit was hit.
+        unpatched = self._build_failure(program, {})
+        if unpatched is None or unpatched.message != outcome.message:
+            return
+        if unpatched.locations and unpatched.locations[0].path in self._case.editable:
+            return
+        others = [other for other in plan.programs if other != program]
+        is_hopeless = re.match(
+            r"expected '[;,)}]|stray |missing terminating|the build |#error", outcome.message
         )
+        is_test_error = bool(unpatched.locations) and "undefined reference" not in outcome.message
+        if is_hopeless or (is_test_error and others and self._build_failure(others[0], {}) is None):
+            raise self._broken("with or without this patch, and has no reference canary", unpatched)
 
-
-def _require_buildable_case(trial: Trial, program: Program, outcome: Outcome) -> None:
-    bundle, plan = trial.area.bundle, trial.area.plan
-    if header := _missing_header(trial, outcome):
-        package = package_with(header)
-        remedy = f"Install it (Debian: {package})." if package else "Install its library."
-        raise MachineFault(
-            f"case `{bundle.case.id}` includes {header}, which cannot be found. {remedy} "
-            "If it is part of the project, add its folder to the case's `include_dirs`."
+    def _missing_header(self, outcome: Outcome) -> str | None:
+        """A header that the unpatched case wants too, and that no patch could supply."""
+        missing = _MISSING_HEADER.fullmatch(outcome.message)
+        if missing is None:
+            return None
+        name = missing[1] or missing[2]
+        if any(
+            f"/{path}".endswith(f"/{name.rpartition('../')[2]}") for path in self._case.editable
+        ):
+            return None
+        originals = self._tree.plan.files
+        askers = [outcome.locations[0].path] if outcome.locations else list(originals)
+        is_wanted = any(
+            i.name == name for path in askers for i in includes(originals.get(path, b""))
         )
-    if (reference := _reference_changes(trial)) is not None:
-        if (failure := _build_failure(trial, program, reference)) is not None:
-            raise _broken(trial, "even with its reference patch", failure)
-        return
-    # With no reference, the task may be to make this very test compile. That is unlikely if the
-    # other test compiles as it is, if the error is one of syntax, or if a limit was hit.
-    unpatched = _build_failure(trial, program, {})
-    if unpatched is None or unpatched.message != outcome.message:
-        return
-    if unpatched.locations and unpatched.locations[0].path in bundle.case.editable:
-        return
-    others = [other for other in plan.programs if other != program]
-    is_hopeless = re.match(
-        r"expected '[;,)}]|stray |missing terminating|the build |#error", outcome.message
-    )
-    is_test_error = bool(unpatched.locations) and "undefined reference" not in outcome.message
-    if is_hopeless or (is_test_error and others and _build_failure(trial, others[0], {}) is None):
-        raise _broken(trial, "with or without this patch, and has no reference canary", unpatched)
+        return name if is_wanted else None
 
+    def _reference_changes(self) -> dict[str, bytes | None] | None:
+        bundle = self._tree.bundle
+        if bundle.case.reference is None:
+            return None
+        try:
+            applied = apply_reply(decode(bundle.files[bundle.case.reference.patch]), bundle.sources)
+        except (BadPatch, OutsideSources):
+            return None
+        return {
+            path: None if text is None else encode(text) for path, text in applied.files.items()
+        }
 
-def _missing_header(trial: Trial, outcome: Outcome) -> str | None:
-    """A header that the unpatched case wants too, and that no patch could supply."""
-    missing = _MISSING_HEADER.fullmatch(outcome.message)
-    if missing is None:
-        return None
-    name, area = missing[1] or missing[2], trial.area
-    if any(
-        f"/{path}".endswith(f"/{name.rpartition('../')[2]}") for path in area.bundle.case.editable
-    ):
-        return None
-    originals = area.plan.files
-    askers = [outcome.locations[0].path] if outcome.locations else list(originals)
-    is_wanted = any(i.name == name for path in askers for i in includes(originals.get(path, b"")))
-    return name if is_wanted else None
+    def _build_failure(
+        self, program: Program, changes: Mapping[str, bytes | None]
+    ) -> Outcome | None:
+        def attempt() -> Outcome | None:
+            built = build_program(tools, self._tree.with_changes(changes), program, self._profile)
+            return built if isinstance(built, Outcome) else None
 
+        tools = self._tools
+        key = (tools.compiler.identity, program, self._profile, self._tree.plan.files, changes)
+        return tools.machine.once(key, attempt)
 
-def _reference_changes(trial: Trial) -> dict[str, bytes | None] | None:
-    bundle = trial.area.bundle
-    if bundle.case.reference is None:
-        return None
-    try:
-        applied = apply_reply(decode(bundle.files[bundle.case.reference.patch]), bundle.sources)
-    except (BadPatch, OutsideSources):
-        return None
-    return {path: None if text is None else encode(text) for path, text in applied.files.items()}
-
-
-def _build_failure(
-    trial: Trial, program: Program, changes: Mapping[str, bytes | None]
-) -> Outcome | None:
-    def attempt() -> Outcome | None:
-        other = Trial(trial.area.variant(changes), trial.profile, [program])
-        other.compile()
-        built = other.build(program)
-        return built if isinstance(built, Outcome) else None
-
-    area = trial.area
-    key = (area.compiler.identity, program, trial.profile, area.plan.files, changes)
-    return area.machine.once(key, attempt)
-
-
-def _broken(trial: Trial, when: str, failure: Outcome) -> EvallockError:
-    # This text may reach an editor or a log, so it gives the place and never the oracle's words.
-    place = (
-        f" at {failure.locations[0].path}:{failure.locations[0].line}" if failure.locations else ""
-    )
-    secret = trial.area.bundle.secret
-    is_safe = failure.locations and not any(
-        location.path in secret for location in failure.locations
-    )
-    return EvallockError(
-        f"case `{trial.area.bundle.case.id}` fails to build{place} {when}. "
-        "Fix the case, its `libraries` or its flags." + (f"\n{failure.message}" if is_safe else "")
-    )
+    def _broken(self, when: str, failure: Outcome) -> EvallockError:
+        # This text may reach an editor or a log, so it never has the oracle's words.
+        place = (
+            f" at {failure.locations[0].path}:{failure.locations[0].line}"
+            if failure.locations
+            else ""
+        )
+        secret = self._tree.secret
+        is_safe = failure.locations and not any(
+            location.path in secret for location in failure.locations
+        )
+        return EvallockError(
+            f"case `{self._case.id}` fails to build{place} {when}. "
+            "Fix the case, its `libraries` or its flags."
+            + (f"\n{failure.message}" if is_safe else "")
+        )

@@ -1,22 +1,22 @@
 """From one reply to its grade."""
 
-import tempfile
 import time
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from threading import Event
 
 from msgspec import Struct, structs
 
 from evallock.errors import Cancelled, MachineFault
-from evallock.grading.building.build_area import BuildArea
-from evallock.grading.building.plan import Plan, plan_from_case
-from evallock.grading.building.profiles import profiles_for
+from evallock.grading.building.plan import Plan, Program, plan_from_case
+from evallock.grading.building.profiles import Profile, profiles_for
+from evallock.grading.building.source_tree import SourceTree
+from evallock.grading.building.tools import Tools, open_tools, side_by_side
 from evallock.grading.bundle import CaseBundle
-from evallock.grading.pipeline.faults import rule_out_faults
-from evallock.grading.pipeline.programs import Trial, side_by_side
+from evallock.grading.pipeline.faults import FaultCheck
+from evallock.grading.pipeline.programs import build_program, run_program
 from evallock.grading.tampering.rules import Tampering, forged_positions
-from evallock.host.machine import Machine, remove_scratch
+from evallock.host.machine import Machine
 from evallock.patches import Applied, BadPatch, OutsideSources, apply_reply
 from evallock.text import encode
 from evallock.verdicts import Grade, Location, Outcome, Verdict
@@ -42,26 +42,24 @@ class LocalJudge:
         self.processors = processors
         self._machine = Machine(sandbox=sandbox, jobs=processors)
 
-    def judge(self, job: GradingJob) -> Grade:
-        if self._machine.stop.is_set():
+    def judge(self, job: GradingJob, stop: Event) -> Grade:
+        """Setting `stop`, from any thread, kills this job's processes and raises `Cancelled`."""
+        if stop.is_set():
             raise Cancelled("grading was cancelled")
         try:
             self._machine.cache.prune()
-            return _grade(self._machine, job)
+            return _grade(self._machine, job, stop)
         except OSError as error:
             raise MachineFault(
                 f"grading failed: {error}. Check for free space, and that programs may run from "
                 "TMPDIR and EVALLOCK_CACHE_DIR."
             ) from error
 
-    def cancel(self) -> None:
-        self._machine.stop.set()
-
     def close(self) -> None:
         self._machine.close()
 
 
-def _grade(machine: Machine, job: GradingJob) -> Grade:
+def _grade(machine: Machine, job: GradingJob, stop: Event) -> Grade:
     bundle = job.bundle
     started = time.monotonic()
     grade = partial(Grade, patch=job.name, case=bundle.case.id)
@@ -74,7 +72,8 @@ def _grade(machine: Machine, job: GradingJob) -> Grade:
     except OutsideSources as error:
         return grade(verdict=Verdict.TAMPERED, message=str(error), patch_line=error.line)
 
-    result = _disguise(bundle, applied) or _test(machine, bundle, applied)
+    with open_tools(machine, stop, bundle.toolchain, bundle.limits, bundle.root) as tools:
+        result = _disguise(bundle, applied) or _test(tools, bundle, applied)
     grade = partial(grade, repairs=applied.repairs, seconds=round(time.monotonic() - started, 3))
     if isinstance(result, Tampering):
         place = result.path if result.line is None else f"{result.path}:{result.line}"
@@ -92,39 +91,43 @@ def _disguise(bundle: CaseBundle, applied: Applied) -> Tampering | None:
 
 
 def _test(
-    machine: Machine, bundle: CaseBundle, applied: Applied
+    tools: Tools, bundle: CaseBundle, applied: Applied
 ) -> tuple[Outcome, Outcome] | Tampering:
     changes = {path: None if text is None else encode(text) for path, text in applied.files.items()}
-    with ExitStack() as holds:
-        scratch = Path(tempfile.mkdtemp(dir=machine.scratch))
-        holds.callback(remove_scratch, scratch)
-        plan = _plan(machine, bundle, scratch, holds)
-        area = BuildArea(machine, bundle, plan, changes, scratch, holds)
-        outcomes = dict.fromkeys(plan.programs, Outcome("pass"))
-        for profile in profiles_for(bundle, area.compiler):
-            programs = [
-                program for program, outcome in outcomes.items() if outcome.status == "pass"
-            ]
-            if not programs:
-                break
-            trial = Trial(area, profile, programs)
-            if tampering := trial.compile():
-                return tampering
-            results = side_by_side(partial(trial.run, program) for program in programs)
-            for program, outcome in zip(programs, results, strict=True):
-                outcomes[program] = outcome
-                if outcome.status == "fail":
-                    rule_out_faults(trial, program, outcome)
+    plan = _plan(tools, bundle)
+    tools, tree = tools.with_libraries(plan.library_folders), SourceTree(bundle, plan, changes)
+    outcomes = dict.fromkeys(plan.programs, Outcome("pass"))
+    for profile in profiles_for(bundle, tools.compiler):
+        programs = [program for program, outcome in outcomes.items() if outcome.status == "pass"]
+        built = side_by_side(partial(build_program, tools, tree, p, profile) for p in programs)
+        runs = []
+        for program, product in zip(programs, built, strict=True):
+            if isinstance(product, Tampering):
+                return product
+            runs.append(partial(_outcome, tools, tree, program, profile, product))
+        outcomes.update(zip(programs, side_by_side(runs), strict=True))
     return outcomes[plan.visible] if plan.visible else Outcome("skipped"), outcomes[plan.hidden]
 
 
-def _plan(machine: Machine, bundle: CaseBundle, scratch: Path, holds: ExitStack) -> Plan:
-    plan = plan_from_case(bundle)
+def _outcome(
+    tools: Tools, tree: SourceTree, program: Program, profile: Profile, built: Path | Outcome
+) -> Outcome:
+    check = FaultCheck(tools, tree, program, profile)
+    if isinstance(built, Outcome):
+        check.after_build(built)
+        return built
+    outcome, has_started = run_program(tools, tree, program, profile, built)
+    if outcome.status == "fail":
+        check.after_run(outcome, has_started)
+    return outcome
+
+
+def _plan(tools: Tools, bundle: CaseBundle) -> Plan:
     if bundle.case.cmake is None:
-        return plan
+        return plan_from_case(bundle)
     from evallock.grading.building.cmake import plan_from_cmake
 
-    return plan_from_cmake(BuildArea(machine, bundle, plan, {}, scratch, holds), bundle.case.cmake)
+    return plan_from_cmake(tools, bundle, bundle.case.cmake)
 
 
 def _with_patch_lines(outcome: Outcome, applied: Applied) -> Outcome:

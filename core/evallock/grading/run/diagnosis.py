@@ -3,14 +3,24 @@
 import re
 import signal
 from collections.abc import Collection
+from pathlib import Path
+
+from msgspec import structs
 
 from evallock.grading.building.frameworks import Framework
+from evallock.grading.building.tools import Tools
 from evallock.grading.run.execution import Execution
-from evallock.grading.run.transcripts import clipped, locations_in
+from evallock.grading.run.transcripts import (
+    clipped,
+    locations_in,
+    with_named_frames,
+    without_scratch_paths,
+)
 from evallock.host.processes import Budget, Finished, Limit
 from evallock.verdicts import Outcome, Reason
 
 _VALGRIND_STATUS = 97
+_MOST_READ = 1 << 18
 _REPORTED: tuple[Reason, ...] = ("assert", "asan", "ubsan", "tsan", "leak")
 _HEADLINES: dict[Reason, str] = {
     "assert": r"^.*?(Assertion [`'].*[`'] failed)",
@@ -48,6 +58,14 @@ def has_passed(execution: Execution, framework: Framework | None) -> bool:
     )
 
 
+def readable(tools: Tools, binary: Path, execution: Execution) -> Execution:
+    """With the end of its output alone, in the project's own paths and names."""
+    finished = execution.finished
+    stdout = without_scratch_paths(finished.stdout[-_MOST_READ:])
+    stderr = without_scratch_paths(with_named_frames(tools, binary, finished.stderr[-_MOST_READ:]))
+    return Execution(structs.replace(finished, stdout=stdout, stderr=stderr), execution.events)
+
+
 def run_failure(
     execution: Execution, framework: Framework | None, budget: Budget, paths: Collection[str]
 ) -> Outcome:
@@ -62,7 +80,7 @@ def run_failure(
 
 
 def build_failure(finished: Finished, paths: Collection[str]) -> Outcome:
-    output = finished.stderr
+    output = without_scratch_paths(finished.stderr[:_MOST_READ])
     if finished.exceeded:
         message = f"the build went over its {finished.exceeded} limit"
         return Outcome("fail", "build", message, clipped(output))

@@ -2,14 +2,15 @@
 
 import os
 import socket
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct, structs
 
-from evallock.grading.building.build_area import BuildArea, write_files
 from evallock.grading.building.plan import Program
 from evallock.grading.building.profiles import Profile
+from evallock.grading.building.tools import Tools, write_files
 from evallock.host.machine import disk_use
 from evallock.host.processes import KILLED, Finished
 from evallock.host.sandbox import Access
@@ -21,30 +22,33 @@ class Execution(Struct, frozen=True):
     events: dict[str, int]
 
 
-def execute(area: BuildArea, program: Program, binary: Path, profile: Profile) -> Execution:
-    execution = _execute_once(area, program, binary, profile)
+def execute(
+    tools: Tools, program: Program, binary: Path, profile: Profile, files: Mapping[str, bytes]
+) -> Execution:
+    execution = _execute_once(tools, program, binary, profile, files)
     # Only something outside, such as the kernel short of memory, is likely to send SIGKILL.
     if execution.finished.status == KILLED and not execution.finished.exceeded:
-        return _execute_once(area, program, binary, profile)
+        return _execute_once(tools, program, binary, profile, files)
     return execution
 
 
-def _execute_once(area: BuildArea, program: Program, binary: Path, profile: Profile) -> Execution:
-    limits, folder = area.bundle.limits, area.new_folder("run")
-    write_files(folder, {path: area.files[path] for path in program.data})
+def _execute_once(
+    tools: Tools, program: Program, binary: Path, profile: Profile, files: Mapping[str, bytes]
+) -> Execution:
+    limits, folder = tools.limits, tools.new_folder("run")
+    write_files(folder, {path: files[path] for path in program.data})
     given = disk_use(str(folder))
     budget = profile.budget(limits)
     arguments = program.framework.arguments if program.framework else ()
-    environment = area.compiler.environment | profile.environment(limits)
-    library_folders = [*area.outside_folders, *area.compiler.runtime_folders]
+    environment = profile.environment(limits)
+    library_folders = [*tools.library_folders, *tools.compiler.runtime_folders]
     environment["LD_LIBRARY_PATH"] = os.pathsep.join(library_folders)
     token = os.urandom(16).hex()
     ours, theirs = socket.socketpair()
     with ours, theirs:
         ours.sendall(token.encode())
-        finished = area.machine.run(
-            area.machine.sandbox(area.compiler, area.bundle.root, area.outside_folders),
-            [*profile.command(area.compiler, str(binary)), *arguments],
+        finished = tools.run(
+            [*profile.command(tools.compiler, str(binary)), *arguments],
             Access(folder, folder, [binary], given + budget.output_bytes + 1, is_test=True),
             budget,
             environment | {"EVALLOCK_SOCKET": str(theirs.fileno())},

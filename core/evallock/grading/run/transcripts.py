@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from evallock.grading.building.build_area import BuildArea
+from evallock.grading.building.tools import Tools
 from evallock.verdicts import Location
 
 _LONGEST = 6000
@@ -23,18 +23,20 @@ def without_scratch_paths(text: str) -> str:
     return _OBJECT_PATH.sub("", _SCRATCH_PATH.sub("", text))
 
 
-def with_named_frames(area: BuildArea, binary: Path, report: str) -> str:
+def with_named_frames(tools: Tools, binary: Path, report: str) -> str:
     """Replace a sanitizer's raw addresses with functions and lines. Library frames are dropped."""
 
     def is_ours(frame: re.Match[str]) -> bool:
         return frame["module"] in (str(binary), binary.name)
 
     offsets = list(dict.fromkeys(f["offset"] for f in _RAW_FRAME.finditer(report) if is_ours(f)))
-    addr2line = area.compiler.tools.get("addr2line")
+    addr2line = tools.compiler.tools.get("addr2line")
     if not offsets or addr2line is None:
         return report
     command = [addr2line, "-Cf", "-e", str(binary), *offsets[:_MOST_FRAMES]]
-    lines = area.run_tool(command, area.new_folder("frames"), readable=[binary]).stdout.split("\n")
+    lines = tools.run_tool(command, tools.new_folder("frames"), readable=[binary]).stdout.split(
+        "\n"
+    )
     names = dict(zip(offsets, zip(lines[::2], lines[1::2], strict=False), strict=False))
 
     def named(frame: re.Match[str]) -> str:

@@ -8,11 +8,10 @@ from evallock.cpp.lexer import tokens
 from evallock.grading.building.compiling import Compilation
 from evallock.grading.building.plan import Program, mentions_main
 from evallock.grading.building.preprocessed import Code, Segment, Word, read_code
-from evallock.grading.building.profiles import Profile
 from evallock.grading.building.symbols import Symbol, defined_symbols, read_symbols
 from evallock.grading.tampering import rules
 from evallock.grading.tampering.rules import Tampering
-from evallock.grading.tampering.test_names import Belongings, in_links, in_words
+from evallock.grading.tampering.test_names import NamesOfTests, in_links, in_words
 from evallock.host.processes import Finished
 from evallock.text import decode
 
@@ -21,10 +20,10 @@ class Inspection:
     """What the unpatched unit does too is allowed. It is built only if that question comes up."""
 
     def __init__(
-        self, compilation: Compilation, profile: Profile, object_file: Path, segments: list[Segment]
+        self, compilation: Compilation, object_file: Path, segments: list[Segment]
     ) -> None:
-        self._profile = profile
-        self._area, self._unit = compilation.area, compilation.unit
+        self._compilation = compilation
+        self._tree, self._unit = compilation.tree, compilation.unit
         self._links = read_symbols(object_file.read_bytes())
         self._symbols = defined_symbols(self._links)
         self._segments = segments
@@ -36,14 +35,14 @@ class Inspection:
             self._code, lambda: self._editable_code(self._original_segments()), namespace
         )
         if found is None and self._unit.is_test:
-            sources = filter(None, self._area.bundle.sources.values())
+            sources = filter(None, self._tree.bundle.sources.values())
             found = rules.in_macros(self._code, sources, cache(self._test_names))
             # A macro that merely shares a name with the test's leaves its code as it was.
             if found and self._test_code(self._segments) == self._original_test_code():
                 found = None
         return found or rules.in_symbols(self._blamed(), self._symbols, self._original_symbols)
 
-    def trespass(self, theirs: Belongings, test_symbols: Mapping[str, Symbol]) -> Tampering | None:
+    def use_of(self, theirs: NamesOfTests, test_symbols: Mapping[str, Symbol]) -> Tampering | None:
         if self._unit.is_test:
             return in_words(self._code, theirs)
         return in_links(self._blamed(), self._links, test_symbols, theirs)
@@ -52,19 +51,19 @@ class Inspection:
         """A linker would take this main without a word where the test's comes from a library."""
         if "main" not in self._symbols:
             return False
-        original = self._area.plan.files.get(self._unit.path, b"")
+        original = self._tree.plan.files.get(self._unit.path, b"")
         return not mentions_main(original) and "main" not in self._original_symbols()
 
     def mentions(self, name: str) -> list[Word]:
         return [word for word in self._code.words if word.text == name]
 
     def _editable_code(self, segments: list[Segment]) -> Code:
-        editable = self._area.bundle.case.editable
+        editable = self._tree.editable
         return read_code(segment for segment in segments if segment.path in editable)
 
     def _test_names(self) -> tuple[set[str], set[str]]:
-        editable, files = self._area.bundle.case.editable, self._area.files
-        paths = self._area.inputs_of(self._unit).difference(editable)
+        editable, files = self._tree.editable, self._tree.files
+        paths = self._tree.inputs_of(self._unit).difference(editable)
         written = {token[0] for path in paths for token in tokens(decode(files[path]))}
         return written, set(self._original_test_code())
 
@@ -72,16 +71,16 @@ class Inspection:
         return self._test_code(self._original_segments())
 
     def _test_code(self, segments: list[Segment]) -> list[str]:
-        editable = self._area.bundle.case.editable
+        editable = self._tree.editable
         return [w.text for w in read_code(s for s in segments if s.path not in editable).words]
 
     def _blamed(self) -> str:
-        return min(self._area.changed & self._area.inputs_of(self._unit))
+        return min(self._tree.changes.keys() & self._tree.inputs_of(self._unit))
 
     def _original(self) -> Compilation:
         # An empty stand-in for each file that the patch creates lets a test of it preprocess.
-        area = self._area.variant(dict.fromkeys(self._area.bundle.case.new_sources, b""))
-        return Compilation(area, self._unit, self._profile)
+        tree = self._tree.with_changes(dict.fromkeys(self._tree.bundle.case.new_sources, b""))
+        return self._compilation.of(tree)
 
     def _original_segments(self) -> list[Segment]:
         segments = self._original().segments()

@@ -22,15 +22,15 @@ _BEFORE_A_USE = {"return", "else", "do", "case", "delete", "throw", "and", "or",
 _LIBRARY_SYMBOL = re.compile(r"_Z(?:T[A-Z]|GV)?Z?N?K?S")
 
 
-class Belongings(NamedTuple):
+class NamesOfTests(NamedTuple):
     """What the tests and their helpers declare outside functions, unknown to the sources."""
 
     variables: set[str]
     functions: set[str]
 
 
-def belongings(bundle: CaseBundle) -> Belongings:
-    case, found = bundle.case, Belongings(set(), set())
+def names_of_tests(bundle: CaseBundle) -> NamesOfTests:
+    case, found = bundle.case, NamesOfTests(set(), set())
     library = reachable(case.sources, include_folders(case), bundle.files.get) & bundle.files.keys()
     for path in _test_files(bundle) - library:
         for statement in _statements(_words(_DIRECTIVE.sub("", decode(bundle.files[path])))):
@@ -39,10 +39,10 @@ def belongings(bundle: CaseBundle) -> Belongings:
             elif len(statement) > 1 and _declares_a_variable(statement):
                 found.variables.add(statement[-1])
     known = "\n".join(decode(bundle.files[path]) for path in library)
-    return Belongings(*(_absent_from(known, names) for names in found))
+    return NamesOfTests(*(_absent_from(known, names) for names in found))
 
 
-def in_words(code: Code, theirs: Belongings) -> Tampering | None:
+def in_words(code: Code, theirs: NamesOfTests) -> Tampering | None:
     """A use of a test's variable. A patch may still have one of its own with the same name."""
     texts = [word.text for word in code.words]
     for name in sorted(theirs.variables.intersection(texts)):
@@ -54,7 +54,7 @@ def in_words(code: Code, theirs: Belongings) -> Tampering | None:
 
 
 def in_links(
-    path: str, symbols: Mapping[str, Symbol], tests: Mapping[str, Symbol], theirs: Belongings
+    path: str, symbols: Mapping[str, Symbol], tests: Mapping[str, Symbol], theirs: NamesOfTests
 ) -> Tampering | None:
     """A symbol by which a source's object would call, share or displace one that `tests` define."""
     names = sorted(theirs.variables | theirs.functions)
