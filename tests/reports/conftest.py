@@ -39,6 +39,13 @@ def measured(tmp_path_factory):
     return lab
 
 
+@pytest.fixture
+def copied(measured, folder):
+    """The same project, for a test that changes it."""
+    shutil.copytree(measured.path, folder.path, dirs_exist_ok=True)
+    return folder
+
+
 @pytest.fixture(scope="module")
 def browser():
     chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)

@@ -1,18 +1,16 @@
 """`evallock report`, short of a browser."""
 
+import json
 import shutil
 
 import pytest
 
-from evallock.reports.html.grid import MAX_TEXT_CHARACTERS
+from evallock.comparison.words import percent
+from evallock.reports.html import render_page, subject_named
+from evallock.reports.html.details import MAX_TEXT_CHARACTERS
+from tests.experiments.replies import GOOD
 from tests.reports.pages import foreign_run
-from tests.support import needs
-
-
-@pytest.fixture
-def copied(measured, folder):
-    shutil.copytree(measured.path, folder.path, dirs_exist_ok=True)
-    return folder
+from tests.support import LOCK, needs
 
 
 def page_of(folder, *arguments):
@@ -60,11 +58,42 @@ def test_a_result_outlives_its_runs(copied):
 
 
 @needs("g++")
-def test_a_huge_or_unprintable_reply_is_cut_and_spelt_out(copied):
-    reply = "\x1b[2J\ud800\r\n" + "x" * MAX_TEXT_CHARACTERS
+def test_a_huge_reply_keeps_its_start_and_the_patch_at_its_end(copied):
+    reply = "\x1b[2J\ud800\r\n" + "x" * MAX_TEXT_CHARACTERS + GOOD
     sample = "runs/base/wrap/1.json"
     page = page_of(copied.write({sample: copied.json(sample) | {"reply": reply}}), "base")
-    assert r"\\x1b[2J\\ud800\nxxx" in page and "and 7 more characters" in page
+    assert r"\\x1b[2J\\ud800\nxxx" in page and json.dumps("x" + GOOD)[1:] in page
+    assert f"{6 + len(GOOD)} characters are left out" in page
+
+
+@needs("g++")
+@pytest.mark.parametrize("names", [["base"], ["mixed", "base"], ["tried"], ["why"]])
+def test_a_model_that_is_not_the_locked_one_is_named_once(copied, names):
+    assert "NOT THE LOCKED ONE" not in page_of(copied, *names)
+    copied.write({LOCK: copied.json(LOCK) | {"model_id_reported": "scripted-0"}})
+    assert page_of(copied, *names).count("NOT THE LOCKED ONE") == 1
+
+
+@needs("g++")
+@pytest.mark.parametrize(("name", "headline"), [("base", "base passes"), ("tried", "is worse")])
+def test_a_folder_that_only_shares_the_name_is_skipped(copied, name, headline):
+    copied.write({f"{name}/tour.py": "", f"{name}/data/other.json": "{}"})
+    assert headline in page_of(copied, name)
+
+
+def test_a_run_in_the_current_folder_comes_before_an_id(folder):
+    foreign_run(foreign_run(folder, "r", {"a": "1"}), "runs/r", {"a": "0"})
+    assert "r passes 100.0%" in page_of(folder, "r")
+
+
+@pytest.mark.parametrize(("passes", "shown"), [(2499, "99.96%"), (1, "0.04%"), (2500, "100.0%")])
+def test_nearly_all_is_not_all(passes, shown):
+    assert percent(passes / 2500) == shown
+
+
+def test_the_released_functions_take_the_path_of_the_runs_folder(folder):
+    runs = foreign_run(folder, "runs/r", {"a": "1"}) / "runs"
+    assert "r passes 100.0%" in render_page(subject_named(["r"], runs, ()), runs)
 
 
 @needs("g++")

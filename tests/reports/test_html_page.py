@@ -3,9 +3,10 @@
 import re
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.reports.pages import HOSTILE, foreign_run
-from tests.support import MASKED, needs
+from tests.support import MASKED, RIGHT, needs
 
 pytestmark = needs("g++")
 
@@ -20,6 +21,32 @@ CONTRAST = """element => {
     const ratio = luminance(getComputedStyle(element).color)
         / luminance(getComputedStyle(behind).backgroundColor);
     return Math.max(ratio, 1 / ratio);
+}"""
+
+
+BROKEN_NUMBERS = """() => {
+    const broken = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    while (walker.nextNode()) {
+        for (const match of walker.currentNode.data.matchAll(/(?<![\\w-])[-+]?\\d[\\d.,/]*%?/g)) {
+            const range = new Range();
+            range.setStart(walker.currentNode, match.index);
+            range.setEnd(walker.currentNode, match.index + match[0].length);
+            const lines = new Set([...range.getClientRects()].map((box) => box.top));
+            if (lines.size > 1) broken.push(match[0]);
+        }
+    }
+    return broken;
+}"""
+# Pairs of these elements whose contents come within some pixels of each other.
+CROWDED = """(elements, gap) => {
+    const boxes = elements.filter((element) => element.checkVisibility()).map((element) => {
+        const range = new Range();
+        range.selectNodeContents(element);
+        return range.getBoundingClientRect();
+    });
+    const meet = (a, b) => a.left < b.right + gap && b.left < a.right + gap
+        && a.top < b.bottom - 1 && b.top < a.bottom - 1;
+    return boxes.flatMap((a, i) => boxes.slice(0, i).filter((b) => meet(a, b))).length;
 }"""
 
 
@@ -136,3 +163,109 @@ def test_one_case_is_found_among_two_thousand(open_report, folder):
     assert (cases(page), page.inner_text("#count")) == (["case-1999"], "1 of 2000 shown")
     page.locator(".row:not([hidden]) button").click()
     assert "case-1999" in page.get_by_role("dialog").inner_text()
+
+
+def test_the_cards_agree_with_the_heading_when_the_cases_differ(open_report, folder):
+    foreign_run(folder, "a", {"x": "1" * 9, "hard": "0"})
+    foreign_run(folder, "b", {"x": "0" * 9, "easy": "1", "easier": "1"})
+    page = open_report(folder, "a", "b")
+    assert "B is worse" in page.inner_text("h1")
+    assert page.locator(".score").all_inner_texts() == ["100.0%", "0.0%"]
+    assert page.locator(".counts").all_inner_texts() == ["9 PASS", "9 FAIL"]
+    assert "Over all its 3, it passes 66.7%" in page.locator(".scope").last.inner_text()
+
+
+def test_a_filter_counts_what_got_worse_and_survives_back(open_report, folder):
+    foreign_run(folder, "a", {"down": "11", "dip": "11", "up": "00", "same": "10", "gone": "1"})
+    foreign_run(folder, "b", {"down": "00", "dip": "10", "up": "11", "same": "10"})
+    page = open_report(folder, "a", "b")
+    page.select_option("#show", label="Got worse (2)")
+    assert cases(page) == ["down", "dip"]
+    page.fill("#search", "p")
+    page.goto("about:blank")
+    page.go_back()
+    expect(page.locator(".row:not([hidden]) b")).to_have_text(["dip"])
+
+
+def test_a_blame_sorts_by_what_moved_under_any_cause(open_report, copied):
+    blame = copied.json("runs/why.json")
+    [row] = blame["prompt"]["rows"]
+    steady = row | {"b_tally": [5, 5], "kind": "stable"}
+    moves = {"box": {"z-box": [1, 5]}, "model": {"a-noise": [0, 5]}, "prompt": {"y": [3, 5]}}
+    names = ["a-noise", "b-steady", "y", "z-box"]
+    for step, fallen in moves.items():
+        blame[step]["rows"] = [
+            (row | {"b_tally": fallen[x]} if x in fallen else steady) | {"case": x} for x in names
+        ]
+    copied.write({"runs/why.json": blame | {"causes": ["box", "prompt"]}})
+    sample = copied.json("runs/base/wrap/1.json")
+    copied.write({f"runs/base/{name}/1.json": sample | {"case": name} for name in names})
+    page = open_report(copied, "why")
+    page.select_option("#show", label="Got worse (2)")
+    assert cases(page) == ["z-box", "y"]
+    assert page.locator(".tag:visible").all_inner_texts()[-2:] == [
+        "box: regressed",
+        "prompt: regressed",
+    ]
+
+
+def test_a_case_shows_its_task(open_report, measured):
+    page = open_report(measured, "base")
+    assert page.inner_text(".row .task") == "Make wrap() go round."
+    page.locator("#grid button").first.click()
+    page.get_by_role("dialog").get_by_text("Task").click()
+    assert "Make wrap() go round." in page.get_by_role("dialog").inner_text()
+
+
+def test_an_agent_s_steps_stand_beside_its_diff(open_report, copied):
+    call = {"name": "bash", "arguments": "make test"}
+    steps = [{"calls": [call]}, {"sent": [{"role": "tool", "text": HOSTILE}], "said": "Done."}]
+    work = {"ended_by": "steps", "exit_status": 1, "steps": steps}
+    sample = "runs/base/wrap/1.json"
+    page = open_report(copied.write({sample: copied.json(sample) | {"agent": work}}), "base")
+    page.locator("#grid button").first.click()
+    page.get_by_text("2. Done.").click()
+    text = page.get_by_role("dialog").inner_text()
+    assert RIGHT in text and "1. bash make test" in text and f"[tool]\n{HOSTILE}" in text
+    assert "Its limit on steps stopped it, after 2 steps." in text
+
+
+@pytest.mark.parametrize("reply", ["short", "long\n" * 200], ids=["short", "long"])
+def test_keys_scroll_an_open_sample_and_not_the_page(open_report, copied, reply):
+    sample = "runs/base/wrap/1.json"
+    page = open_report(copied.write({sample: copied.json(sample) | {"reply": reply}}), "base")
+    page.set_viewport_size({"width": 900, "height": 600})
+    page.locator("#grid button").first.click()
+    behind = page.evaluate("scrollY")
+    assert behind > 0
+    page.focus("#close")
+    for key in ("ArrowUp", "PageUp", "Home", "End"):
+        page.keyboard.press(key)
+    if reply != "short":
+        page.locator("#sample-body").evaluate(
+            "body => new Promise(done => setInterval(() => body.scrollTop > 1000 && done(), 20))"
+        )
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    assert page.evaluate("scrollY") == behind
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_ten_runs_keep_their_numbers_labels_and_columns_apart(open_report, folder, width):
+    names = [f"nightly-2026-03-{day:02}-gpt" for day in range(1, 11)]
+    for day, name in enumerate(names):
+        foreign_run(folder, name, {"a": "11111", "b": ("1" * day).ljust(5, "0")[:5]})
+    page = open_report(folder, *names)
+    page.set_viewport_size({"width": width, "height": 800})
+    assert page.evaluate(BROKEN_NUMBERS) == []
+    assert page.locator(".trend li").evaluate_all(CROWDED, 4) == 0
+    assert page.locator("[role=gridcell]").evaluate_all(CROWDED, 12) == 0
+    assert page.locator(".row").first.locator(".run:visible").all_inner_texts() == names
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+@pytest.mark.parametrize("name", ["tried", "why"])
+def test_no_number_breaks_on_a_phone(open_report, measured, name):
+    page = open_report(measured, name)
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate(BROKEN_NUMBERS) == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390

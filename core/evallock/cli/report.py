@@ -7,7 +7,9 @@ from pathlib import Path
 from evallock.cli.grading_options import add_grading_options, open_grader
 from evallock.console.output import say
 from evallock.host.storage import write_atomically
+from evallock.project import WorkingTree
 from evallock.project.loading import open_project, settings_around
+from evallock.project.lockfile import read_lock
 from evallock.reports.html import render_page, subject_named
 from evallock.reports.html.oracle import oracle_texts
 from evallock.runs.folder import RunsFolder
@@ -37,8 +39,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     root, settings = settings_around(Path.cwd())
-    runs_folder = RunsFolder.at(root, settings)
-    subject = subject_named(arguments.runs, runs_folder, settings.gate.set_aside)
+    runs_folder = RunsFolder.at(root, settings).path
+    lock, _ = read_lock(WorkingTree(root), settings.paths.lock)
+    locked_model = lock.model_id_reported if lock else None
+    subject = subject_named(arguments.runs, runs_folder, settings.gate.set_aside, locked_model)
     oracle = None
     if arguments.include_oracle:
         with open_grader(arguments) as grader:

@@ -5,6 +5,14 @@ from evallock.comparison.statistics import Effect
 from evallock.text import plural
 
 
+def percent(rate: float) -> str:
+    """One decimal, or as many as it takes to tell nearly all from all, and a few from none."""
+    digits = 1
+    while 0 < rate < 1 and round(rate * 100, digits) in (0, 100):
+        digits += 1
+    return f"{rate:.{digits}%}"
+
+
 def points(fraction: float) -> str:
     """Whole points, unless that would round a small change to none."""
     scaled = fraction * 100

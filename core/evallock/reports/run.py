@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
+from evallock.comparison.words import percent
 from evallock.reports.outline import Block, Bullets, Paragraph, Table
 from evallock.runs.provenance import reported_models
 from evallock.runs.records import Sample
@@ -27,7 +28,7 @@ def run_report(run_id: str, samples: Sequence[Sample]) -> Iterator[Block]:
     yield Bullets([*_common_failures(samples), *_provenance(samples)])
     score = fmean(labels[Verdict.PASS] / labels.total() for labels in by_case.values())
     size = f"{plural(len(by_case), 'case')}, {plural(len(samples), 'sample')}"
-    yield Paragraph(f"{run_id} passes {score:.1%} ({size}).", "bold")
+    yield Paragraph(f"{run_id} passes {percent(score)} ({size}).", "bold")
 
 
 def _failures(labels: Counter[Verdict]) -> str:

@@ -11,7 +11,7 @@ from evallock.errors import UsageError
 from evallock.lock.evidence import Evidence
 from evallock.project import Project, Settings
 from evallock.runs.documents import BrokenDocument, read_document
-from evallock.runs.scores import sample_files
+from evallock.runs.scores import holds_samples, sample_files
 from evallock.runs.store import Run
 
 
@@ -31,10 +31,17 @@ class RunsFolder(NamedTuple):
 
     def find(self, name: str) -> Run:
         """By the path of its folder, or by its id."""
-        for folder in (Path(name), self.path / name):
-            if folder.is_dir():
-                return Run(Path(os.path.abspath(folder)))
+        if folder := self.folder_named(name):
+            return Run(Path(os.path.abspath(folder)))
         raise UsageError(f"there is no run `{name}`, here or in {self.path}.")
+
+    def folder_named(self, name: str) -> Path | None:
+        """A folder of the project that only shares its name with a run or a result is skipped."""
+        here, by_id = Path(name), self.path / name
+        is_an_id = by_id.is_dir() or self.result_path(name).is_file()
+        if here.is_dir() and (not is_an_id or holds_samples(here)):
+            return here
+        return by_id if by_id.is_dir() else None
 
     def runs(self) -> list[Run]:
         """Foreign ones included, by name."""

@@ -1,12 +1,13 @@
 """The passes and failures of a run, whether evallock or a team's own harness wrote it."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from evallock.runs.documents import read_document
+from evallock.runs.documents import BrokenDocument, read_document
 from evallock.verdicts import Verdict
 
 
@@ -37,6 +38,15 @@ def read_scores(folder: Path) -> Scores:
         label = next((verdict for verdict in Verdict if verdict == sample.label), None)
         scores.setdefault(path.parent.name, {})[path.stem] = Score(sample.verdict == "pass", label)
     return scores
+
+
+def holds_samples(folder: Path) -> bool:
+    """Whether a folder is a run. Any other folder may have JSON files two levels down, too."""
+    for path in sample_files(folder):
+        with suppress(BrokenDocument):
+            read_document(path, _AnySample)
+            return True
+    return False
 
 
 def sample_files(folder: Path, suffix: str = ".json") -> Iterator[Path]:

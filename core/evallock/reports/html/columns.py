@@ -1,7 +1,7 @@
 """One run as a page shows it: a cell for each sample, and for each error in place of one."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from statistics import fmean
 from typing import NamedTuple
 
@@ -59,6 +59,15 @@ class Column(Struct, frozen=True):
     def pass_rate(self) -> float:
         return pass_rate(self.scores)
 
+    def pass_rate_over(self, cases: Collection[str]) -> float:
+        return pass_rate({case: self.scores[case] for case in cases})
+
+    def task(self, case: str) -> str:
+        if self.info is None:
+            return ""
+        wording = self.info.inputs.wording
+        return wording.texts.get(wording.tasks.get(case, ""), "")
+
     @property
     def graded(self) -> int:
         return sum(map(len, self.scores.values()))
@@ -69,7 +78,10 @@ class Column(Struct, frozen=True):
 
     @property
     def counts(self) -> dict[str, int]:
-        counts = Counter(cell.mark for cells in self.cells.values() for cell in cells)
+        return self.counts_over(self.cells)
+
+    def counts_over(self, cases: Collection[str]) -> dict[str, int]:
+        counts = Counter(cell.mark for case in cases for cell in self.cells[case])
         return {mark: counts[mark] for mark in MARKS if counts[mark]}
 
 

@@ -1,120 +1,65 @@
-"""The case-by-repeat grid, and what opens behind each of its cells."""
+"""The grid of cases and repeats."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from statistics import fmean
 from typing import NamedTuple
 
-from evallock.comparison.flip import Comparison, Row, tally
+from evallock.comparison.flip import Row, tally
 from evallock.comparison.statistics import Tally
 from evallock.experiments.decisions.paired import Paired
-from evallock.reports.html.columns import Cell, Column
-from evallock.runs.records import Fault, Sample
-from evallock.text import printable
-from evallock.verdicts import Outcome
-
-MAX_TEXT_CHARACTERS = 20_000
-
-# What the hidden test said when a reply was graded again, by case and reply.
-OracleTexts = Mapping[tuple[str, str], str]
+from evallock.reports.html.columns import Cell
+from evallock.reports.html.details import Details, first_words
+from evallock.reports.html.subject import Subject
 
 
 class GridRow(NamedTuple):
     case: str
+    # The start of its task.
+    task: str
     # For each run: its passes, and its cells with their positions in `Details.samples`.
     sides: list[tuple[Tally, list[tuple[Cell, int]]]]
     tags: list[str]
-    moved: bool
-    failing: bool
+    # The filters that keep it.
+    filters: list[str]
 
 
-class Section(NamedTuple):
-    heading: str
-    text: str
-    is_code: bool = False
-
-
-class Details:
-    """Replies and failures repeat, so each distinct section is stored once."""
-
-    def __init__(self, oracle_texts: OracleTexts) -> None:
-        self._oracle_texts = oracle_texts
-        self._sections: dict[Section, int] = {}
-        self._samples: dict[tuple[int, ...], int] = {}
-
-    def add(self, cell: Cell) -> int:
-        sections = (section for section in self._sections_of(cell.record) if section.text)
-        key = tuple(self._sections.setdefault(each, len(self._sections)) for each in sections)
-        return self._samples.setdefault(key, len(self._samples))
-
-    def as_json(self) -> dict[str, object]:
-        sections = [section._replace(text=_shown(section.text)) for section in self._sections]
-        return {"sections": sections, "samples": list(self._samples)}
-
-    def _sections_of(self, record: Sample | Fault | None) -> Iterator[Section]:
-        if record is None:
-            yield Section("Reply", "evallock did not make this run, so only the verdict is shown.")
-            return
-        if isinstance(record, Fault):
-            yield Section(f"Error in {record.stage}", record.message, is_code=True)
-            return
-        grade = record.grade
-        yield Section("Why", grade.message)
-        if grade.visible.status != "skipped":
-            yield Section("Visible test", _summary(grade.visible))
-            yield Section("", failure_text(grade.visible), is_code=True)
-        if grade.hidden.status != "skipped":
-            yield Section("Hidden oracle", _summary(grade.hidden))
-            yield Section("", self._oracle_texts.get((record.case, record.reply), ""), is_code=True)
-        yield Section("Repairs", "; ".join(grade.repairs))
-        heading = "Reply, cut off by the token limit" if record.truncated else "Reply"
-        yield Section(heading, record.reply or "(empty)", is_code=True)
-
-
-def failure_text(outcome: Outcome) -> str:
-    headline = "" if outcome.message in outcome.detail else outcome.message
-    return "\n".join(filter(None, [*outcome.tests, headline, outcome.detail]))
-
-
-def grid_rows(
-    columns: Sequence[Column], comparison: Comparison | None, details: Details
-) -> list[GridRow]:
+def grid_rows(subject: Subject, details: Details) -> list[GridRow]:
     """The largest drop first, and then the lowest pass rate."""
-    compared = {row.case: row for row in comparison.rows} if comparison else {}
-    confirmed = comparison.confirmed if isinstance(comparison, Paired) else ()
+    steps = subject.steps or ({"": subject.comparison} if subject.comparison else {})
+    rows_of = {name: {row.case: row for row in step.rows} for name, step in steps.items()}
+    confirmed = {case for x in steps.values() if isinstance(x, Paired) for case in x.confirmed}
     ranked = []
-    for case in sorted({case for column in columns for case in column.cells}):
+    for case in sorted({case for column in subject.columns for case in column.cells}):
         sides = [
             (
                 tally(column.scores.get(case, {})),
-                [(cell, details.add(cell)) for cell in column.cells.get(case, ())],
+                [(x, details.add(x, column.task(case))) for x in column.cells.get(case, ())],
             )
-            for column in columns
+            for column in subject.columns
         ]
         rates = [passes.rate if passes.total else None for passes, _ in sides]
-        row = compared.get(case)
-        moved = len(set(rates)) > 1
-        change = row.stratum.difference if row and row.kind != "missing" else 0
-        rank = (not moved, change, fmean(rate or 0 for rate in rates), case)
-        tags = ["confirmed"] * (case in confirmed) + _tags(row)
-        ranked.append((rank, GridRow(case, sides, tags, moved, set(rates) != {1})))
+        compared = {name: rows[case] for name, rows in rows_of.items() if case in rows}
+        changes = [row.stratum.difference for row in compared.values() if row.kind != "missing"]
+        change = min(filter(None, changes), default=0)
+        kept_by = {"failing": set(rates) != {1}, "moved": len(set(rates)) > 1, "worse": change < 0}
+        task = next(filter(None, (column.task(case) for column in reversed(subject.columns))), "")
+        row = GridRow(
+            case=case,
+            task=first_words(task),
+            sides=sides,
+            tags=["confirmed"] * (case in confirmed) + list(_tags(compared)),
+            filters=[name for name, applies in kept_by.items() if applies],
+        )
+        rank = (not change, change, not kept_by["moved"], fmean(x or 0 for x in rates), case)
+        ranked.append((rank, row))
     return [row for _, row in sorted(ranked)]
 
 
-def _tags(row: Row | None) -> list[str]:
-    if row is None:
-        return []
-    tags = {row.kind: row.kind != "stable", "flaky": row.flaky, "set aside": row.set_aside}
-    return [tag for tag, applies in tags.items() if applies]
-
-
-def _summary(outcome: Outcome) -> str:
-    if outcome.status == "pass":
-        return "Passed."
-    places = ", ".join(f"{place.path}:{place.line}" for place in outcome.locations[:3])
-    return f"Failed: {outcome.reason}{f', at {places}' if places else ''}."
-
-
-def _shown(text: str) -> str:
-    rest = len(text) - MAX_TEXT_CHARACTERS
-    cut = f"\n… and {rest:,} more characters, which are in the run." if rest > 0 else ""
-    return printable(text[:MAX_TEXT_CHARACTERS].replace("\r\n", "\n")) + cut
+def _tags(compared: Mapping[str, Row]) -> Iterator[str]:
+    for step, row in compared.items():
+        if row.kind != "stable":
+            yield f"{step}: {row.kind}" if step else row.kind
+    if any(row.flaky for row in compared.values()):
+        yield "flaky"
+    if any(row.set_aside for row in compared.values()):
+        yield "set aside"

@@ -7,7 +7,7 @@ from evallock.grading import Grader
 from evallock.grading.batch import Submission, Ungraded, grade_in_order
 from evallock.project import Project
 from evallock.reports.html.columns import Column
-from evallock.reports.html.grid import OracleTexts, failure_text
+from evallock.reports.html.details import OracleTexts, failure_text
 from evallock.runs.records import Sample
 from evallock.verdicts import Grade
 

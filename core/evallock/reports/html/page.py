@@ -2,17 +2,19 @@
 
 import hashlib
 from base64 import b64encode
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from evallock.comparison.words import effect_words, p_words, points
+from evallock.comparison.words import effect_words, p_words, percent, points
 from evallock.reports.html.charts import EffectAxis, rate_height, segments, trend
 from evallock.reports.html.columns import MARKS
+from evallock.reports.html.details import Details, OracleTexts
 from evallock.reports.html.edits import shown_edits
-from evallock.reports.html.grid import Details, OracleTexts, grid_rows
+from evallock.reports.html.grid import grid_rows
 from evallock.reports.html.subject import Subject
 from evallock.reports.outline import Block, Bullets, Diff, Paragraph, Table, Warnings
 from evallock.runs.folder import RunsFolder
@@ -21,11 +23,9 @@ from evallock.text import plural, printable
 _ASSETS = Path(__file__).with_name("assets")
 
 
-def render_page(
-    subject: Subject, runs_folder: RunsFolder, oracle: OracleTexts | None = None
-) -> str:
+def render_page(subject: Subject, runs_folder: Path, oracle: OracleTexts | None = None) -> str:
     details = Details(oracle or {})
-    rows = grid_rows(subject.columns, subject.comparison, details)
+    rows = grid_rows(subject, details)
     style, script = (_ASSETS.joinpath(name).read_text("utf-8") for name in ("page.css", "page.js"))
     used = {mark for column in subject.columns for mark in column.counts}
     return (
@@ -38,8 +38,9 @@ def render_page(
             notes=_notes(subject),
             axis=EffectAxis.holding(subject.effects),
             edits=shown_edits(subject.edits or (), subject.culprits),
-            trend=trend(subject, runs_folder),
+            trend=trend(subject, RunsFolder(runs_folder)),
             rows=rows,
+            kept_by=Counter(name for row in rows for name in row.filters),
             marks={name: mark for name, mark in MARKS.items() if name in used},
             details=details.as_json(),
             style=Markup(style),
@@ -58,7 +59,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    helpers = (effect_words, p_words, plural, points, rate_height, segments)
+    helpers = (effect_words, p_words, percent, plural, points, rate_height, segments)
     environment.filters.update({helper.__name__: helper for helper in helpers})
     environment.tests["bullets"] = lambda block: isinstance(block, Bullets)
     environment.tests["table"] = lambda block: isinstance(block, Table)

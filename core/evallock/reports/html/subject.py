@@ -1,15 +1,16 @@
 """What a page is about, whichever command made the data."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from evallock.comparison.flip import ALPHA, Comparison, NothingToCompare, compare
 from evallock.comparison.runs import compare_runs, require_graded
 from evallock.comparison.statistics import Direction, Effect, Stratum, estimate
+from evallock.comparison.words import percent
 from evallock.errors import UsageError
 from evallock.experiments.decisions.paired import Paired
 from evallock.experiments.results import Blame, Culprit, Replay, read_result
@@ -28,7 +29,7 @@ from evallock.runs.folder import RunsFolder
 from evallock.runs.provenance import reply_warnings
 from evallock.runs.store import Run
 from evallock.runs.wording import Edit, aligned, edits_between
-from evallock.text import plural
+from evallock.text import plural, some_of
 
 
 class Measured(NamedTuple):
@@ -53,12 +54,30 @@ class Subject(Struct, frozen=True, kw_only=True):
     culprits: Sequence[Culprit] = ()
     # The comparison that orders and marks the cases.
     comparison: Comparison | None = None
+    # A blame has several in its place: one for each cause, or every step if it names none.
+    steps: Mapping[str, Comparison] = {}
+
+    def cases_compared(self, column: Column) -> Collection[str]:
+        """Those of a run's cases that the headline is about."""
+        tested = self.comparison.tested if self.comparison else ()
+        shared = [row.case for row in tested if row.case in column.scores]
+        return shared or column.scores.keys()
 
 
 def subject_named(
-    names: Sequence[str], runs_folder: RunsFolder, set_aside: Collection[str]
+    names: Sequence[str],
+    runs_folder: Path,
+    set_aside: Collection[str],
+    locked_model: str | None = None,
 ) -> Subject:
     """A name is a run's folder or id, or the file or id of a stored replay or blame."""
+    subject = _subject(names, RunsFolder(runs_folder), set_aside)
+    known = [x for block in subject.blocks if isinstance(block, Warnings) for x in block.items]
+    warnings = Warnings(list(_run_warnings(subject.columns, locked_model, known)))
+    return structs.replace(subject, blocks=[warnings, *subject.blocks])
+
+
+def _subject(names: Sequence[str], runs_folder: RunsFolder, set_aside: Collection[str]) -> Subject:
     results = [path for name in names if (path := _result_path(name, runs_folder))]
     if results and len(names) > 1:
         raise UsageError(f"{results[0].stem} is a replay or a blame, which has a page to itself.")
@@ -72,23 +91,37 @@ def subject_named(
 
 
 def _result_path(name: str, runs_folder: RunsFolder) -> Path | None:
-    if Path(name).is_dir() or runs_folder.run(name).folder.is_dir():
+    if runs_folder.folder_named(name):
         return None
-    places = (Path(name), runs_folder.result_path(name), Path(f"{name}.json"))
+    places = (runs_folder.result_path(name), Path(name), Path(f"{name}.json"))
     return next((path for path in places if path.is_file()), None)
+
+
+def _run_warnings(
+    columns: Sequence[Column], locked_model: str | None, known: Collection[str]
+) -> Iterator[str]:
+    """What `run` said of each, unless the page has it already."""
+    runs_with: dict[str, list[str]] = {}
+    for column in columns:
+        is_locked = column.info is not None and column.info.inputs.model_table is None
+        for warning in reply_warnings(column.samples, locked_model if is_locked else None):
+            runs_with.setdefault(warning, []).append(column.run.id)
+    for warning, runs in runs_with.items():
+        if warning not in known:
+            yield warning if len(columns) == 1 else f"{some_of(runs)}: {warning}"
 
 
 def _of_run(run: Run) -> Subject:
     column = _graded(read_column(run, ""))
     size = f"{plural(len(column.scores), 'case')}, {plural(column.graded, 'sample')}"
-    warnings = reply_warnings(column.samples, None)
+    warnings = []
     if faults := run.fault_count():
         warnings.append(f"{run.id} has {plural(faults, 'error')}, which count neither way.")
     facts = run_report(run.id, column.samples) if column.samples else ()
     return Subject(
         kind="run",
         title=run.id,
-        headline=f"{run.id} passes {column.pass_rate:.1%} ({size}).",
+        headline=f"{run.id} passes {percent(column.pass_rate)} ({size}).",
         columns=[column],
         blocks=[*(block for block in facts if isinstance(block, Bullets)), Warnings(warnings)],
     )
@@ -157,6 +190,7 @@ def _of_blame(blame: Blame, folder: Path) -> Subject:
         edits=experiment.edits,
         culprits=blame.culprits,
         comparison=guilty[0] if guilty else blame.prompt or blame.model or blame.box,
+        steps={cause: step for cause in blame.causes or steps if (step := steps[cause])},
     )
 
 

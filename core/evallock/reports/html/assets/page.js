@@ -29,6 +29,16 @@ function element(tag, text) {
   return Object.assign(document.createElement(tag), { textContent: text });
 }
 
+function section([heading, text, form]) {
+  if (form === "folded") {
+    const folded = document.createElement("details");
+    folded.append(element("summary", heading), element("pre", text));
+    return [folded];
+  }
+  const body = element(form === "code" ? "pre" : "p", text);
+  return heading ? [element("h3", heading), body] : [body];
+}
+
 function show(button) {
   select(button);
   details ??= JSON.parse(byId("details").textContent);
@@ -37,15 +47,12 @@ function show(button) {
   const run = grid.querySelector(".heading").children[side].title;
   byId("sample-place").textContent = `${row.querySelector("b").textContent} · ${run}`;
   byId("sample-title").textContent = button.title;
-  const parts = [element("p", byId(`meaning-${button.className}`).textContent)];
-  for (const index of details.samples[button.value]) {
-    const [heading, text, isCode] = details.sections[index];
-    if (heading) parts.push(element("h3", heading));
-    parts.push(element(isCode ? "pre" : "p", text));
-  }
-  byId("sample-body").replaceChildren(...parts);
+  const meaning = element("p", byId(`meaning-${button.className}`).textContent);
+  const parts = details.samples[button.value].flatMap((index) => section(details.sections[index]));
+  byId("sample-body").replaceChildren(meaning, ...parts);
   byId("sample-body").scrollTop = 0;
   if (!dialog.open) dialog.showModal();
+  if (!dialog.contains(document.activeElement)) byId("sample-body").focus();
 }
 
 function step(by) {
@@ -66,7 +73,8 @@ function filter() {
     group.hidden = !group.querySelector(".row:not([hidden])");
   }
   shownRows = rows.filter((row) => !row.hidden);
-  byId("count").textContent = `${shownRows.length} of ${rows.length} shown`;
+  const shown = shownRows.length < rows.length ? `${shownRows.length} of ${rows.length} shown` : "";
+  byId("count").textContent = shown;
   select(shownRows[0]?.querySelector("button"));
 }
 
@@ -93,7 +101,13 @@ grid.addEventListener("click", (event) => {
 });
 dialog.addEventListener("keydown", (event) => {
   const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (by && isPlain(event)) step(by);
+  if (!isPlain(event)) return;
+  if (by) {
+    event.preventDefault();
+    step(by);
+  } else if (event.key in MOVES && event.target.matches("button")) {
+    byId("sample-body").focus(); // So that the key scrolls the sample.
+  }
 });
 dialog.addEventListener("close", () => current.focus());
 byId("previous").addEventListener("click", () => step(-1));
@@ -101,5 +115,7 @@ byId("next").addEventListener("click", () => step(1));
 byId("close").addEventListener("click", () => dialog.close());
 byId("search").addEventListener("input", filter);
 byId("show").addEventListener("change", filter);
+// After Back or a reload, the browser fills the controls in again without an event.
+window.addEventListener("pageshow", () => setTimeout(filter));
 
 select(grid.querySelector("button"));

@@ -1,0 +1,117 @@
+"""What opens behind a cell of the grid: the task, the tests' results, the reply and its steps."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from evallock.models.steps import AgentWork, Step
+from evallock.reports.html.columns import Cell
+from evallock.runs.records import Fault, Sample
+from evallock.text import plural, printable
+from evallock.verdicts import Outcome
+
+MAX_TEXT_CHARACTERS = 40_000
+# A patch comes at the end of a reply, so most of what is kept is the end.
+_KEPT_AT_START = 8_000
+
+# What the hidden test said when a reply was graded again, by case and reply.
+OracleTexts = Mapping[tuple[str, str], str]
+
+
+class Section(NamedTuple):
+    heading: str
+    text: str
+    # Folded code opens on a click of its heading.
+    form: Literal["prose", "code", "folded"] = "prose"
+
+
+class Details:
+    """Replies and failures repeat, so each distinct section is stored once."""
+
+    def __init__(self, oracle_texts: OracleTexts) -> None:
+        self._oracle_texts = oracle_texts
+        self._sections: dict[Section, int] = {}
+        self._samples: dict[tuple[int, ...], int] = {}
+
+    def add(self, cell: Cell, task: str) -> int:
+        sections = [Section("Task", task, "folded"), *self._sections_of(cell.record)]
+        key = tuple(self._sections.setdefault(x, len(self._sections)) for x in sections if x.text)
+        return self._samples.setdefault(key, len(self._samples))
+
+    def as_json(self) -> dict[str, object]:
+        sections = [(printable(x.heading), _shown(x.text), x.form) for x in self._sections]
+        return {"sections": sections, "samples": list(self._samples)}
+
+    def _sections_of(self, record: Sample | Fault | None) -> Iterator[Section]:
+        if record is None:
+            yield Section("Reply", "evallock did not make this run, so only the verdict is shown.")
+            return
+        if isinstance(record, Fault):
+            yield Section(f"Error in {record.stage}", record.message, "code")
+            return
+        grade = record.grade
+        yield Section("Why", grade.message)
+        if grade.visible.status != "skipped":
+            yield Section("Visible test", _summary(grade.visible))
+            yield Section("", failure_text(grade.visible), "code")
+        if grade.hidden.status != "skipped":
+            yield Section("Hidden oracle", _summary(grade.hidden))
+            yield Section("", self._oracle_texts.get((record.case, record.reply), ""), "code")
+        yield Section("Repairs", "; ".join(grade.repairs))
+        yield Section(_reply_heading(record), record.reply or "(empty)", "code")
+        if record.agent:
+            yield from _agent_sections(record.agent)
+
+
+def failure_text(outcome: Outcome) -> str:
+    headline = "" if outcome.message in outcome.detail else outcome.message
+    return "\n".join(filter(None, [*outcome.tests, headline, outcome.detail]))
+
+
+def _summary(outcome: Outcome) -> str:
+    if outcome.status == "pass":
+        return "Passed."
+    places = ", ".join(f"{place.path}:{place.line}" for place in outcome.locations[:3])
+    return f"Failed: {outcome.reason}{f', at {places}' if places else ''}."
+
+
+def _reply_heading(sample: Sample) -> str:
+    if sample.agent:
+        return "The agent's diff"
+    return "Reply, cut off by the token limit" if sample.truncated else "Reply"
+
+
+def _agent_sections(work: AgentWork) -> Iterator[Section]:
+    ending = (
+        f"It exited with status {work.exit_status}"
+        if work.ended_by == "exit"
+        else f"Its limit on {work.ended_by} stopped it"
+    )
+    yield Section("The agent's steps", f"{ending}, after {plural(len(work.steps), 'step')}.")
+    for number, step in enumerate(work.steps, 1):
+        gist = step.refusal or "; ".join(f"{x.name} {x.arguments}" for x in step.calls) or step.said
+        yield Section(f"{number}. {first_words(gist)}", _step_text(step), "folded")
+    yield Section("What it printed", work.output, "folded")
+
+
+def _step_text(step: Step) -> str:
+    parts = [
+        *((turn.role, turn.text) for turn in step.sent),
+        ("model", step.said),
+        *((f"model calls {call.name}", call.arguments or "(nothing)") for call in step.calls),
+        ("removed from the request", ", ".join(step.removed)),
+        ("refused", step.refusal),
+    ]
+    return "\n\n".join(f"[{who}]\n{text.rstrip()}" for who, text in parts if text) or "(empty)"
+
+
+def first_words(text: str, characters: int = 120) -> str:
+    line = " ".join(text[: 10 * characters].split())
+    return line if len(line) <= characters else f"{line[:characters]}…"
+
+
+def _shown(text: str) -> str:
+    text = text.replace("\r\n", "\n")
+    if (extra := len(text) - MAX_TEXT_CHARACTERS) > 0:
+        gap = f"\n\n… {extra:,} characters are left out here. They are in the run. …\n\n"
+        text = text[:_KEPT_AT_START] + gap + text[_KEPT_AT_START + extra :]
+    return printable(text)
