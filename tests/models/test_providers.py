@@ -12,7 +12,7 @@ from evallock.models.client import CapReached, Client, Traffic
 from evallock.models.endpoint import public_address
 from evallock.models.exchange import Message, Outage, ProviderFault, Reply, Request, Unusable
 from evallock.project.schema import Model
-from tests.model_server import HANG_UP, STALL, TRICKLE, Raw, completion, serving
+from tests.model_server import HANG_UP, STALL, TRICKLE, Raw, completion
 
 REQUEST = Request(
     "Be brief.", (Message("user", "Fix naïve.cpp"),), {"temperature": 0.2, "top_k": 3}
@@ -39,14 +39,6 @@ class Waits(Event):
     def wait(self, timeout=None):
         self.seconds.append(timeout)
         return self.is_set()
-
-
-@pytest.fixture
-def server(monkeypatch):
-    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
-        monkeypatch.delenv(name, raising=False)
-    with serving() as server:
-        yield server
 
 
 def model_at(server, provider="openai", **settings):

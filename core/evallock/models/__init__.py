@@ -19,9 +19,9 @@ def open_provider(model: Model, root: Path, timeout: float) -> Provider:
             f"[{model.provider}] extra, or run `pip install {model.provider}` beside it."
         )
     if model.provider == "openai":
-        from evallock.models.openai_chat import OpenAIChat
+        from evallock.models.openai_api import OpenAIProvider
 
-        return OpenAIChat(model, timeout)
+        return OpenAIProvider(model, timeout)
     from evallock.models.anthropic_messages import AnthropicMessages
 
     return AnthropicMessages(model, timeout)

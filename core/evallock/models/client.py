@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable
 from threading import Event, Lock
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from evallock.errors import Cancelled
 from evallock.models.exchange import Outage, Provider, Reply, Request, Unusable
@@ -57,7 +57,7 @@ class Client:
         while True:
             provider = self._admitted()
             try:
-                return provider.complete(request)
+                return structs.replace(provider.complete(request), retries=attempt)
             except Outage as outage:
                 if attempt == self.traffic.retries:
                     raise

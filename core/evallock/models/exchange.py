@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, Literal, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from evallock.errors import EvallockError
 from evallock.models.steps import AgentWork
+from evallock.text import encode
 
 
 class Message(Struct, frozen=True):
@@ -26,6 +27,15 @@ class Request(Struct, frozen=True):
         """The whole conversation, for a reader that knows no roles."""
         parts = (self.system, *(message.content for message in self.messages))
         return "\n\n".join(part for part in parts if part)
+
+    def as_unicode(self) -> "Request":
+        """JSON cannot carry the bytes of a source that are not UTF-8."""
+
+        def replaced(text: str) -> str:
+            return encode(text).decode(errors="replace")
+
+        messages = tuple(Message(each.role, replaced(each.content)) for each in self.messages)
+        return structs.replace(self, system=replaced(self.system), messages=messages)
 
 
 class Reply(Struct, frozen=True, kw_only=True):

@@ -3,6 +3,7 @@
 from evallock.patches.applying import Applied, apply_reply
 from evallock.patches.edits import BadPatch, OutsideSources
 from evallock.patches.git_diffs import MAX_DIFF_BYTES
+from evallock.patches.messages import message_text
 from evallock.patches.paths import may_mean
 from evallock.patches.reply import MAX_REPLY_BYTES, named_paths
 from evallock.patches.writing import unified_diff
@@ -15,6 +16,7 @@ __all__ = [
     "OutsideSources",
     "apply_reply",
     "may_mean",
+    "message_text",
     "named_paths",
     "unified_diff",
 ]

@@ -1,6 +1,6 @@
 """Sampling and grading, overlapped. What is on disk already is neither asked nor graded again."""
 
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import partial
@@ -12,14 +12,13 @@ from msgspec import Struct, structs
 
 from evallock.errors import Cancelled, EvallockError, MachineFault
 from evallock.models.client import Client
-from evallock.models.exchange import Outage, ProviderFault, Request, Unusable
+from evallock.models.exchange import ProviderFault, Request, Unusable
+from evallock.runs.failures import Failures
 from evallock.runs.records import Answer, Fault, Sample
 from evallock.runs.store import Slot
 from evallock.text import encode, sha256
 from evallock.verdicts import Grade
 
-# This many samples in a row that use up their retries mean that the provider is down.
-_OUTAGES_TO_GIVE_UP = 8
 _CANCEL_POLL_SECONDS = 0.1
 
 
@@ -56,7 +55,7 @@ class SampleQueue:
         self._total = 0
         self._unasked: deque[tuple[Slot, Request, Client]] = deque()
         self._asking = self._grading = 0
-        self._outages: Counter[Client] = Counter()
+        self._failures: defaultdict[Client, Failures] = defaultdict(Failures)
         # Other threads leave work here for the calling thread.
         self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._stop = Event()
@@ -78,6 +77,8 @@ class SampleQueue:
             raise self._halted_by
 
     def _admit(self, slot: Slot, source: Request | Answer, model: str | None) -> None:
+        if isinstance(source, Request):
+            self._failures[self._client_for(model)].expect(slot)
         if sample := slot.sample():
             self.samples[slot] = sample
         elif isinstance(source, Answer):
@@ -90,7 +91,12 @@ class SampleQueue:
     def _advance(self) -> bool:
         concurrency = self._client_for(None).traffic.concurrency
         while self._unasked and self._asking < concurrency and not self._halted_by:
-            self._start_asking(*self._unasked.popleft())
+            slot, request, client = self._take_unasked()
+            if error := self._failures[client].hopeless(slot):
+                message = f"Not sent, because this request keeps failing: {error}"
+                self._record(slot, Fault(stage="sampling", message=message))
+            else:
+                self._start_asking(slot, request, client)
         errors = len(self.faults)
         self._report(Progress(len(self.samples) + errors, self._total, errors))
         if not self._asking and not self._grading:
@@ -104,6 +110,15 @@ class SampleQueue:
                 self._check_cancel()
                 handle()
                 return True
+
+    def _take_unasked(self) -> tuple[Slot, Request, Client]:
+        """The next in order, or after some failures the one that best tests their cause."""
+        chosen = self._unasked[0]
+        if (failures := self._failures[chosen[2]]).call_for_another_case:
+            same_model = (each for each in self._unasked if each[2] is chosen[2])
+            chosen = min(same_model, key=lambda each: failures.doubt(each[0]))
+        self._unasked.remove(chosen)
+        return chosen
 
     def _check_cancel(self) -> None:
         if self._cancel.is_set():
@@ -136,11 +151,11 @@ class SampleQueue:
             self._halt(error)
         except ProviderFault as error:
             self._record(slot, Fault(stage="sampling", message=str(error)))
-            self._outages[client] += isinstance(error, Outage)
-            if self._outages[client] >= _OUTAGES_TO_GIVE_UP:
+            self._failures[client].note_failure(slot, str(error))
+            if self._failures[client].are_general:
                 self._halt(Unusable(f"the provider keeps failing: {error}"))
         else:
-            self._outages[client] = 0
+            self._failures[client].note_reply(slot)
             self._start_grading(slot, answer)
 
     def _start_grading(self, slot: Slot, answer: Answer) -> None:

@@ -42,6 +42,10 @@ class Slot(NamedTuple):
     def paid_for(self) -> bool:
         return self.graded or self._path(".reply").exists()
 
+    @property
+    def has_fault(self) -> bool:
+        return self._path(".error").exists()
+
     def save_answer(self, answer: Answer) -> None:
         write_document(self._path(".reply"), answer)
 
