@@ -1,31 +1,38 @@
 """drift: a file or a setting is not what the lock says."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+from msgspec import structs
 
 from evallock.lock.changes import (
     FileChange,
     SettingChange,
+    accepted_as,
     file_change,
     file_changes,
+    is_in_new_case,
     locked_hashes,
+    new_case_files,
     prompt_keys,
     setting_changes,
     stale_keys,
 )
 from evallock.lock.history import History
+from evallock.lock.notes import KEEP_LINE_ENDS
 from evallock.project import Project
 from evallock.project.findings import Finding, Span
-from evallock.project.paths import folder_of
+from evallock.project.paths import JSONL, folder_of
 from evallock.project.positions import KeyPath, json_span, toml_span
 from evallock.project.root import SETTINGS_FILE
-from evallock.text import decode
-from evallock.text.hunks import Hunk, hunks_between
+from evallock.text import decode, plural, some_of
+from evallock.text.hunks import Hunk, by_row, hunks_between
 
 _ACCEPT = "Run `evallock lock` to accept it."
 _MEASURE = "Run `evallock replay` to measure the change, or `evallock lock` to accept it."
 _CHANGED = "changed since it was locked"
-_LARGEST_DIFFED = 2**20
+_MOST_HUNKS = 1000
 
 
 def check_drift(project: Project, history: History) -> Iterator[Finding]:
@@ -37,19 +44,30 @@ def check_drift(project: Project, history: History) -> Iterator[Finding]:
         changes = [c for c in changes if c.current or project.snapshot.digest(c.path) is None]
     history.prefetch({c.path: c.locked for c in changes if c.locked and c.current})
     lock_text = project.snapshot.text(project.settings.paths.lock) if changes else ""
+    new_cases = new_case_files(project, changes)
+    in_new_cases = set().union(*new_cases.values()) - new_cases.keys()
     for change in changes:
         if change.current is None:
             yield _removal_finding(project, change.path, lock_text)
-        else:
-            yield from _file_findings(project, change, history)
+        elif change.locked:
+            yield from _edit_findings(project, change.path, change.locked, history)
+        elif change.path not in in_new_cases:
+            yield _addition_finding(project, change, new_cases.get(change.path, ()))
     yield from _stale_key_findings(project, changes)
     yield from check_settings_drift(project)
 
 
 def check_file_drift(project: Project, path: str, history: History) -> Iterator[Finding]:
-    """The drift within one file, at a cost that does not grow with the project."""
-    if change := file_change(project, history, path):
-        yield from _file_findings(project, change, history)
+    """The drift within one file. Only an added file makes this look at the other cases."""
+    change = file_change(project, history, path)
+    if change and change.locked:
+        yield from _edit_findings(project, path, change.locked, history)
+    elif change and (file := project.case_files.get(path)):
+        others = (file_change(project, history, other) for other in file.public | file.secret)
+        files = new_case_files(project, [change, *filter(None, others)]).get(path, ())
+        yield _addition_finding(project, change, files)
+    elif change and not is_in_new_case(project, path):
+        yield _addition_finding(project, change)
 
 
 def check_settings_drift(project: Project) -> Iterator[Finding]:
@@ -61,53 +79,72 @@ def check_settings_drift(project: Project) -> Iterator[Finding]:
 def _removal_finding(project: Project, path: str, lock_text: str) -> Finding:
     gone = project.snapshot.digest(path) is None
     message = f"{path} {'was removed' if gone else 'is no longer an input'} since it was locked"
-    accepts = _input_name(project, path)
+    accepts = accepted_as(project, path)
     where: KeyPath = ("files", path)
     if project.lock is not None and project.lock.files is None:
         where = (prompt_keys(project.settings).get(path, "golden_manifest_sha256"),)
     return _on_lock(project, json_span(lock_text, where, key=True), message, accepts)
 
 
-def _file_findings(project: Project, change: FileChange, history: History) -> Iterator[Finding]:
-    path, accepts = change.path, _input_name(project, change.path)
-    if change.locked is None:
-        old = change.renamed_from
-        message = f"renamed from {old} since it was locked" if old else "added since the last lock"
-        yield Finding(code="drift", path=path, message=message, advice=_ACCEPT, input=accepts)
-    else:
-        locked = history.content(path, change.locked)
-        hunks = _hunks(locked, project.snapshot.read(path))
-        lines = project.snapshot.text(path).removesuffix("\n").split("\n") if hunks else []
-        for hunk in hunks:
-            yield _hunk_finding(project, path, hunk, lines)
-        if not hunks:
-            message = _CHANGED + (" (git does not have the locked text)" if locked is None else "")
-            advice = _advice(project, path)
-            yield Finding(code="drift", path=path, message=message, advice=advice, input=accepts)
+def _addition_finding(project: Project, change: FileChange, files: Sequence[str] = ()) -> Finding:
+    """`files` are those that come with a new case."""
+    path, old = change.path, change.renamed_from
+    message = f"renamed from {old} since it was locked" if old else "added since the last lock"
+    if files:
+        message = f"this case was {message}, with {plural(len(files), 'file')}: {some_of(files)}"
+    accepts = accepted_as(project, path)
+    return Finding(code="drift", path=path, message=message, advice=_ACCEPT, input=accepts)
 
 
-def _hunks(locked: bytes | None, current: bytes | None) -> list[Hunk]:
-    if locked is None or current is None:
-        return []
-    if any(b"\0" in content or len(content) > _LARGEST_DIFFED for content in (locked, current)):
-        return []
-    return hunks_between(decode(locked), decode(current))
-
-
-def _hunk_finding(project: Project, path: str, hunk: Hunk, lines: list[str]) -> Finding:
-    first = min(hunk.line, len(lines))
-    last = first + max(len(hunk.new) - 1, 0)
-    return Finding(
+def _edit_findings(project: Project, path: str, digest: str, history: History) -> Iterator[Finding]:
+    locked, current = history.content(path, digest), project.snapshot.peek(path) or b""
+    whole = Finding(
         code="drift",
         path=path,
-        line=first,
-        span=Span(first, 1, last, len(lines[last - 1]) + 1),
-        message=f"only whitespace {_CHANGED}" if hunk.whitespace_only else _CHANGED,
+        message=_CHANGED,
         advice=_advice(project, path),
-        # Findings reach logs and editor assistants, so they never quote an oracle.
-        hunk=None if path in project.secrets else hunk,
-        input=_input_name(project, path),
+        input=accepted_as(project, path),
     )
+    if locked is None:
+        yield structs.replace(whole, message=f"{_CHANGED} (git does not have the locked text)")
+    elif locked == current:
+        message = f"only its line ends or BOM {_CHANGED}, and tests read it byte for byte"
+        advice = f"If you did that: {_ACCEPT} If git did: {KEEP_LINE_ENDS}"
+        yield structs.replace(whole, message=message, advice=advice)
+    elif b"\0" in locked or b"\0" in current:
+        yield whole
+    else:
+        yield from _hunk_findings(project, whole, decode(locked), decode(current))
+
+
+def _hunk_findings(project: Project, whole: Finding, locked: str, text: str) -> Iterator[Finding]:
+    hunks, has_rows = iter(hunks_between(locked, text)), whole.path.endswith(JSONL)
+    hunks = chain.from_iterable(map(by_row, hunks)) if has_rows else hunks
+    lines = text.removesuffix("\n").split("\n")
+    for hunk in islice(hunks, _MOST_HUNKS):
+        first = min(hunk.line, len(lines))
+        last = first + max(len(hunk.new) - 1, 0)
+        yield structs.replace(
+            whole,
+            line=first,
+            span=Span(first, 1, last, len(lines[last - 1]) + 1),
+            message=_what_changed(hunk, has_rows),
+            # Findings reach logs and editor assistants, so they never quote an oracle.
+            hunk=None if whole.path in project.secrets else hunk,
+        )
+    if rest := list(hunks):
+        message = f"{_CHANGED} in {plural(len(rest), 'more place')}, from here on"
+        yield structs.replace(whole, line=min(rest[0].line, len(lines)), message=message)
+
+
+def _what_changed(hunk: Hunk, is_row: bool) -> str:
+    if hunk.whitespace_only:
+        return f"only whitespace {_CHANGED}"
+    if not is_row:
+        return _CHANGED
+    if not hunk.new:
+        return f"row {hunk.old_line} was removed since it was locked"
+    return f"row {hunk.line} {_CHANGED if hunk.old else 'was added since the last lock'}"
 
 
 def _stale_key_findings(project: Project, changes: list[FileChange]) -> Iterator[Finding]:
@@ -159,13 +196,6 @@ def _on_lock(project: Project, span: Span, message: str, accepts: str) -> Findin
         advice=_ACCEPT,
         input=accepts,
     )
-
-
-def _input_name(project: Project, path: str) -> str:
-    """A hand-written lock has one hash for the golden set, which is accepted as a whole."""
-    hand_written = project.lock is not None and project.lock.files is None
-    in_golden_set = hand_written and path not in prompt_keys(project.settings)
-    return project.settings.paths.golden if in_golden_set else path
 
 
 def _advice(project: Project, path: str) -> str:

@@ -1,9 +1,12 @@
 """The projects in what is being committed."""
 
+from evallock.lock.hashes import digest_as_locked
+from evallock.lock.notes import KEEP_LINE_ENDS
 from evallock.project import Overlay, Project, Settings, Snapshot, WorkingTree, load_project
 from evallock.project.git import GitSnapshot, Repository
 from evallock.project.loading import golden_files
-from evallock.project.lockfile import read_lock
+from evallock.project.lockfile import Lock, read_lock
+from evallock.project.paths import JSONL
 from evallock.project.root import roots_among
 from evallock.project.settings import read_settings
 from evallock.text import some_of
@@ -43,15 +46,25 @@ def as_on_disk(staged: Snapshot) -> Snapshot:
     """The same project in the working tree, less the drafts that git and the lock do not know."""
     tree = WorkingTree(staged.root)
     settings = read_settings(tree)[0] or Settings()
-    drafts = set(golden_files(tree, settings)).difference(golden_files(staged, settings))
-    return Overlay(tree, dict.fromkeys(drafts - _locked_files(tree).keys())) if drafts else tree
+    on_disk, in_git = (golden_files(side, settings, (".json", *JSONL)) for side in (tree, staged))
+    drafts = set(on_disk).difference(in_git, _lock_in(tree).files or ())
+    return Overlay(tree, dict.fromkeys(drafts)) if drafts else tree
 
 
 def staging_advice(staged: Snapshot) -> str:
     """Why a commit has drift that the files on disk may not show."""
-    tree, locked = WorkingTree(staged.root), _locked_files(staged)
-    staged.prefetch(locked)
-    left_out = [p for p, digest in locked.items() if staged.digest(p) != digest == tree.digest(p)]
+    tree, lock = WorkingTree(staged.root), _lock_in(staged)
+    staged.prefetch(lock.files or ())
+    left_out = [
+        path
+        for path, digest in (lock.files or {}).items()
+        if digest_as_locked(staged, lock, path) != digest == digest_as_locked(tree, lock, path)
+    ]
+    if converted := [path for path in left_out if staged.digest(path) == tree.digest(path)]:
+        return (
+            f"This commit has {some_of(converted)} with other line ends than the lock. "
+            f"{KEEP_LINE_ENDS} Then use `git add --renormalize`."
+        )
     if not left_out:
         return "Stage the lock together with the files that it locks."
     return (
@@ -60,7 +73,6 @@ def staging_advice(staged: Snapshot) -> str:
     )
 
 
-def _locked_files(snapshot: Snapshot) -> dict[str, str]:
+def _lock_in(snapshot: Snapshot) -> Lock:
     settings = read_settings(snapshot)[0] or Settings()
-    lock, _ = read_lock(snapshot, settings.paths.lock)
-    return lock.files or {} if lock else {}
+    return read_lock(snapshot, settings.paths.lock)[0] or Lock()

@@ -5,18 +5,14 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from evallock.checks import check_project
-from evallock.checks.drift import check_drift
 from evallock.console.output import say
-from evallock.errors import UsageError
 from evallock.lock.changes import FileChange
 from evallock.lock.history import History
 from evallock.lock.writing import Relocked, relock
 from evallock.project import BrokenProject, WorkingTree, find_root, load_project
-from evallock.project.findings import has_errors
-from evallock.project.paths import folder_of
 from evallock.reports.findings import print_findings
 from evallock.runs.folder import stored_evidence
-from evallock.text import plural
+from evallock.text import one_line, plural
 
 _LISTED_CHANGES = 20
 
@@ -32,12 +28,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     root = find_root(Path.cwd()) or Path.cwd()
-    return lock_and_report(root, _input_names(root, arguments.inputs) if arguments.inputs else None)
+    return lock_and_report(root, arguments.inputs or None)
 
 
-def lock_and_report(root: Path, only: set[str] | None = None) -> int:
+def lock_and_report(root: Path, only: list[str] | None = None) -> int:
     try:
-        relocked = relock(WorkingTree(root), only, stored_evidence)
+        relocked = relock(WorkingTree(root), only, stored_evidence, Path.cwd())
     except BrokenProject as broken:
         print_findings(broken.findings, os.path.relpath(root))
         say(("The lock was not written. Fix the errors above first.", "red"))
@@ -48,41 +44,18 @@ def lock_and_report(root: Path, only: set[str] | None = None) -> int:
     return 0
 
 
-def _input_names(root: Path, words: list[str]) -> set[str]:
-    """A word is a setting, a table of settings, a file or a folder."""
-    project = load_project(WorkingTree(root))
-    if project.lock is None or has_errors(project.problems):
-        return set(words)  # Nothing can be told apart: `relock` takes all, or names the errors.
-    drifted = {found.input for found in check_drift(project, History(root)) if found.input}
-    golden = project.settings.paths.golden
-    names = set()
-    for word in words:
-        path = os.path.relpath(word, root)
-        meant = {
-            name
-            for name in drifted
-            if path in (".", name) or name == word or name.startswith((f"{path}/", f"{word}."))
-        }
-        if not meant and golden in drifted and folder_of(path) == golden:
-            raise UsageError(f"this lock has one hash for all of {golden}/. Name that folder.")
-        if not meant and path not in project.inputs:
-            raise UsageError(f"{word} is no input that has drifted. See `evallock check`.")
-        names |= meant
-    return names
-
-
 def _print_changes(relocked: Relocked) -> None:
     changes = [_describe(change) for change in relocked.files]
     changes += [f"changed  {change.name}" for change in relocked.settings]
     for change in changes[:_LISTED_CHANGES]:
-        say(f"  {change}")
+        say(f"  {one_line(change)}")
     if len(changes) > _LISTED_CHANGES:
         say(f"  … and {len(changes) - _LISTED_CHANGES} more")
     state = "Wrote" if relocked.written else "No change to"
     count = f", which locks {plural(relocked.file_count, 'file')}" if relocked.file_count else ""
     say((f"{state} {relocked.path}{count}.", "green"))
     for note in relocked.notes:
-        say(("note: ", "yellow"), note)
+        say(("note: ", "yellow"), one_line(note))
 
 
 def _describe(change: FileChange) -> str:

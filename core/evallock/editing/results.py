@@ -43,7 +43,7 @@ def case_state(project: Project, case_id: str) -> object:
     if case_id not in project.cases:
         return None
     file = project.case_file(project.cases[case_id])
-    digests = {x: project.snapshot.digest(x) for x in (file.path, *file.public, *file.secret)}
+    digests = {x: project.digest(x) for x in (file.path, *file.public, *file.secret)}
     return project.settings.toolchain, project.settings.limits, digests
 
 

@@ -54,6 +54,7 @@ def bundle_for(project: Project, case: Case) -> CaseBundle:
     paths = file.public | file.secret | shown | (offered - project.secrets)
     files = {path: content for path in paths if (content := read(path)) is not None}
     _refuse_unreadable_code(case, files)
+    files |= {path: project.bytes_of(path) or b"" for path in case.data + case.hidden_data}
     # CMake wants every file that it names to exist, other cases' oracles included.
     files |= dict.fromkeys((files.keys() & project.secrets) - file.secret - shown, b"")
     overrides = {name: value for name, value in structs.asdict(case.limits).items() if value}

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from evallock.lock.hashes import EMPTY_SHA256, file_matches, golden_matches
+from evallock.lock.hashes import EMPTY_SHA256, digest_as_locked, file_matches, golden_matches
 from evallock.lock.history import History
 from evallock.project import Project
 from evallock.project.loading import golden_files
@@ -64,7 +64,7 @@ def covered_files(project: Project) -> frozenset[str]:
     """The present files that this lock has a say in."""
     lock = project.lock or Lock()
     if lock.files is not None:
-        return project.inputs
+        return project.inputs - {path for path in project.golden_rows if _predates(lock, path)}
     paths = [path for path, key in prompt_keys(project.settings).items() if getattr(lock, key)]
     if lock.golden_manifest_sha256:
         paths += golden_files(project.snapshot, project.settings)
@@ -74,9 +74,10 @@ def covered_files(project: Project) -> frozenset[str]:
 def file_change(project: Project, history: History, path: str) -> FileChange | None:
     """How one present file differs, without hashing the golden set as `locked_hashes` may."""
     lock, settings = project.lock or Lock(), project.settings
-    locked = current = project.snapshot.digest(path)
+    locked = current = _current_hash(project, lock, path)
     if lock.files is not None:
-        locked = lock.files.get(path) if path in project.inputs else current
+        is_exempt = path in project.golden_rows and _predates(lock, path)
+        locked = lock.files.get(path) if path in project.inputs and not is_exempt else current
     elif key := prompt_keys(settings).get(path):
         if (digest := getattr(lock, key)) and not file_matches(project.snapshot, path, digest):
             locked = digest
@@ -86,13 +87,50 @@ def file_change(project: Project, history: History, path: str) -> FileChange | N
     return None if current in (locked, None) else FileChange(path, locked, current)
 
 
+def _current_hash(project: Project, lock: Lock, path: str) -> str | None:
+    if path in (lock.files or ()):
+        return digest_as_locked(project.snapshot, lock, path)
+    return project.digest(path)
+
+
+def _predates(lock: Lock, golden_rows: str) -> bool:
+    """The first release locked no JSONL file unless it was named, and its locks still hold."""
+    return lock.byte_exact is None and golden_rows not in (lock.files or ())
+
+
+def accepted_as(project: Project, path: str) -> str:
+    """A hand-written lock has one hash for the golden set, which is accepted as a whole."""
+    hand_written = project.lock is not None and project.lock.files is None
+    return project.settings.paths.golden if hand_written and is_golden(project, path) else path
+
+
+def new_case_files(project: Project, changes: list[FileChange]) -> dict[str, list[str]]:
+    """For each case that the lock lacks, those of its files that the lock lacks too."""
+    added = {change.path for change in changes if change.locked is None}
+    files = (project.case_files.get(c.path) for c in changes if not (c.locked or c.renamed_from))
+    return {
+        file.path: sorted(added & (file.public | file.secret) - {file.path})
+        for file in files
+        if file and file.case
+    }
+
+
+def is_in_new_case(project: Project, path: str) -> bool:
+    locked = project.lock.files if project.lock else None
+    return locked is not None and any(
+        file.path not in locked and (path in file.public or path in file.secret)
+        for file in project.case_files.values()
+    )
+
+
 def is_golden(project: Project, path: str) -> bool:
     return path.endswith(".json") and folder_of(path) == project.settings.paths.golden
 
 
 def file_changes(project: Project, locked: dict[str, str]) -> list[FileChange]:
-    digest = project.snapshot.digest
-    current = {path: found for path in covered_files(project) if (found := digest(path))}
+    lock, digest = project.lock or Lock(), project.snapshot.digest
+    hashes = ((path, _current_hash(project, lock, path)) for path in covered_files(project))
+    current = {path: found for path, found in hashes if found}
     differing = sorted({path for path, _ in current.items() ^ locked.items()})
     removed = [path for path in differing if path not in current]
     vacated = {locked[path]: path for path in removed if digest(path) is None}

@@ -10,7 +10,7 @@ _CONFLICT = re.compile(
     r"^<{7,}[^\n]*\n(?P<ours>.*?)(?:^\|{7,}[^\n]*\n.*?)?^={7,}\n(?P<theirs>.*?)^>{7,}[^\n]*\n?",
     re.MULTILINE | re.DOTALL,
 )
-_ALWAYS_REWRITTEN = ("grader_version", "files", "settings", "toolchain.cc_banner")
+_ALWAYS_REWRITTEN = ("grader_version", "files", "byte_exact", "settings", "toolchain.cc_banner")
 _ABSENT = object()
 
 

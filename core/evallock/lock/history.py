@@ -1,6 +1,6 @@
 """The locked text of a file. The lock holds only its hash, so the text is looked up in git."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,6 @@ from evallock.lock.hashes import content_matches, golden_matches
 from evallock.project import Overlay, Settings, Snapshot, WorkingTree
 from evallock.project.loading import golden_files
 from evallock.project.paths import inside_project
-from evallock.project.snapshot import Unreadable
 from evallock.text import normalize, sha256
 
 if TYPE_CHECKING:
@@ -21,6 +20,7 @@ _COMMITS_SEARCHED = 200
 _GOLDEN_SETS_SEARCHED = 10
 # Each deep search walks the history, so a mass edit gets only the cheap look at HEAD.
 _DEEP_SEARCHES_AT_ONCE = 20
+_BYTES_AT_ONCE = 2**24
 
 
 class History:
@@ -51,20 +51,20 @@ class History:
         wanted = {path: digest for path, digest in digests.items() if digest not in self._contents}
         saved = WorkingTree(self._root)
         for path, digest in wanted.items():
-            with suppress(Unreadable):
-                self._offer(digest, saved.raw(path))
+            if content := saved.content(path):
+                self._offer(digest, content.raw)
         if self._unfound(wanted) and self.repository is not None:
             self._search(self._unfound(wanted), ["HEAD", ""])
             for path, digest in list(self._unfound(wanted).items())[:_DEEP_SEARCHES_AT_ONCE]:
                 commits = self.repository.commits_touching([path], _COMMITS_SEARCHED)
-                self._search({path: digest}, [commit.id for commit in commits])
+                self._search_back(path, digest, commits, len(saved.peek(path) or b""))
         for digest in wanted.values():
             self._contents.setdefault(digest, None)
 
     def remember(self, snapshot: Snapshot, path: str) -> None:
         """Keep a file's present text, in case that it is the locked one and git never gets it."""
-        if digest := snapshot.digest(path):
-            self._contents[digest] = snapshot.read(path)
+        if content := snapshot.content(path):
+            self._contents[content.digest] = self._contents[content.raw_digest] = content.normal
 
     def forget_misses(self) -> None:
         """Call when git may have changed, as after a fetch or a switch of branch."""
@@ -103,6 +103,9 @@ class History:
     def ignored(self, paths: Iterable[str]) -> list[str]:
         return self.repository.ignored(paths) if self.repository else []
 
+    def converted(self, paths: Collection[str]) -> list[str]:
+        return self.repository.converted(paths) if paths and self.repository else []
+
     def restored(self, snapshot: Snapshot, digests: Mapping[str, str]) -> tuple[Overlay, list[str]]:
         """A snapshot with these files as they were locked, and the paths that git lacks."""
         drifted = {
@@ -129,6 +132,12 @@ class History:
             paths = [settings.paths.golden]
             for commit in self.repository.commits_touching(paths, _GOLDEN_SETS_SEARCHED):
                 yield self.repository.commit(commit.id)
+
+    def _search_back(self, path: str, digest: str, commits: "list[Commit]", size: int) -> None:
+        step = 1 + _BYTES_AT_ONCE // (size + 1)
+        for start in range(0, len(commits), step):
+            if digest not in self._contents:
+                self._search({path: digest}, [commit.id for commit in commits[start:][:step]])
 
     def _search(self, wanted: dict[str, str], places: list[str]) -> None:
         # A lock may hold any path at all, and git stops at one that leaves the repository.

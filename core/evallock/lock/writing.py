@@ -1,17 +1,22 @@
 """Writing the lock. The same inputs give the same bytes, and keys of other tools survive."""
 
 import json
-from collections.abc import Collection
+import os
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from evallock.errors import EvallockError
 from evallock.host.compilers import banner
-from evallock.host.storage import write_atomically
+from evallock.host.storage import cache_folder, write_atomically
 from evallock.lock.changes import (
     FileChange,
     SettingChange,
+    accepted_as,
+    covered_files,
     file_changes,
     is_golden,
     locked_hashes,
@@ -22,15 +27,25 @@ from evallock.lock.conflict import merge_sides
 from evallock.lock.evidence import EvidenceReader, record_evidence
 from evallock.lock.hashes import EMPTY_SHA256, golden_hash, input_hashes
 from evallock.lock.history import History
-from evallock.project import BrokenProject, Overlay, Project, Snapshot, load_project
-from evallock.project.globs import expand_glob
-from evallock.project.loading import golden_files
-from evallock.project.lockfile import CONFLICT_START, LOCK_VERSION, LockedSettings
+from evallock.lock.naming import named_inputs
+from evallock.lock.notes import notes_on
+from evallock.project import (
+    BrokenProject,
+    Overlay,
+    Project,
+    Settings,
+    Snapshot,
+    WorkingTree,
+    load_project,
+)
+from evallock.project.lockfile import CONFLICT_START, LOCK_VERSION, LockedSettings, read_lock
 from evallock.project.root import SETTINGS_FILE
-from evallock.text import some_of
+from evallock.project.settings import read_settings
+from evallock.text import sha256
 from evallock.verdicts import GRADER_VERSION
 
 LockJson = dict[str, Any]
+_WAIT_SECONDS = 120
 
 
 class Relocked(msgspec.Struct, frozen=True):
@@ -46,48 +61,84 @@ def relock(
     snapshot: Snapshot,
     only: Collection[str] | None = None,
     read_evidence: EvidenceReader = lambda project: (),
+    start: Path | None = None,
 ) -> Relocked:
-    """Accept every input as it is in the snapshot, or `only` these (see `Finding.input`)."""
-    project, notes = _without_conflict(load_project(snapshot))
-    if errors := [problem for problem in project.problems if problem.severity == "error"]:
-        raise BrokenProject(errors)
-    files: list[FileChange] = []
-    settings: list[SettingChange] = []
-    history = History(project.root)
-    if project.lock is not None:
-        files = file_changes(project, locked_hashes(project, history))
-        settings = setting_changes(project.settings, project.lock)
-    lock = _as_json(project)
-    if only is None or project.lock is None:
-        _accept_everything(lock, project)
-    else:
-        whole_golden_set = project.settings.paths.golden in only
-        files = [
-            c for c in files if c.path in only or (whole_golden_set and is_golden(project, c.path))
-        ]
-        settings = [change for change in settings if change.name in only]
-        _accept_files(lock, project, files, only)
-        _accept_settings(lock, project, settings)
-    record_evidence(lock, project, history, read_evidence)
-    path, content = project.settings.paths.lock, _serialize(lock)
-    written = content != snapshot.peek(path)
-    if written:
-        write_atomically(project.root / path, content)
-    notes += _notes(project, lock)
+    """Accept every input as it is in the snapshot, or `only` those that these words name.
+
+    Paths among the words are relative to `start`, or else to the project's root.
+    """
+    path = (read_settings(snapshot)[0] or Settings()).paths.lock
+    with _sole_writer(snapshot, path) as current:
+        project, notes = _without_conflict(load_project(current))
+        if errors := [problem for problem in project.problems if problem.severity == "error"]:
+            raise BrokenProject(errors)
+        files: list[FileChange] = []
+        settings: list[SettingChange] = []
+        history = History(project.root)
+        if project.lock is not None:
+            files = file_changes(project, locked_hashes(project, history))
+            settings = setting_changes(project.settings, project.lock)
+        lock = _as_json(project)
+        if only is None or project.lock is None:
+            files += _newly_covered(project)
+            _accept_everything(lock, project)
+        else:
+            names = named_inputs(project, files, settings, only, start or project.root)
+            _accept_files(lock, project, files, names)
+            files = [change for change in files if accepted_as(project, change.path) in names]
+            settings = [change for change in settings if change.name in names]
+            _accept_settings(lock, project, settings)
+        record_evidence(lock, project, history, read_evidence)
+        written = _write(current, path, lock)
+    notes += notes_on(project, history)
+    if (lock.get("toolchain") or {}).get("cc_banner") == "":
+        notes.append(f"Could not run `{project.settings.toolchain.cc}`, so no banner is locked.")
     return Relocked(path, written, len(lock.get("files", ())), files, settings, notes)
 
 
 def update_lock(project: Project, **values: Any) -> None:
     """Set keys, such as `baseline_run_id`, and accept no drift by doing so."""
-    if project.lock is None:
-        problems = [problem for problem in project.problems if problem.code == "bad-lock"]
-        raise BrokenProject(problems) if problems else missing_lock_error(project)
-    lock = _as_json(project) | values
-    write_atomically(project.root / project.settings.paths.lock, _serialize(lock))
+    path = project.settings.paths.lock
+    with _sole_writer(project.snapshot, path) as current:
+        lock, problems = read_lock(current, path)
+        if lock is None:
+            raise BrokenProject(problems) if problems else missing_lock_error(project)
+        _write(current, path, _as_json(project.with_snapshot(current)) | values)
 
 
 def missing_lock_error(project: Project) -> EvallockError:
     return EvallockError(f"there is no {project.settings.paths.lock}. Run `evallock lock`.")
+
+
+@contextmanager
+def _sole_writer(snapshot: Snapshot, path: str) -> Iterator[Snapshot]:
+    """Waits for any other writer, and gives the snapshot with the lock as that one left it."""
+    from filelock import FileLock, Timeout
+
+    name = sha256(os.fsencode(os.path.normcase(snapshot.root.resolve())))[:24]
+    with ExitStack() as held:
+        try:
+            held.enter_context(FileLock(cache_folder() / "locking" / name, timeout=_WAIT_SECONDS))
+        except Timeout as error:
+            raise EvallockError(f"another evallock is still writing {path}. Try again.") from error
+        except OSError:
+            pass  # The home may be read-only. `_write` still refuses to undo another's work.
+        yield Overlay(snapshot, {path: WorkingTree(snapshot.root).raw(path)})
+
+
+def _write(before: Snapshot, path: str, lock: LockJson) -> bool:
+    content = _serialize(lock)
+    if WorkingTree(before.root).raw(path) != before.raw(path):
+        raise EvallockError(f"{path} changed while it was being locked. Try again.")
+    if is_new := content != before.peek(path):
+        write_atomically(before.root / path, content)
+    return is_new
+
+
+def _newly_covered(project: Project) -> list[FileChange]:
+    """What an older lock had no say in, and so shows no drift."""
+    rows = (project.golden_rows & project.inputs) - covered_files(project) if project.lock else ()
+    return [FileChange(path, None, project.digest(path)) for path in sorted(rows)]
 
 
 def _without_conflict(project: Project) -> tuple[Project, list[str]]:
@@ -122,6 +173,7 @@ def _accept_everything(lock: LockJson, project: Project) -> None:
     lock["lock_version"] = LOCK_VERSION
     lock["settings"] = LockedSettings.of(settings).as_json()
     lock["files"] = input_hashes(project)
+    lock["byte_exact"] = sorted(project.data_files & lock["files"].keys())
 
 
 def _accept_compiler(lock: LockJson, project: Project) -> None:
@@ -133,21 +185,25 @@ def _accept_compiler(lock: LockJson, project: Project) -> None:
 
 
 def _accept_files(
-    lock: LockJson, project: Project, changes: list[FileChange], asked: Collection[str]
+    lock: LockJson, project: Project, changes: list[FileChange], names: set[str]
 ) -> None:
     snapshot, settings = project.snapshot, project.settings
     for path, key in prompt_keys(settings).items():
-        if path in asked:
+        if path in names:
             lock[key] = snapshot.digest(path) or EMPTY_SHA256
+    # One hash spans the set, so it moves only once every file of the set is accepted.
+    waiting = [c for c in changes if accepted_as(project, c.path) not in names]
+    golden_is_accepted = not any(is_golden(project, change.path) for change in waiting)
     if lock.get("files") is None:
-        golden_is_accepted = settings.paths.golden in asked
+        golden_is_accepted = settings.paths.golden in names
     else:
-        files = lock["files"] | {change.path: change.current for change in changes}
-        files |= {change.renamed_from: None for change in changes if change.renamed_from}
+        gone = names | {change.renamed_from for change in changes if change.path in names}
+        files = {path: digest for path, digest in lock["files"].items() if path not in gone}
+        files |= {path: project.digest(path) for path in names & project.inputs}
         lock["files"] = {path: files[path] for path in sorted(files) if files[path]}
-        # One hash spans the set, so it moves only once every file of the set is accepted.
-        remaining = file_changes(project, lock["files"])
-        golden_is_accepted = not any(is_golden(project, change.path) for change in remaining)
+        exact = set(lock.get("byte_exact") or ()) - gone | (names & project.data_files)
+        if exact or "byte_exact" in lock:
+            lock["byte_exact"] = sorted(exact & lock["files"].keys())
     if golden_is_accepted:
         lock["golden_manifest_sha256"] = golden_hash(snapshot, settings)
 
@@ -166,35 +222,6 @@ def _accept_settings(lock: LockJson, project: Project, changes: list[SettingChan
                 del table[change.key]
             if change.table == "models" and not table:
                 del holder["models"]
-
-
-def _notes(project: Project, lock: LockJson) -> list[str]:
-    snapshot = project.snapshot
-    scripted = [*prompt_keys(project.settings), *golden_files(snapshot, project.settings)]
-    normalized = [
-        path
-        for path in dict.fromkeys([*scripted, *sorted(project.inputs)])
-        if (content := snapshot.peek(path)) is not None and content != snapshot.raw(path)
-    ]
-    notes = []
-    if normalized:
-        notes.append(
-            f"CRLF line ends or a BOM in {some_of(normalized)}. evallock ignores both, "
-            "but a script that hashes raw bytes will see drift."
-        )
-    if ignored := History(project.root).ignored(project.inputs):
-        notes.append(
-            f"git ignores {some_of(ignored)}, so no commit will match this lock. "
-            "Use `git add -f`, or `exclude` under [lock] in evallock.toml."
-        )
-    notes += [
-        f"`{glob}` in `lock.include` matches no file."
-        for glob in project.settings.lock.include
-        if not expand_glob(snapshot, glob)
-    ]
-    if (lock.get("toolchain") or {}).get("cc_banner") == "":
-        notes.append(f"Could not run `{project.settings.toolchain.cc}`, so no banner is locked.")
-    return notes
 
 
 def _as_json(project: Project) -> LockJson:

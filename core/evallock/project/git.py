@@ -8,7 +8,7 @@ import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -18,6 +18,9 @@ from evallock.text import decode, encode
 
 __all__ = ["Commit", "GitFailed", "GitSnapshot", "Repository"]
 
+_WITH_CRLF = ("crlf", "mixed")
+# Windows has a short limit on a command line.
+_PATHS_AT_ONCE = 100
 # Git's ids of the empty file and the empty tree, in SHA-1 and in SHA-256 repositories.
 _EMPTY_TREE_FOR_EMPTY_BLOB = {
     algorithm(b"blob 0\0").hexdigest(): algorithm(b"tree 0\0").hexdigest()
@@ -140,6 +143,24 @@ class Repository:
             for path in (paths if found else ())
             if not found.isdisjoint(["./", path, *(f"{up}/" for up in PurePosixPath(path).parents)])
         )
+
+    def converted(self, paths: Collection[str]) -> list[str]:
+        """Those of these files whose CRLF line ends `git add` would turn into LF."""
+        automatic = self._ask("config", "--type=bool-or-str", "core.autocrlf") in ("true", "input")
+        options = ["--eol", "--cached", "--others", "--exclude-standard", "-z"]
+        names = sorted(os.fsdecode(encode(path)) for path in paths)
+        found = []
+        for start in range(0, len(names), _PATHS_AT_ONCE):
+            for record in self._records(
+                "ls-files", *options, "--", *names[start:][:_PATHS_AT_ONCE]
+            ):
+                details, _, path = record.partition("\t")
+                stored, on_disk, rule, *_ = (word.partition("/")[2] for word in details.split())
+                # Left to guess, git spares a binary file, and one that it has with CRLF already.
+                guesses = rule == "text=auto" or (automatic and not rule)
+                if rule == "text" or (guesses and on_disk != "-text" and stored not in _WITH_CRLF):
+                    found.append(path)
+        return sorted(found)
 
     def submodule(self, folder: Path, commit_id: str) -> GitSnapshot | None:
         """None where the submodule is not checked out, or lacks the commit."""

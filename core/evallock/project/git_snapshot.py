@@ -9,11 +9,10 @@ from typing import NamedTuple, Protocol
 
 from evallock.project.paths import folder_of
 from evallock.project.snapshot import (
-    MAX_FILE_BYTES,
-    TOO_LARGE,
     Listing,
     Snapshot,
     Unreadable,
+    check_size,
     follow_links,
     join,
 )
@@ -73,8 +72,7 @@ class GitSnapshot(Snapshot):
     def raw(self, path: str) -> bytes | None:
         holder, inner = (self, path) if self.object_id(path) else self._followed(path)
         content = holder._blob(inner) if holder.object_id(inner) else None
-        if content is not None and len(content) > MAX_FILE_BYTES:
-            raise Unreadable(path, TOO_LARGE)
+        check_size(path, len(content or b""))
         return content
 
     def _list(self, folder: str) -> Listing:

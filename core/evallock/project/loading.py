@@ -10,11 +10,13 @@ from evallock.project.document import Document, near_miss
 from evallock.project.findings import Finding
 from evallock.project.globs import expand_glob, glob_pattern
 from evallock.project.lockfile import Lock, read_lock, settings_in_lock
+from evallock.project.paths import JSONL
 from evallock.project.root import MANIFEST_FILE, find_root
 from evallock.project.schema import Case, Settings
 from evallock.project.settings import read_settings
 from evallock.project.snapshot import Snapshot, Unreadable, join
 from evallock.project.working_tree import WorkingTree
+from evallock.text import one_line
 
 CaseReader = Callable[[Snapshot, str], CaseFile]
 
@@ -28,7 +30,7 @@ class BrokenProject(EvallockError):
 
     def __str__(self) -> str:
         return "\n".join(
-            f"{found.path}:{found.line}: {found.message}. {found.advice}".rstrip()
+            one_line(f"{found.path}:{found.line}: {found.message}. {found.advice}".rstrip())
             for found in self.findings
         )
 
@@ -51,6 +53,10 @@ class Project:
     problems: list[Finding]
     # By id in lower case, since ids that differ only in case spoil each other.
     case_errors: dict[str, list[Finding]] = field(default_factory=dict)
+    # What tests read. These are bytes: their line ends and BOM count.
+    data_files: frozenset[str] = frozenset()
+    # JSONL files that are inputs only because they lie in the golden folder.
+    golden_rows: frozenset[str] = frozenset()
 
     @property
     def root(self) -> Path:
@@ -65,6 +71,14 @@ class Project:
         if errors := self.case_errors.get(case_id.lower()):
             raise BrokenProject(errors)
         return self.cases[case_id]
+
+    def bytes_of(self, path: str) -> bytes | None:
+        """What is hashed of an input."""
+        content = self.snapshot.content(path)
+        return (content.raw if path in self.data_files else content.normal) if content else None
+
+    def digest(self, path: str) -> str | None:
+        return self.snapshot.digest(path, exact=path in self.data_files)
 
     def case_file(self, case: Case) -> CaseFile:
         return self.case_files[self.case_paths[case.id]]
@@ -102,12 +116,15 @@ def load_project(snapshot: Snapshot, read_case: CaseReader = read_case_file) -> 
     case_files = _read_case_files(snapshot, settings, read_case)
     cases, case_paths, duplicates = _index_cases(snapshot, case_files)
     secrets = frozenset().union(*(file.secret for file in case_files.values()))
-    others, unreadable = _other_inputs(snapshot, settings)
+    others, unreadable = _readable(snapshot, _other_inputs(snapshot, settings))
+    rows, unreadable_rows = _readable(snapshot, _golden_rows(snapshot, settings))
     inputs = secrets.union(others, case_files, *(file.public for file in case_files.values()))
+    golden_rows, inputs = frozenset(rows) - inputs, inputs.union(rows)
     if settings.lock.exclude:
         inputs -= set(filter(glob_pattern(settings.lock.exclude).match, inputs))
     case_problems = [problem for file in case_files.values() for problem in file.problems]
-    problems = settings_problems + lock_problems + case_problems + duplicates + unreadable
+    problems = settings_problems + lock_problems + case_problems + duplicates
+    problems += dict.fromkeys(unreadable + unreadable_rows)
     return Project(
         snapshot=snapshot,
         settings=settings,
@@ -121,6 +138,10 @@ def load_project(snapshot: Snapshot, read_case: CaseReader = read_case_file) -> 
         settings_problems=settings_problems,
         problems=problems,
         case_errors=_errors_by_case(case_paths, problems),
+        data_files=frozenset(
+            path for case in cases.values() for path in case.data + case.hidden_data
+        ),
+        golden_rows=golden_rows,
     )
 
 
@@ -145,9 +166,11 @@ def settings_around(start: Path) -> tuple[Path, Settings]:
     return root, settings or Settings()
 
 
-def golden_files(snapshot: Snapshot, settings: Settings) -> list[str]:
+def golden_files(
+    snapshot: Snapshot, settings: Settings, suffixes: tuple[str, ...] = (".json",)
+) -> list[str]:
     folder = settings.paths.golden
-    names = sorted(name for name in snapshot.listing(folder).files if name.endswith(".json"))
+    names = sorted(name for name in snapshot.listing(folder).files if name.endswith(suffixes))
     return [path for name in names if (path := join(folder, name)) != settings.paths.lock]
 
 
@@ -200,11 +223,21 @@ def _errors_by_case(
     return errors
 
 
-def _other_inputs(snapshot: Snapshot, settings: Settings) -> tuple[list[str], list[Finding]]:
+def _other_inputs(snapshot: Snapshot, settings: Settings) -> list[str]:
     # The golden folder is no file, but reading it tells an unreadable one from an empty one.
     paths = [settings.paths.template, settings.paths.system, settings.paths.golden]
     matches = {path for glob in settings.lock.include for path in expand_glob(snapshot, glob)}
-    paths += sorted(path for path in matches if not path.startswith(f"{settings.paths.runs}/"))
+    return paths + sorted(
+        path for path in matches if not path.startswith(f"{settings.paths.runs}/")
+    )
+
+
+def _golden_rows(snapshot: Snapshot, settings: Settings) -> list[str]:
+    is_excluded = glob_pattern(settings.lock.exclude).match
+    return [path for path in golden_files(snapshot, settings, JSONL) if not is_excluded(path)]
+
+
+def _readable(snapshot: Snapshot, paths: list[str]) -> tuple[list[str], list[Finding]]:
     present, unreadable = [], []
     for path in paths:
         try:

@@ -3,6 +3,7 @@
 import posixpath
 import re
 
+JSONL = (".jsonl", ".ndjson")
 # On Windows a backslash parts folders too.
 _NEVER_VALID = re.compile(
     r"^(?:[/\\]|[A-Za-z]:[/\\])|(?:^|[/\\])\.\.(?:[/\\]|$)|[\x00-\x1f\ud800-\udfff]"

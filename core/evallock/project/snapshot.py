@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evallock.errors import EvallockError
-from evallock.project.paths import folder_of, inside_project
-from evallock.text import decode, normalize, sha256
+from evallock.project.paths import JSONL, folder_of, inside_project
+from evallock.text import decode, normalize, one_line, sha256
 
 MAX_FILE_BYTES = 64 * 2**20
-TOO_LARGE = f"is larger than the limit of {MAX_FILE_BYTES >> 20} MB"
+MAX_JSONL_BYTES = 2**30
 LEAVES_PROJECT = "is a link that is absolute or leaves the project"
 _MAX_LINKS = 16
 
@@ -26,7 +26,7 @@ class Unreadable(EvallockError):
         self.path, self.why = path, why
 
     def __str__(self) -> str:
-        return f"{self.path} {self.why}"
+        return f"{one_line(self.path)} {self.why}"
 
 
 class Listing(NamedTuple):
@@ -51,6 +51,12 @@ class Content:
     @cached_property
     def digest(self) -> str:
         return self.raw_digest if self.normal == self.raw else sha256(self.normal)
+
+
+def check_size(path: str, size: int) -> None:
+    limit = MAX_JSONL_BYTES if path.endswith(JSONL) else MAX_FILE_BYTES
+    if size > limit:
+        raise Unreadable(path, f"is larger than the limit of {limit >> 20} MB")
 
 
 def join(folder: str, name: str) -> str:
@@ -121,9 +127,10 @@ class Snapshot(ABC):
     def text(self, path: str) -> str:
         return decode(self.peek(path) or b"")
 
-    def digest(self, path: str) -> str | None:
+    def digest(self, path: str, *, exact: bool = False) -> str | None:
+        """Of the text, or with `exact` of the bytes as stored."""
         content = self.content(path)
-        return content.digest if content else None
+        return (content.raw_digest if exact else content.digest) if content else None
 
     def listing(self, folder: str) -> Listing:
         if folder not in self._listings:

@@ -6,11 +6,10 @@ import stat
 from pathlib import Path
 
 from evallock.project.snapshot import (
-    MAX_FILE_BYTES,
-    TOO_LARGE,
     Listing,
     Snapshot,
     Unreadable,
+    check_size,
     follow_links,
 )
 from evallock.text import decode, encode
@@ -34,8 +33,7 @@ class WorkingTree(Snapshot):
                 if stat.S_ISDIR(status.st_mode):
                     os.scandir(place).close()  # Raises for a folder that would list as empty.
                 return None
-            if status.st_size > MAX_FILE_BYTES:
-                raise Unreadable(path, TOO_LARGE)
+            check_size(path, status.st_size)
             with open(place, "rb", buffering=0) as file:
                 return file.readall()
         except ValueError:

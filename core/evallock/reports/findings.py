@@ -6,19 +6,24 @@ from collections.abc import Sequence
 
 from evallock.console.output import Style, say
 from evallock.project.findings import Finding
-from evallock.text import plural, printable
-from evallock.text.hunks import Hunk
+from evallock.text import one_line, plural, printable, split_lines
+from evallock.text.hunks import Hunk, around_changes
 
 _SHOWN_LINES = 12
-_SHOWN_COLUMNS = 400
+_LONG_LINE = 200
+_SHOWN_COLUMNS = 1000
+_CONTEXT_COLUMNS = 30
 _STYLES: dict[str, Style] = {"error": "red", "warning": "yellow", "hint": "cyan"}
 
 
 def hunk_lines(hunk: Hunk) -> list[str]:
     """The locked lines after `-`, then the new ones after `+`."""
     shown = []
-    for sign, lines in (("-", hunk.old), ("+", hunk.new)):
-        for line in lines[:_SHOWN_LINES]:
+    old, new = ("".join(lines[:_SHOWN_LINES]) for lines in (hunk.old, hunk.new))
+    if any(len(line) > _LONG_LINE for line in split_lines(old) + split_lines(new)):
+        old, new = around_changes(old, new, _CONTEXT_COLUMNS)
+    for sign, lines, part in (("-", hunk.old, old), ("+", hunk.new, new)):
+        for line in split_lines(part):
             text = line.removesuffix("\n")
             if hunk.whitespace_only:
                 text = text.replace(" ", "·").replace("\t", "→") + ("" if line == text else "¶")
@@ -44,14 +49,14 @@ def _print_finding(finding: Finding, folder: str) -> None:
     path = posixpath.normpath(posixpath.join(folder, finding.path))
     label = finding.code if finding.severity == "error" else f"{finding.severity}: {finding.code}"
     say(
-        (f"{path}:{finding.line}: ", "bold"),
+        (f"{one_line(path)}:{finding.line}: ", "bold"),
         (f"{label}: ", _STYLES[finding.severity]),
-        finding.message,
+        one_line(finding.message),
     )
     for line in hunk_lines(finding.hunk) if finding.hunk else ():
         say((f"  {line}", "red" if line.startswith("-") else "green"))
     if finding.advice:
-        say(f"  {finding.advice}")
+        say(f"  {one_line(finding.advice)}")
 
 
 def finding_json(finding: Finding) -> dict[str, object]:

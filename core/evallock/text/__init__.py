@@ -42,9 +42,14 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def one_line(text: str) -> str:
+    """Like `printable`, for text that must not start a line of its own, such as a file's name."""
+    return re.sub("[\n\u2028\u2029]", lambda match: ascii(match[0])[1:-1], printable(text))
+
+
 def some_of(names: Sequence[str], limit: int = 5) -> str:
     rest = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + rest
+    return one_line(", ".join(names[:limit])) + rest
 
 
 def plural(count: int, noun: str) -> str:

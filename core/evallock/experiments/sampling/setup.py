@@ -179,7 +179,7 @@ def _case_inputs(project: Project, case_id: str) -> CaseInputs:
     untested = {case.prompt, *case.sources, *(canary.patch for canary in case.canaries)}
 
     def digests(paths: Iterable[str]) -> dict[str, str]:
-        return {path: project.snapshot.digest(path) or "" for path in sorted(paths)}
+        return {path: project.digest(path) or "" for path in sorted(paths)}
 
     return CaseInputs(
         case=case,

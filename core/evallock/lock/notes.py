@@ -1,0 +1,38 @@
+"""What a person should know about a lock that was just written."""
+
+from collections.abc import Iterator
+
+from evallock.lock.history import History
+from evallock.project import Project
+from evallock.project.globs import expand_glob
+from evallock.text import some_of
+
+KEEP_LINE_ENDS = "Mark test data `-text` in .gitattributes, so that git leaves its line ends alone."
+
+
+def notes_on(project: Project, history: History) -> Iterator[str]:
+    snapshot = project.snapshot
+    normalized = [
+        path
+        for path in sorted(project.inputs - project.data_files)
+        if (content := snapshot.content(path)) and content.normal != content.raw
+    ]
+    if normalized:
+        yield (
+            f"CRLF line ends or a BOM in {some_of(normalized)}. evallock ignores both, "
+            "but a script that hashes raw bytes will see drift."
+        )
+    with_crlf = [path for path in project.data_files if b"\r\n" in (project.bytes_of(path) or b"")]
+    if converted := history.converted(project.inputs.intersection(with_crlf)):
+        yield (
+            f"git stores {some_of(converted)} with other line ends than the tests read here, "
+            f"so no commit will match this lock. {KEEP_LINE_ENDS}"
+        )
+    if ignored := history.ignored(project.inputs):
+        yield (
+            f"git ignores {some_of(ignored)}, so no commit will match this lock. "
+            "Use `git add -f`, or `exclude` under [lock] in evallock.toml."
+        )
+    for glob in project.settings.lock.include:
+        if not expand_glob(snapshot, glob):
+            yield f"`{glob}` in `lock.include` matches no file."
