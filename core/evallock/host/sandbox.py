@@ -28,25 +28,30 @@ class Access(Struct, frozen=True):
     readable: Sequence[Path] = ()
     largest_file: int = _LARGEST_FILE
     is_test: bool = False
+    # Under Landlock it may make sockets, so the command must start with the agents' gate.
+    is_agent: bool = False
 
 
 class Sandbox:
     def __init__(self, kind: Kind, warden: Path, system: Iterable[Path]) -> None:
-        self._kind, self._warden = kind, warden
+        self.kind, self._warden = kind, warden
         self._system = [str(path) for path in system]
+
+    def reading(self, system: Iterable[Path]) -> "Sandbox":
+        return Sandbox(self.kind, self._warden, system)
 
     def wrap(self, command: Sequence[str], access: Access) -> list[str]:
         warden = [str(self._warden), str(os.getpid()), str(access.largest_file)]
-        if self._kind == "bubblewrap":
+        if self.kind == "bubblewrap":
             return [*warden, "--", *self._bubblewrap(access), "--", *command]
-        rules = self._landlock(access) if self._kind == "landlock" else []
+        rules = self._landlock(access) if self.kind == "landlock" else []
         return [*warden, *rules, "--", *command]
 
     def _landlock(self, access: Access) -> list[str]:
         extras = filter(os.path.exists, _LANDLOCK_READS)
         readable = [*self._system, *map(str, access.readable), *extras]
         return [
-            "--test" if access.is_test else "--tool",
+            "--test" if access.is_test else "--agent" if access.is_agent else "--tool",
             *(word for path in readable for word in ("--read", path)),
             *("--write", str(access.writable), "--write", os.devnull),
         ]
@@ -56,11 +61,14 @@ class Sandbox:
         own_tmp = access.writable / ".tmp"
         own_tmp.mkdir(exist_ok=True)
         # A whole /dev is a third of bubblewrap's cost, and a build tool needs one device.
-        devices = ("--dev", "/dev", "--remount-ro", "/dev")
+        devices = ["--dev-bind", os.devnull, os.devnull]
+        if access.is_test or access.is_agent:
+            shared_memory = ["--bind", str(own_tmp), "/dev/shm"] if access.is_agent else []
+            devices = ["--dev", "/dev", *shared_memory, "--remount-ro", "/dev"]
         return [
             self._bwrap,
             *("--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
-            *(devices if access.is_test else ("--dev-bind", os.devnull, os.devnull)),
+            *devices,
             *("--proc", "/proc", "--bind", str(own_tmp), "/tmp"),
             *self._system_mounts,
             *(word for path in map(str, access.readable) for word in ("--ro-bind", path, path)),

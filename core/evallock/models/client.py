@@ -23,6 +23,11 @@ class Traffic(Struct, frozen=True, kw_only=True):
     # Retries count.
     max_requests: int | None = None
 
+    def pause(self, attempt: int, outage: Outage) -> float:
+        backoff = min(self.first_wait * 2 ** min(attempt, 20), _LONGEST_BACKOFF)
+        # Jitter keeps the threads that one rate limit stopped from coming back together.
+        return max(backoff * random.uniform(0.5, 1), min(outage.retry_after or 0, LONGEST_WAIT))
+
 
 class CapReached(Unusable):
     """The user's cap on requests is spent."""
@@ -61,7 +66,7 @@ class Client:
             except Outage as outage:
                 if attempt == self.traffic.retries:
                     raise
-                if stop.wait(self._pause(attempt, outage)):
+                if stop.wait(self.traffic.pause(attempt, outage)):
                     raise Cancelled("stopped.") from outage
             attempt += 1
 
@@ -75,8 +80,3 @@ class Client:
             self._cap.count_one()
             self._provider = self._provider or self._connect()
             return self._provider
-
-    def _pause(self, attempt: int, outage: Outage) -> float:
-        backoff = min(self.traffic.first_wait * 2 ** min(attempt, 20), _LONGEST_BACKOFF)
-        # Jitter keeps the threads that one rate limit stopped from coming back together.
-        return max(backoff * random.uniform(0.5, 1), min(outage.retry_after or 0, LONGEST_WAIT))

@@ -16,7 +16,7 @@ from evallock.text import encode
 
 class Command:
     def __init__(self, model: Model, root: Path, timeout: float) -> None:
-        self._arguments = _arguments(model)
+        self._arguments = command_words(model)
         self._name = model.name
         self._root = root
         self._timeout = timeout
@@ -65,13 +65,13 @@ class Command:
             ) from error
 
 
-def _arguments(model: Model) -> list[str]:
+def command_words(model: Model) -> list[str]:
     try:
         words = shlex.split(model.command) if isinstance(model.command, str) else model.command
     except ValueError as error:
         raise Unusable(f"cannot split `command` under [model] into words: {error}.") from error
     if not words:
-        raise Unusable("the command provider needs `command` under [model].")
+        raise Unusable(f"the {model.provider} provider needs `command` under [model].")
     return list(words)
 
 

@@ -43,16 +43,16 @@ class Endpoint:
 
     @classmethod
     def of(cls, model: Model) -> "Endpoint":
-        url = _address(model)
+        url, protocol = _address(model), str(model.protocol)
         if not url.lower().startswith(("http://", "https://")):
             raise Unusable(f"the model's address must start with http:// or https://: {url}")
         url, _, parameters = url.partition("#")[0].partition("?")
         query = tuple(parse_qsl(parameters, keep_blank_values=True))
         route = _ROUTE.search(url)
         url = (url[: route.start()] if route else url).rstrip("/")
-        variable = model.api_key_env or f"{model.provider.upper()}_API_KEY"
+        variable = model.api_key_env or f"{protocol.upper()}_API_KEY"
         key = os.environ.get(variable, "").strip()
-        if not key and (model.api_key_env or url == _HOSTED[model.provider]):
+        if not key and (model.api_key_env or url == _HOSTED[protocol]):
             raise Unusable(f"set {variable} to your key. A local server needs only `base_url`.")
         if not (key.isascii() and key.isprintable()):
             raise Unusable(f"{variable} holds characters that no key has. Set it again.")
@@ -127,7 +127,7 @@ class Endpoint:
 
 def public_address(model: Model) -> str | None:
     """Where requests go, fit to be stored."""
-    return None if model.provider == "command" else _public(_address(model))
+    return _public(_address(model)) if model.protocol else None
 
 
 def decode_parameters(request: Request) -> dict[str, Any]:
@@ -150,8 +150,9 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def _address(model: Model) -> str:
-    from_environment = os.environ.get(f"{model.provider.upper()}_BASE_URL")
-    return model.base_url or from_environment or _HOSTED[model.provider]
+    protocol = str(model.protocol)
+    from_environment = os.environ.get(f"{protocol.upper()}_BASE_URL")
+    return model.base_url or from_environment or _HOSTED[protocol]
 
 
 def _public(url: str) -> str:

@@ -36,7 +36,7 @@ class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
     refusal: str | None = None
 
 
-Ending = Literal["exit", "steps", "tokens", "time", "memory", "processes", "disk"]
+Ending = Literal["exit", "steps", "tokens", "time", "memory", "processes"]
 
 
 class AgentWork(Struct, frozen=True, kw_only=True):

@@ -142,7 +142,8 @@ _SANITIZERS = "Choose from address, undefined, leak, thread, memory and valgrind
 _ADVICE = {
     "id": "Use letters, digits, `.`, `_` and `-`, and do not start with a dot.",
     "canaries.expect": "Choose from PASS, OVERFIT, FAIL_BOTH, FAIL_VISIBLE, BAD_PATCH, TAMPERED.",
-    "model.provider": "Choose from openai, anthropic and command.",
+    "model.provider": "Choose from openai, anthropic, command and agent.",
+    "model.api": "Choose from openai and anthropic.",
     "sanitizers": _SANITIZERS,
     "toolchain.sanitizers": _SANITIZERS,
 }

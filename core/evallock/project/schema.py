@@ -16,6 +16,7 @@ Processes = Annotated[int, Meta(gt=0, description="Processes and threads alive a
 Text = Annotated[str, Meta(min_length=1)]
 
 ID_PATTERN = r"^[A-Za-z0-9_-][A-Za-z0-9._-]*$(?!\n)"
+AGENT_KEYS = ("api", "readable", "env", "max_steps", "max_total_tokens", "max_seconds")
 _DRIVERS = {"gcc": "g++", "clang": "clang++", "cc": "c++"}
 
 
@@ -127,19 +128,40 @@ class Prices(Struct, frozen=True, omit_defaults=True):
 
 class Model(Struct, frozen=True, omit_defaults=True):
     provider: Annotated[
-        Literal["openai", "anthropic", "command"],
+        Literal["openai", "anthropic", "command", "agent"],
         Meta(description="`openai` stands for any OpenAI-compatible server."),
     ]
     name: Annotated[str, Meta(description="The model to ask for.")] = ""
     base_url: Annotated[str | None, Meta(description="The server's address.")] = None
     command: Annotated[
         str | tuple[str, ...] | None,
-        Meta(description="A program that reads the prompt and prints the reply."),
+        Meta(description="A program that prints the reply, or an agent that edits files."),
     ] = None
     api_key_env: Annotated[
         str | None, Meta(description="The environment variable that holds the key.")
     ] = None
     prices: Annotated[Prices | None, Meta(description="What it costs. This is not locked.")] = None
+    api: Annotated[
+        Literal["openai", "anthropic"] | None,
+        Meta(description="The API that an agent may use. Without it, the agent has no network."),
+    ] = None
+    readable: Annotated[
+        tuple[Text, ...], Meta(description="What an agent may read besides its installation.")
+    ] = ()
+    env: Annotated[dict[str, str], Meta(description="Environment variables for an agent.")] = {}
+    max_steps: Annotated[int, Meta(gt=0, description="An agent's requests in one sample.")] = 250
+    max_total_tokens: Annotated[
+        int, Meta(gt=0, description="An agent's input and output tokens in one sample.")
+    ] = 10_000_000
+    max_seconds: Annotated[
+        Annotated[float, Meta(gt=0, le=1e7)] | None,
+        Meta(description="An agent's own time in one sample. The default is --timeout."),
+    ] = None
+
+    @property
+    def protocol(self) -> str | None:
+        """The API that is spoken to the provider, if any is."""
+        return self.api if self.provider in ("agent", "command") else self.provider
 
     def without_prices(self) -> Self:
         """A price moves no verdict, so locks and comparisons leave it out."""

@@ -9,7 +9,7 @@ from evallock.project.document import Document, near_miss, unknown_keys
 from evallock.project.findings import Finding
 from evallock.project.paths import inside_project
 from evallock.project.root import SETTINGS_FILE
-from evallock.project.schema import Model, NamedModel, Paths, Settings
+from evallock.project.schema import AGENT_KEYS, Model, NamedModel, Paths, Settings
 from evallock.project.snapshot import Snapshot
 
 
@@ -50,10 +50,21 @@ def _check_named_models(document: Document, tables: object) -> None:
 
 
 def _check_model(document: Document, model: Model, where: tuple[str, ...]) -> None:
-    needed = "command" if model.provider == "command" else "name"
+    needed = "command" if model.provider in ("command", "agent") else "name"
     if not getattr(model, needed):
         message = f"the provider `{model.provider}` needs `{needed}`"
         document.report(where, message, f"Add it to [{'.'.join(where)}].")
+    if model.provider != "agent":
+        for key in AGENT_KEYS:
+            if getattr(model, key) != getattr(Model(model.provider), key):
+                advice = 'Remove it, or set `provider = "agent"`.'
+                document.report((*where, key), f"only an agent has `{key}`", advice, key=True)
+    elif model.api and not model.name:
+        advice = "Add the model that the gateway is to ask for."
+        document.report((*where, "api"), "an agent with `api` needs `name`", advice, key=True)
+    elif not model.api and (model.base_url or model.api_key_env):
+        advice = 'Add `api = "openai"` or `api = "anthropic"`.'
+        document.report(where, "without `api`, an agent cannot reach its model", advice)
 
 
 def check_decode(document: Document, settings: Settings) -> None:

@@ -55,7 +55,7 @@ class Requests:
         if case.id not in self._made:
             prompt = render_prompt(self._project, case)
             messages = (Message("user", prompt.user),)
-            request = Request(prompt.system, messages, self._project.settings.decode)
+            request = Request(prompt.system, messages, self._project.settings.decode, case.id)
             self._refuse_leaks(case, request.text)
             self._made[case.id] = request
         return self._made[case.id]

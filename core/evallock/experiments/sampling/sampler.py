@@ -21,7 +21,7 @@ from evallock.grading import Grader, bundle_for
 from evallock.host.storage import cache_folder
 from evallock.models import open_provider
 from evallock.models.client import Client, RequestCap, Traffic
-from evallock.models.exchange import Request
+from evallock.models.exchange import Provider, Request
 from evallock.runs.provenance import reply_warnings
 from evallock.runs.records import Answer, Inputs, Sample
 from evallock.runs.sample_queue import Order, Progress, SampleQueue
@@ -218,8 +218,7 @@ def open_sampler(
 
     @cache
     def client_for(model: str | None) -> Client:
-        chosen = setup.for_model(model).model
-        connect = partial(open_provider, chosen, project.root, controls.traffic.timeout)
+        connect = partial(_open_provider, setup.for_model(model), controls.traffic)
         return clients.enter_context(closing(Client(connect, controls.traffic, cap)))
 
     cap = RequestCap(controls.traffic.max_requests)
@@ -230,6 +229,14 @@ def open_sampler(
         except (KeyboardInterrupt, Cancelled):
             grader.cancel()
             raise
+
+
+def _open_provider(setup: Setup, traffic: Traffic) -> Provider:
+    if setup.model.provider != "agent":
+        return open_provider(setup.model, setup.project.root, traffic.timeout)
+    from evallock.agents.provider import Agent
+
+    return Agent(setup.model, setup.project, traffic)
 
 
 @contextmanager

@@ -4,6 +4,7 @@
 //   warden PARENT_PID FILE_SIZE_LIMIT [KIND [--read PATH | --write PATH]...] -- COMMAND...
 //
 // KIND is --tool for a compiler or linker, and --test for a program that holds a patch.
+// It is --agent for the gate before an agent, which sets its own rules for sockets.
 // The exit status is the command's, or 128 plus the signal that ended it.
 
 #include <errno.h>
@@ -74,8 +75,9 @@ void confine_files(char** rules) {
 }
 
 // Landlock covers neither every kind of socket nor a file's metadata.
-void confine_system_calls(bool is_test) {
-    const long refused[] = {SYS_socket, SYS_truncate, SYS_shmget,  SYS_shmat,       SYS_msgget,
+void confine_system_calls(const char* kind) {
+    bool is_test = strcmp(kind, "--test") == 0;
+    const long refused[] = {SYS_truncate, SYS_shmget,  SYS_shmat,       SYS_msgget,
                             SYS_semget, SYS_keyctl,   SYS_add_key, SYS_request_key, SYS_mq_open,
                             425 /* io_uring_setup */};
     // For a test these report success and do nothing, since honest code such as copy_file calls them.
@@ -101,6 +103,7 @@ void confine_system_calls(bool is_test) {
         program[length++] = BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, uint32_t(call), 0, 1);
         program[length++] = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error);
     };
+    if (strcmp(kind, "--agent") != 0) answer(SYS_socket, EPERM);
     for (long call : refused) answer(call, EPERM);
     if (is_test) for (long call : ignored) answer(call, 0);
     program[length++] = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
@@ -108,13 +111,13 @@ void confine_system_calls(bool is_test) {
     require(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0, "seccomp");
 }
 
-void confine(bool is_test, char** rules) {
+void confine(const char* kind, char** rules) {
     require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0, "no_new_privs");
     confine_files(rules);
     __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     __user_cap_data_struct none[2] = {};
     require(syscall(SYS_capset, &header, none) == 0, "dropping capabilities");
-    confine_system_calls(is_test);
+    confine_system_calls(kind);
 }
 
 void set_limit(int resource, rlim_t wanted) {
@@ -136,7 +139,7 @@ void set_limit(int resource, rlim_t wanted) {
     set_limit(RLIMIT_STACK, 64 << 20);
     // Older sanitizer runtimes cannot start under a wide address-space randomization.
     personality(ADDR_NO_RANDOMIZE);
-    if (strcmp(*arguments, "--") != 0) confine(strcmp(*arguments, "--test") == 0, arguments + 1);
+    if (strcmp(*arguments, "--") != 0) confine(*arguments, arguments + 1);
     while (strcmp(*arguments++, "--") != 0) {}
     execvp(*arguments, arguments);
     require(false, *arguments);

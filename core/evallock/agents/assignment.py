@@ -1,0 +1,64 @@
+"""What an agent is given of one case: files, and a script that runs the visible test."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from threading import Event
+
+from evallock.agents.visible_test import script_for_plan
+from evallock.cpp.lexer import is_header, is_unit
+from evallock.grading import bundle_for
+from evallock.grading.building.cmake import plan_from_cmake
+from evallock.grading.building.plan import plan_from_case
+from evallock.grading.building.source_tree import SourceTree
+from evallock.grading.building.tools import open_tools, write_files
+from evallock.host.machine import Machine
+from evallock.host.toolchain import Compiler
+from evallock.project import Case, Project
+from evallock.project.includes import include_folders, reachable
+from evallock.project.shown import shown_code
+
+
+@dataclass(frozen=True)
+class Assignment:
+    write_files: Callable[[Path], None]
+    is_editable: Callable[[str], bool]
+    compiler: Compiler
+    test_script: str
+    # What the script lays over a copy of the workspace, such as headers that CMake generates.
+    test_files: dict[str, bytes]
+    # Where the case keeps libraries outside the project.
+    folders: list[str]
+
+
+def assignment_for(machine: Machine, stop: Event, project: Project, case: Case) -> Assignment:
+    bundle = bundle_for(project, case)
+    with open_tools(machine, stop, bundle.toolchain, bundle.limits, bundle.root) as tools:
+        plan = plan_from_cmake(tools, bundle, case.cmake) if case.cmake else plan_from_case(bundle)
+    tree, visible = SourceTree(bundle, plan, {}), plan.visible
+    built = {path for unit in visible.units for path in tree.inputs_of(unit)} if visible else set()
+    paths = (built | _needed_files(project, case)) - project.secrets
+    files = {path: bundle.files[path] for path in paths & bundle.files.keys()}
+    return Assignment(
+        write_files=partial(write_files, files=files),
+        is_editable=case.editable.__contains__,
+        compiler=tools.compiler,
+        test_script=script_for_plan(tools.compiler, bundle, plan),
+        test_files={p: tree.files[p] for p in built & paths if tree.files[p] != files.get(p)},
+        folders=plan.library_folders,
+    )
+
+
+def _needed_files(project: Project, case: Case) -> set[str]:
+    """Code comes along only if shown code needs it, since a folder may hold a stray solution.
+
+    The task stays out: it is part of the prompt, of which an experiment has two versions.
+    """
+    public = project.case_file(case).public - {case.prompt}
+    code = reachable(
+        [*shown_code(case), *case.support], include_folders(case), project.snapshot.peek
+    )
+    if case.cmake is None:
+        return code | public
+    return code | {*case.data, *(p for p in public if not is_unit(p) and not is_header(p))}

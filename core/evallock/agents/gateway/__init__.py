@@ -1,0 +1,1 @@
+"""An agent's only network: a server that forwards one sample's requests to the locked model."""

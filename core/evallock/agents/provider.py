@@ -1,0 +1,151 @@
+"""An agent as a provider: the prompt starts it, and the diff of its workspace is the reply."""
+
+import asyncio
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Condition, Event
+
+from evallock.agents.assignment import Assignment, assignment_for
+from evallock.agents.changes import changes_between
+from evallock.agents.confinement import Confinement
+from evallock.agents.gateway.ledger import Ledger
+from evallock.agents.gateway.server import Destination, Gateway
+from evallock.agents.installation import Installation
+from evallock.agents.privacy import Privacy
+from evallock.agents.process import CannotStart
+from evallock.agents.session import Session
+from evallock.agents.workspace import Workspace
+from evallock.errors import Cancelled, MachineFault
+from evallock.host.machine import Machine, remove_scratch
+from evallock.models.client import Traffic
+from evallock.models.command import command_words
+from evallock.models.endpoint import Endpoint, decode_parameters
+from evallock.models.exchange import ProviderFault, Reply, Request, Unusable
+from evallock.models.steps import AgentWork
+from evallock.project import Project
+from evallock.project.schema import Model
+
+# How a shell or the dynamic loader ends when the program cannot be run.
+_NOT_RUN = (126, 127)
+_QUOTED_CHARACTERS = 600
+
+
+class Agent:
+    def __init__(self, model: Model, project: Project, traffic: Traffic) -> None:
+        self._model, self._project, self._traffic = model, project, traffic
+        self._endpoint = Endpoint.of(model) if model.api else None
+        words = command_words(model)
+        self._name = words[0]
+        self._installation = Installation(words, model.readable, project.root)
+        self._privacy = Privacy(project)
+        self._privacy.refuse_any_of(self._installation.files)
+        self._stop, self._idle, self._running = Event(), Condition(), 0
+        # Grading may be on a cluster, or without a sandbox. An agent is neither.
+        self._machine = Machine(sandbox=True, jobs=traffic.concurrency)
+
+    def complete(self, request: Request) -> Reply:
+        ledger = Ledger(self._model.max_steps, self._model.max_total_tokens)
+        try:
+            with self._sample_folder() as folder:
+                assignment, confinement = self._prepared(request.case)
+                workspace = Workspace(folder, assignment, request.text)
+                work = self._run(request, confinement, workspace, ledger)
+                if fault := ledger.fault:
+                    raise fault
+                self._machine.require_disk_space()
+                diff = changes_between(workspace.original, workspace.tree, assignment.is_editable)
+        except CannotStart as error:
+            raise self._unstartable(str(error)) from error
+        except OSError as error:
+            raise MachineFault(f"cannot run the agent: {error}. Check TMPDIR.") from error
+        if not diff and work.ended_by == "exit":
+            self._require_a_start(work, ledger)
+        return _reply(diff, work, ledger)
+
+    def close(self) -> None:
+        """Returns when no agent is left."""
+        with self._idle:
+            self._stop.set()
+            self._idle.wait_for(lambda: not self._running)
+        self._machine.close()
+
+    @contextmanager
+    def _sample_folder(self) -> Iterator[Path]:
+        with self._idle:
+            if self._stop.is_set():
+                raise Cancelled("stopped.")
+            folder = Path(tempfile.mkdtemp(prefix="agent-", dir=self._machine.scratch))
+            self._running += 1
+        try:
+            yield folder
+        finally:
+            remove_scratch(folder)
+            with self._idle:
+                self._running -= 1
+                self._idle.notify_all()
+
+    def _prepared(self, case: str) -> tuple[Assignment, Confinement]:
+        machine, project = self._machine, self._project
+
+        def prepare() -> tuple[Assignment, Confinement]:
+            assignment = assignment_for(machine, self._stop, project, project.case(case))
+            parts = self._privacy, self._installation, assignment
+            return assignment, Confinement(machine, project.root, *parts)
+
+        return machine.once(("assignment", case), prepare)
+
+    def _run(
+        self, request: Request, confinement: Confinement, workspace: Workspace, ledger: Ledger
+    ) -> AgentWork:
+        model, gateway = self._model, None
+        if model.api and self._endpoint:
+            decode = decode_parameters(request)
+            destination = Destination(model.api, self._endpoint, model.name, decode)
+            gateway = Gateway(destination, self._traffic, ledger)
+        seconds = model.max_seconds or self._traffic.timeout
+        session = Session(confinement, workspace, gateway, ledger, seconds, self._stop)
+        env = {**model.env, "EVALLOCK_CASE": request.case, "EVALLOCK_MODEL": model.name}
+        placeholders = {"prompt": request.text, "model": model.name}
+        return asyncio.run(session.run(self._installation.command, env, placeholders))
+
+    def _require_a_start(self, work: AgentWork, ledger: Ledger) -> None:
+        """An agent that changed nothing has failed only if it got as far as trying."""
+        last_words = " ".join(work.output.split())[-_QUOTED_CHARACTERS:] or "It printed nothing."
+        if ledger.answers:
+            return
+        if work.exit_status in _NOT_RUN:
+            raise self._unstartable(f"it exited with {work.exit_status}: {last_words}")
+        if self._model.api:
+            why = f" The last refusal: {ledger.last_refusal}" if ledger.last_refusal else ""
+            raise ProviderFault(
+                f"{self._name} exited with {work.exit_status}, having changed nothing and had no "
+                f"answer from the model.{why} Its output ends: {last_words}"
+            )
+
+    def _unstartable(self, why: str) -> Unusable:
+        return Unusable(
+            f"cannot start {self._name} in the sandbox: {why.rstrip('.')}. "
+            "Check `command`, and list under `readable` any folder that it needs."
+        )
+
+
+def _reply(diff: str, work: AgentWork, ledger: Ledger) -> Reply:
+    return Reply(
+        reply=diff,
+        model_id_reported=_all_of(answer.model for answer in ledger.answers),
+        fingerprint=_all_of(answer.fingerprint for answer in ledger.answers),
+        finish_reason=work.ended_by,
+        truncated=any(answer.is_truncated for answer in ledger.answers),
+        input_tokens=ledger.total("input_tokens"),
+        output_tokens=ledger.total("output_tokens"),
+        cached_input_tokens=ledger.total("cached_tokens"),
+        cache_write_tokens=ledger.total("cache_write_tokens"),
+        agent=work,
+    )
+
+
+def _all_of(names: Iterable[str]) -> str | None:
+    """A model that changes within a sample must not pass for either."""
+    return ", ".join(sorted(set(filter(None, names)))) or None
