@@ -22,10 +22,11 @@ COMMANDS = {
     "regrade": "Grade a run's stored replies again, without the model.",
     "baseline": "Record a run and its reported model in the lock.",
     "flip": "Compare two runs.",
+    "rank": "Rank runs by pass rate, with their cost.",
     "replay": "Measure a prompt change: the locked prompt and today's, paired.",
     "blame": "Say whether the prompt, the model or the box moved the score.",
     "solve": "Retry a case until it passes, with feedback that keeps the oracle hidden.",
-    "report": "Write an HTML page for a run, a comparison, a replay or a blame.",
+    "report": "Write an HTML page for a run, a comparison, a ranking, a replay or a blame.",
 }
 
 

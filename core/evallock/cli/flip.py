@@ -5,14 +5,19 @@ from pathlib import Path
 
 from evallock.cli.output_options import add_output_options, show_comparison
 from evallock.comparison.runs import compare_runs
+from evallock.errors import UsageError
 from evallock.project.loading import settings_around
 from evallock.reports.comparison import comparison_summary
 from evallock.runs.folder import RunsFolder
+from evallock.runs.logs import find_runs
+from evallock.text import some_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("a", metavar="A_DIR", help="the earlier run: its folder, or its id")
-    parser.add_argument("b", metavar="B_DIR", help="the later run")
+    parser.add_argument(
+        "a", metavar="A", help="the earlier run: its id or folder, or a log of Inspect or promptfoo"
+    )
+    parser.add_argument("b", metavar="B", nargs="?", help="the later run, unless A holds both")
     parser.add_argument(
         "--gate", action="store_true", help="exit 1 when the test finds that B is worse"
     )
@@ -29,7 +34,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     # Comparing runs needs no project, and no sound cases.
     root, settings = settings_around(Path.cwd())
-    a, b = map(RunsFolder.at(root, settings).find, (arguments.a, arguments.b))
+    names = [name for name in (arguments.a, arguments.b) if name is not None]
+    runs = find_runs(RunsFolder.at(root, settings), names)
+    if len(runs) != 2:
+        advice = "Name a second." if len(runs) < 2 else "Choose in a log with FILE#NAME."
+        found = some_of([run.id for run in runs], 20)
+        raise UsageError(f"flip compares two runs, and got {len(runs)}: {found}. {advice}")
+    a, b = runs
     comparison = compare_runs(a, b, {*settings.gate.set_aside, *arguments.set_aside})
     show_comparison(arguments.form, comparison, comparison_summary(comparison))
     return int(arguments.gate and comparison.outcome == "worse")

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from evallock.cli.grading_options import add_grading_options, open_grader
+from evallock.console.arguments import positive_numbers
 from evallock.console.output import say
 from evallock.host.storage import write_atomically
 from evallock.project import WorkingTree
@@ -12,6 +13,7 @@ from evallock.project.loading import open_project, settings_around
 from evallock.project.lockfile import read_lock
 from evallock.reports.html import render_page, subject_named
 from evallock.reports.html.oracle import oracle_texts
+from evallock.reports.html.subject import ranking_subject
 from evallock.runs.folder import RunsFolder
 
 
@@ -21,6 +23,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="+",
         metavar="RUN",
         help="one run; several, to compare the last with the first; or one replay or blame",
+    )
+    parser.add_argument("--rank", action="store_true", help="rank the runs, and plot their cost")
+    parser.add_argument(
+        "-k", type=positive_numbers, default=(), metavar="K,...", help="rank, and also give pass@K"
     )
     parser.add_argument(
         "-o",
@@ -42,7 +48,10 @@ def run(arguments: Namespace) -> int:
     runs_folder = RunsFolder.at(root, settings).path
     lock, _ = read_lock(WorkingTree(root), settings.paths.lock)
     locked_model = lock.model_id_reported if lock else None
-    subject = subject_named(arguments.runs, runs_folder, settings.gate.set_aside, locked_model)
+    if arguments.rank or arguments.k:
+        subject = ranking_subject(arguments.runs, runs_folder, arguments.k, settings)
+    else:
+        subject = subject_named(arguments.runs, runs_folder, settings.gate.set_aside, locked_model)
     oracle = None
     if arguments.include_oracle:
         with open_grader(arguments) as grader:

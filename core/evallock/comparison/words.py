@@ -1,5 +1,7 @@
 """Effects in words, the same in a terminal, a pull request, a page and an editor."""
 
+import math
+
 from evallock.comparison.flip import Shift
 from evallock.comparison.statistics import Effect
 from evallock.text import plural
@@ -11,6 +13,12 @@ def percent(rate: float) -> str:
     while 0 < rate < 1 and round(rate * 100, digits) in (0, 100):
         digits += 1
     return f"{rate:.{digits}%}"
+
+
+def dollars(amount: float) -> str:
+    """Cents, or two figures where that takes more."""
+    digits = max(2, 1 - math.floor(math.log10(amount))) if amount > 0 else 2
+    return f"${amount:,.{digits}f}"
 
 
 def points(fraction: float) -> str:

@@ -18,3 +18,7 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError(f"`{text}` is not a whole number above zero")
     return int(text)
+
+
+def positive_numbers(text: str) -> tuple[int, ...]:
+    return tuple(positive(word.strip()) for word in text.split(","))

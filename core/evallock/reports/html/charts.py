@@ -63,7 +63,7 @@ def rate_height(rate: float) -> str:
 
 
 def trend(subject: Subject, runs_folder: RunsFolder) -> list[TrendPoint]:
-    if not subject.columns:
+    if not subject.columns or subject.ranking:
         return []
     shown = {column.run: column.scores for column in subject.columns}
     scores = {}
@@ -89,7 +89,7 @@ def _trend_runs(subject: Subject, runs_folder: RunsFolder) -> list[Run]:
     """The runs that were named, if they are a series. Else the latest in the runs folder too."""
     own = [column.run for column in subject.columns]
     is_series = subject.kind == "comparison" and len(own) > 2
-    if is_series or any(run.folder.parent != runs_folder.path for run in own):
+    if is_series or any(x.folder.parent != runs_folder.path or not x.folder.exists() for x in own):
         return own
     ordered = _in_order_of_time({*own, *runs_folder.runs()}, runs_folder)
     others = [run for run in ordered if run not in own]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from evallock.comparison.flip import tally
+from evallock.runs.logs import LoggedRun
 from evallock.runs.provenance import reported_models
 from evallock.runs.records import Fault, RunInfo, Sample
 from evallock.runs.scores import Score, Scores, sample_files
@@ -74,6 +75,8 @@ class Column(Struct, frozen=True):
 
     @property
     def models(self) -> list[str]:
+        if isinstance(self.run, LoggedRun):
+            return [self.run.part.model]
         return reported_models(self.samples)
 
     @property
@@ -117,6 +120,9 @@ def _mark(score: Score) -> str:
 
 
 def _errors(run: Run, *, is_ours: bool) -> Iterator[tuple[str, Cell]]:
+    if isinstance(run, LoggedRun):
+        errors = (entry for entry in run.part.entries if entry.score is None)
+        yield from ((entry.case, Cell(entry.repeat, ERROR, None)) for entry in errors)
     faults = run.faults() if is_ours else {}
     for path in sample_files(run.folder, ".error"):
         case = path.parent.name

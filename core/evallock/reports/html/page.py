@@ -9,14 +9,16 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from evallock.comparison.words import effect_words, p_words, percent, points
+from evallock.comparison.words import dollars, effect_words, p_words, percent, points
 from evallock.reports.html.charts import EffectAxis, rate_height, segments, trend
 from evallock.reports.html.columns import MARKS
+from evallock.reports.html.cost_plot import cost_plot
 from evallock.reports.html.details import Details, OracleTexts
 from evallock.reports.html.edits import shown_edits
 from evallock.reports.html.grid import grid_rows
 from evallock.reports.html.subject import Subject
 from evallock.reports.outline import Block, Bullets, Diff, Paragraph, Table, Warnings
+from evallock.reports.ranking import ranking_table
 from evallock.runs.folder import RunsFolder
 from evallock.text import plural, printable
 
@@ -39,6 +41,7 @@ def render_page(subject: Subject, runs_folder: Path, oracle: OracleTexts | None 
             axis=EffectAxis.holding(subject.effects),
             edits=shown_edits(subject.edits or (), subject.culprits),
             trend=trend(subject, RunsFolder(runs_folder)),
+            plot=subject.ranking and cost_plot(subject.ranking),
             rows=rows,
             kept_by=Counter(name for row in rows for name in row.filters),
             marks={name: mark for name, mark in MARKS.items() if name in used},
@@ -59,7 +62,8 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    helpers = (effect_words, p_words, percent, plural, points, rate_height, segments)
+    words = (dollars, effect_words, p_words, percent, plural, points)
+    helpers = (*words, ranking_table, rate_height, segments)
     environment.filters.update({helper.__name__: helper for helper in helpers})
     environment.tests["bullets"] = lambda block: isinstance(block, Bullets)
     environment.tests["table"] = lambda block: isinstance(block, Table)

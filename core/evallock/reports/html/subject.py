@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct, structs
 
 from evallock.comparison.flip import ALPHA, Comparison, NothingToCompare, compare
+from evallock.comparison.ranking import Ranking, named, rank
 from evallock.comparison.runs import compare_runs, require_graded
 from evallock.comparison.statistics import Direction, Effect, Stratum, estimate
 from evallock.comparison.words import percent
@@ -15,6 +16,7 @@ from evallock.errors import UsageError
 from evallock.experiments.decisions.paired import Paired
 from evallock.experiments.results import Blame, Culprit, Replay, read_result
 from evallock.project.root import SETTINGS_FILE
+from evallock.project.schema import Settings
 from evallock.reports.blame import STEP_MEANINGS, blame_headline, blame_report, steps_of
 from evallock.reports.comparison import (
     comparison_headline,
@@ -23,9 +25,11 @@ from evallock.reports.comparison import (
     replay_summary,
 )
 from evallock.reports.html.columns import Column, read_column
-from evallock.reports.outline import Block, Bullets, Warnings
+from evallock.reports.outline import Block, Bullets, Table, Warnings
+from evallock.reports.ranking import ranking_headline, ranking_report
 from evallock.reports.run import run_report
 from evallock.runs.folder import RunsFolder
+from evallock.runs.logs import find_runs, is_log, log_warnings
 from evallock.runs.provenance import reply_warnings
 from evallock.runs.store import Run
 from evallock.runs.wording import Edit, aligned, edits_between
@@ -41,7 +45,7 @@ class Measured(NamedTuple):
 
 
 class Subject(Struct, frozen=True, kw_only=True):
-    kind: Literal["run", "comparison", "replay", "blame"]
+    kind: Literal["run", "comparison", "ranking", "replay", "blame"]
     title: str
     headline: str
     tone: Direction = "inconclusive"
@@ -56,6 +60,7 @@ class Subject(Struct, frozen=True, kw_only=True):
     comparison: Comparison | None = None
     # A blame has several in its place: one for each cause, or every step if it names none.
     steps: Mapping[str, Comparison] = {}
+    ranking: Ranking | None = None
 
     def cases_compared(self, column: Column) -> Collection[str]:
         """Those of a run's cases that the headline is about."""
@@ -77,6 +82,24 @@ def subject_named(
     return structs.replace(subject, blocks=[warnings, *subject.blocks])
 
 
+def ranking_subject(
+    names: Sequence[str], runs_folder: Path, ks: Collection[int], settings: Settings
+) -> Subject:
+    runs = find_runs(RunsFolder(runs_folder), names)
+    ranking, by_name = rank(runs, ks, settings, settings.gate.set_aside), named(runs)
+    # Every pair of a long ranking would fill the page, so each run stands against the first.
+    gaps = [gap for gap in ranking.differences if gap.run == ranking.rows[0].run]
+    return Subject(
+        kind="ranking",
+        title=plural(len(runs), "run"),
+        headline=ranking_headline(ranking),
+        columns=[read_column(by_name[row.run], row.run) for row in ranking.rows],
+        blocks=[block for block in ranking_report(ranking) if not isinstance(block, Table)],
+        effects=[Measured(gap.run, f"against {gap.against}", gap) for gap in gaps],
+        ranking=ranking,
+    )
+
+
 def _subject(names: Sequence[str], runs_folder: RunsFolder, set_aside: Collection[str]) -> Subject:
     results = [path for name in names if (path := _result_path(name, runs_folder))]
     if results and len(names) > 1:
@@ -86,7 +109,7 @@ def _subject(names: Sequence[str], runs_folder: RunsFolder, set_aside: Collectio
         return (
             _of_replay(result, folder) if isinstance(result, Replay) else _of_blame(result, folder)
         )
-    runs = [runs_folder.find(name) for name in names]
+    runs = find_runs(runs_folder, names)
     return _of_run(runs[0]) if len(runs) == 1 else _of_runs(runs, set_aside)
 
 
@@ -94,7 +117,8 @@ def _result_path(name: str, runs_folder: RunsFolder) -> Path | None:
     if runs_folder.folder_named(name):
         return None
     places = (runs_folder.result_path(name), Path(name), Path(f"{name}.json"))
-    return next((path for path in places if path.is_file()), None)
+    path = next((path for path in places if path.is_file()), None)
+    return None if path is None or is_log(path) else path
 
 
 def _run_warnings(
@@ -114,7 +138,7 @@ def _run_warnings(
 def _of_run(run: Run) -> Subject:
     column = _graded(read_column(run, ""))
     size = f"{plural(len(column.scores), 'case')}, {plural(column.graded, 'sample')}"
-    warnings = []
+    warnings = log_warnings(run)
     if faults := run.fault_count():
         warnings.append(f"{run.id} has {plural(faults, 'error')}, which count neither way.")
     facts = run_report(run.id, column.samples) if column.samples else ()

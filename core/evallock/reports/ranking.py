@@ -1,0 +1,64 @@
+"""A ranking of runs, as people read it."""
+
+from collections.abc import Iterator
+
+from evallock.comparison.ranking import RankedRun, Ranking
+from evallock.comparison.words import dollars, effect_words, p_words, percent
+from evallock.reports.outline import Block, Bullets, Paragraph, Table, Warnings
+from evallock.text import plural, some_of
+
+_UNKNOWN = "n/a"
+
+
+def ranking_report(ranking: Ranking) -> Iterator[Block]:
+    yield ranking_table(ranking)
+    yield Bullets(list(_supported(ranking)))
+    yield Warnings(ranking.warnings)
+    yield Paragraph(ranking_headline(ranking), "bold")
+
+
+def ranking_headline(ranking: Ranking) -> str:
+    first, *others = ranking.rows
+    score = f"{percent(first.pass_rate)} over {plural(len(ranking.cases), 'case')}"
+    if not others:
+        return f"{first.run} passes {score}."
+    close = [row.run for row in others if row.run not in first.better_than]
+    if close:
+        return f"{first.run} passes {score}, and is not shown to be better than {some_of(close)}."
+    return f"{first.run} passes {score}, and is better than every other run."
+
+
+def ranking_table(ranking: Ranking) -> Table:
+    """A column that is known of no run is left out."""
+    cells = [_cells(place, row) for place, row in enumerate(ranking.rows, 1)]
+    header = [name for name in cells[0] if any(row[name] is not None for row in cells)]
+    return Table(header, [[row[name] or _UNKNOWN for name in header] for row in cells])
+
+
+def _cells(place: int, row: RankedRun) -> dict[str, str | None]:
+    cells = {"": str(place), "run": row.run, "model": ", ".join(row.models) or None}
+    for k, rate in row.pass_at.items():
+        ends = " to ".join(percent(end).removesuffix("%") for end in row.intervals[k] or ())
+        cells[f"pass@{k}"] = None if rate is None else f"{percent(rate)} ({ends})"
+    cells["OVERFIT"] = None if row.overfit_rate is None else percent(row.overfit_rate)
+    tokens = {"tokens in": row.input_tokens, "tokens out": row.output_tokens}
+    cells |= {name: None if count is None else f"{count:,}" for name, count in tokens.items()}
+    costs = {"cost": row.cost, "a sample": row.cost_per_sample}
+    return cells | {name: None if cost is None else dollars(cost) for name, cost in costs.items()}
+
+
+def _supported(ranking: Ranking) -> Iterator[str]:
+    for row in ranking.rows:
+        if row.better_than:
+            gap = next(x for x in ranking.differences if x.run == row.run and x.outcome == "better")
+            rest = f", and also than {some_of(row.better_than[1:])}" if row.better_than[1:] else ""
+            effect = f"{effect_words(gap)}, {p_words(gap.p_value)}"
+            yield f"{row.run} is better than {gap.against} by {effect}{rest}."
+    pairs = len(ranking.differences)
+    if pairs == 1 and (gap := ranking.differences[0]).outcome != "better":
+        yield f"No difference is shown: {effect_words(gap)}, {p_words(gap.p_value)}."
+    open_pairs = sum(gap.outcome != "better" for gap in ranking.differences)
+    if open_pairs and pairs > 1:
+        yield f"No difference is shown in {open_pairs} of {plural(pairs, 'pair')} of runs."
+    if pairs > 1:
+        yield f"The tests are corrected for making {pairs} comparisons."

@@ -1,0 +1,84 @@
+"""From a name on the command line to runs: a folder, an id, a log, or `LOG#PART`."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from evallock.errors import UsageError
+from evallock.runs.documents import BrokenDocument
+from evallock.runs.folder import RunsFolder
+from evallock.runs.logs import inspect_ai, promptfoo
+from evallock.runs.logs.logged_run import LoggedRun, Part
+from evallock.runs.store import Run
+from evallock.text import plural
+
+MAX_BYTES = 2**30
+
+
+def find_runs(runs_folder: RunsFolder, names: Sequence[str]) -> list[Run]:
+    """promptfoo's output gives a run for each prompt and provider, unless `#` chooses one."""
+    return [run for name in names for run in _runs_named(runs_folder, name)]
+
+
+def is_log(path: Path) -> bool:
+    document = _document(path)
+    return inspect_ai.wrote(document) or promptfoo.wrote(document)
+
+
+def _runs_named(runs_folder: RunsFolder, name: str) -> Sequence[Run]:
+    if runs_folder.folder_named(name) is None:
+        for cut in (len(name), *(at for at, letter in enumerate(name) if letter == "#")):
+            for path in (Path(name[:cut]), runs_folder.path / name[:cut]):
+                if os.path.isfile(path):
+                    return _runs_in(path, name[cut + 1 :])
+    return [runs_folder.find(name)]
+
+
+def _runs_in(path: Path, choice: str) -> list[LoggedRun]:
+    document = _document(path)
+    try:
+        if inspect_ai.wrote(document):
+            parts = [inspect_ai.part_of(document, choice)]
+            is_named = bool(choice)
+        elif promptfoo.wrote(document):
+            parts = promptfoo.parts_of(document)
+            is_named = len(parts) > 1
+            parts = _chosen(parts, choice, path) if choice else parts
+        else:
+            raise ValueError("it is not an Inspect log, and not the output of `promptfoo eval -o`")
+    except (ValueError, msgspec.ValidationError) as error:
+        raise BrokenDocument(f"cannot use {path}: {error}.") from error
+    place = os.path.abspath(path)
+    return [
+        LoggedRun.of(Path(f"{place}#{quote(part.name, safe='') if is_named else ''}"), part)
+        for part in parts
+    ]
+
+
+def _chosen(parts: Sequence[Part], choice: str, path: Path) -> list[Part]:
+    if chosen := [x for x in parts if x.name == choice] or [
+        x for x in parts if choice in x.other_names
+    ]:
+        return chosen
+    names = ", ".join(part.name for part in parts)
+    raise UsageError(f"{path} has no run `{choice}`. It has {plural(len(parts), 'run')}: {names}.")
+
+
+def _document(path: Path) -> Any:
+    try:
+        if path.suffix == ".eval":
+            return inspect_ai.unpacked(path, MAX_BYTES)
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES >> 20} MB")
+        # Unlike msgspec, json takes the NaN that Inspect writes for a sample with no score.
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise BrokenDocument(f"cannot read {path}: {error.strerror or error}.") from error
+    except (ValueError, RecursionError) as error:
+        advice = "A log is a whole .eval file of Inspect, or a .json file of Inspect or promptfoo."
+        raise BrokenDocument(f"cannot use {path}: {error}. {advice}") from error

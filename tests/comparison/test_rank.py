@@ -1,0 +1,121 @@
+import json
+import random
+from itertools import combinations, product
+from math import prod
+from statistics import fmean
+
+import pytest
+
+from evallock.comparison.pass_at_k import pass_at, pass_at_interval
+from evallock.comparison.statistics import Tally
+from tests.experiments.replies import GOOD, OVERFIT, PROSE
+from tests.model_server import Raw, completion, serving
+from tests.reports.pages import foreign_run
+from tests.support import needs
+
+
+def ranked(folder, *arguments):
+    done = folder.evallock("rank", *arguments, "--json")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+@pytest.mark.parametrize("k", [1, 2, 5])
+@pytest.mark.parametrize("passes", range(6))
+def test_pass_at_k_is_the_share_of_subsets_with_a_pass(k, passes):
+    subsets = combinations([True] * passes + [False] * (5 - passes), k)
+    assert pass_at([Tally(passes, 5)], k) == pytest.approx(fmean(map(any, subsets)))
+
+
+def test_pass_at_k_is_unbiased():
+    expected = sum(
+        prod(0.3 if x else 0.7 for x in draw) * pass_at([Tally(sum(draw), 6)], 3)
+        for draw in product([0, 1], repeat=6)
+    )
+    assert expected == pytest.approx(1 - 0.7**3)
+
+
+@pytest.mark.parametrize("k", [1, 3])
+@pytest.mark.parametrize("rates", [[0.5] * 20, [0.97] * 20, [0.02, 0.4, 0.98] * 7, [0.1]])
+def test_the_interval_holds_the_truth(rates, k):
+    chance, truth = random.Random(1), fmean(1 - (1 - rate) ** k for rate in rates)
+    repeats = [3 + 9 * (n % 2) for n in range(len(rates))]
+    held = 0
+    for _ in range(100):
+        tallies = [
+            Tally(sum(chance.random() < rate for _ in range(n)), n)
+            for rate, n in zip(rates, repeats, strict=True)
+        ]
+        low, high = pass_at_interval(tallies, k, 0.05)
+        held += low <= truth <= high
+    assert held >= 93
+
+
+def test_the_interval_is_no_wider_than_it_must_be():
+    assert pass_at_interval([Tally(5, 10)] * 100, 1, 0.05) == pytest.approx((0.469, 0.531), 0.01)
+
+
+def test_runs_are_ranked_over_the_cases_that_they_share(folder):
+    foreign_run(folder, "weak", {"a": "1000", "b": "0000", "easy": "1111"})
+    foreign_run(folder, "strong", {"a": "1111", "b": "1100"})
+    ranking = ranked(folder, "weak", "strong", "-k", "2,5")
+    strong, weak = ranking["rows"]
+    assert strong["pass_at"] == {"1": 0.75, "2": pytest.approx(11 / 12), "5": None}
+    assert (weak["run"], weak["pass_at"]["1"], weak["pass_at"]["2"]) == ("weak", 0.125, 0.25)
+    assert weak["interval"][0] < 0.125 < weak["interval"][1]
+    assert [weak[key] for key in ("input_tokens", "cost", "overfit_rate")] == [None] * 3
+    warnings = " ".join(ranking["warnings"])
+    assert "some run lacks: easy" in warnings and "pass@5 needs 5 samples" in warnings
+    assert ranked(folder, "weak", "strong", "--set-aside", "b")["cases"] == ["a"]
+
+
+def test_only_a_difference_that_survives_all_the_pairs_is_claimed(folder):
+    for name, passes in {"top": 20, "near": 14, "far": 2}.items():
+        foreign_run(folder, name, {"case": ("1" * passes).ljust(20, "0")})
+    assert ranked(folder, "near", "top")["rows"][0]["better_than"] == ["near"]
+    rows = ranked(folder, "far", "near", "top")["rows"]
+    assert [row["better_than"] for row in rows] == [["far"], ["far"], []]
+    said = folder.evallock("rank", "far", "near", "top")
+    assert "is not shown to be better than near" in said.stdout + said.stderr
+
+
+def test_runs_with_one_name_are_told_apart(folder):
+    foreign_run(foreign_run(folder, "may/out", {"a": "1"}), "june/out", {"a": "0"})
+    rows = ranked(folder, "may/out", "june/out")["rows"]
+    assert [row["run"] for row in rows] == ["may/out", "june/out"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["a", "b"], 70, "Rank runs of the same cases"),
+        (["a", "a"], 64, "named twice"),
+        (["a", "absent"], 64, "no run `absent`"),
+        (["a", "-k", "0"], 64, "above zero"),
+    ],
+)
+def test_bad_input(folder, arguments, status, message):
+    foreign_run(foreign_run(folder, "a", {"x": "1"}), "b", {"y": "1"})
+    done = folder.evallock("rank", *arguments)
+    assert done.returncode == status and message in done.stderr
+
+
+@needs("g++")
+def test_our_own_runs_have_overfit_rates_tokens_and_a_cost_at_today_s_prices(project):
+    usage = {"prompt_tokens": 1000, "completion_tokens": 50}
+    usage["prompt_tokens_details"] = {"cached_tokens": 800}
+    with serving() as server:
+        model = f'[model]\nprovider = "openai"\nname = "scripted"\nbase_url = "{server.url}"\n'
+        project.write({"evallock.toml": model + project.read("evallock.toml")}).lock()
+        replies = (GOOD, GOOD, OVERFIT, PROSE)
+        server.play(*(Raw(200, completion(text) | {"usage": usage}) for text in replies))
+        project.evallock("run", "--id", "r", "--repeats", 4)
+    ranking = ranked(project, "r")
+    [row] = ranking["rows"]
+    assert (row["pass_at"], row["overfit_rate"], row["cost"]) == ({"1": 0.5}, 0.25, None)
+    assert (row["input_tokens"], row["output_tokens"]) == (4000, 200)
+    assert "Set `prices`" in ranking["warnings"][-1]
+
+    prices = "prices = { input = 10, cached_input = 1, output = 100 }\n"
+    project.edit("evallock.toml", "[model]\n", f"[model]\n{prices}")
+    assert ranked(project, "r")["rows"][0]["cost"] == pytest.approx(4 * (2000 + 800 + 5000) / 1e6)
