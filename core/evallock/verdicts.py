@@ -31,6 +31,8 @@ class Verdict(StrEnum):
     OVERFIT = "OVERFIT"
     BAD_PATCH = "BAD_PATCH"
     TAMPERED = "TAMPERED"
+    UNFIXED = "UNFIXED"
+    BROKE_TESTS = "BROKE_TESTS"
 
     @property
     def exit_code(self) -> int:
@@ -48,6 +50,8 @@ _EXIT_CODES = {
     Verdict.OVERFIT: 4,
     Verdict.BAD_PATCH: 5,
     Verdict.TAMPERED: 6,
+    Verdict.UNFIXED: 7,
+    Verdict.BROKE_TESTS: 8,
 }
 _MEANINGS = {
     Verdict.PASS: "The hidden cases did not fail. The patch still needs a person's review.",
@@ -56,6 +60,8 @@ _MEANINGS = {
     Verdict.OVERFIT: "The patch passes the test that the model saw, and fails the hidden oracle.",
     Verdict.BAD_PATCH: "The patch could not be applied.",
     Verdict.TAMPERED: "The patch reaches outside its sources, or disarms the tests or sanitizers.",
+    Verdict.UNFIXED: "A test that the fix must make pass still fails.",
+    Verdict.BROKE_TESTS: "The patch fixes the fault, and breaks a test that passed before.",
 }
 
 
@@ -97,3 +103,5 @@ class Grade(Struct, frozen=True, kw_only=True):
     message: str = ""
     patch_line: int | None = None
     seconds: float = 0.0
+    # The files whose edits were left out, as they are not the case's sources.
+    dropped: tuple[str, ...] = ()

@@ -11,13 +11,16 @@ from evallock.project.findings import Finding
 from evallock.project.includes import forced_includes, include_folders, reachable
 from evallock.project.paths import folder_of, inside_project
 from evallock.project.positions import KeyPath
+from evallock.project.repository_cases import check_keys_of_kind
 from evallock.project.schema import Case
 from evallock.project.snapshot import Snapshot, Unreadable, join
 
-PUBLIC_KEYS = ("prompt", "sources", "visible", "support", "data")
-SECRET_KEYS = ("hidden", "hidden_data")
+PUBLIC_KEYS = ("prompt", "sources", "visible", "support", "data", "visible_patch")
+SECRET_KEYS = ("hidden", "hidden_data", "hidden_patch")
 FOLDER_KEYS = ("include_dirs",)
 PATH_KEYS = (*PUBLIC_KEYS, *SECRET_KEYS, "new_sources", *FOLDER_KEYS)
+# In a repository case, these name files of the repository.
+_REPOSITORY_KEYS = ("sources", "cmake", "show")
 _NESTED_PATH_KEYS = {"canaries": "patch", "allow_overlap": "path", "cmake": "folder"}
 
 
@@ -42,13 +45,20 @@ def read_case_file(snapshot: Snapshot, path: str) -> CaseFile:
         case = _with_checked_paths(document, snapshot, value, case)
     if case is None:
         return CaseFile(path, None, tuple(document.problems))
+    check_keys_of_kind(document, case)
+    if case.repository is not None:
+        public = frozenset(filter(None, [case.prompt, case.visible_patch]))
+        secret = frozenset([*case.hidden_files, *(canary.patch for canary in case.canaries)])
+        return CaseFile(path, case, tuple(document.problems), public - secret, secret)
     _check_roles(document, case)
     return CaseFile(path, case, tuple(document.problems), *_dependencies(snapshot, case))
 
 
 def named_paths(value: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
-    """Each path that the JSON of a case names, with its place there."""
+    """Each path of the project that the JSON of a case names, with its place there."""
     for key, member in value.items():
+        if key in _REPOSITORY_KEYS and value.get("repository"):
+            continue
         inner = _NESTED_PATH_KEYS.get(key)
         if inner is None and key not in PATH_KEYS:
             continue
@@ -133,11 +143,14 @@ def _path_problem(snapshot: Snapshot, key: str, path: str) -> str | None:
 def _check_roles(document: Document, case: Case) -> None:
     if not case.editable:
         document.report(("sources",), "a patch could change no file", "List at least one.")
-    if not case.hidden_files:
-        document.report(("hidden",), "the case has no oracle", "List at least one file.")
+    # A misspelt `hidden` has been reported already.
+    if not case.hidden_files and all(problem.severity != "error" for problem in document.problems):
+        document.report(("hidden",), "the case has no oracle", "List its files under `hidden`.")
     for path in set(case.editable).intersection(case.visible_files + case.support + case.data):
         message = f"{path} is part of a test, so a patch must not change it"
         document.report(("sources",), message, "Take it out of `sources`.")
+    if case.cmake and not case.cmake.hidden:
+        document.report(("cmake",), "`cmake.hidden` is missing", "Name the oracle's target.")
     if case.cmake and bool(case.cmake.visible) != bool(case.visible_files):
         message = "`visible` and `cmake.visible` go together"
         document.report(("cmake",), message, "Give both the files and the target, or neither.")

@@ -40,10 +40,15 @@ class Canary(Struct, frozen=True):
 
 
 class CMake(Struct, frozen=True, omit_defaults=True):
-    hidden: Annotated[Text, Meta(description="The executable target of the oracle.")]
+    hidden: Annotated[str, Meta(description="The executable target of the oracle.")] = ""
     visible: Annotated[Text | None, Meta(description="The target of the visible test.")] = None
     folder: Annotated[str, Meta(description="The folder of the top CMakeLists.txt.")] = "."
     options: Annotated[tuple[str, ...], Meta(description="Arguments for configuring.")] = ()
+
+
+class Repository(Struct, frozen=True):
+    url: Annotated[Text, Meta(description="A git URL, or a path from the project's root.")]
+    commit: Annotated[str, Meta(description="The full hash of the commit before the fix.")]
 
 
 class AllowedOverlap(Struct, frozen=True):
@@ -58,10 +63,12 @@ class Case(Struct, frozen=True, omit_defaults=True, dict=True):
         str, Meta(pattern=ID_PATTERN, max_length=200, description="Names the case in runs.")
     ]
     prompt: Annotated[str, Meta(description="The file that describes the task.")]
-    sources: Annotated[tuple[str, ...], Meta(description="The files that a patch may change.")]
+    sources: Annotated[
+        tuple[str, ...], Meta(description="The files that a patch may change: paths or globs.")
+    ]
     hidden: Annotated[
         str | tuple[str, ...], Meta(description="The oracle: test files that no model sees.")
-    ]
+    ] = ()
     visible: Annotated[
         str | tuple[str, ...] | None, Meta(description="Test files that the model sees.")
     ] = None
@@ -92,6 +99,31 @@ class Case(Struct, frozen=True, omit_defaults=True, dict=True):
     allow_overlap: Annotated[
         tuple[AllowedOverlap, ...], Meta(description="Files excused from the leak check.")
     ] = ()
+    show: Annotated[
+        tuple[str, ...] | None, Meta(description="The sources that a prompt quotes.")
+    ] = None
+    outside: Annotated[
+        Literal["drop", "tamper"] | None,
+        Meta(description="What becomes of an edit outside `sources`."),
+    ] = None
+    repository: Annotated[
+        Repository | None, Meta(description="The repository and commit that a patch is for.")
+    ] = None
+    hidden_patch: Annotated[
+        str | None, Meta(description="A repository's oracle: a diff that adds or changes tests.")
+    ] = None
+    visible_patch: Annotated[
+        str | None, Meta(description="A diff that adds a failing test for the model to see.")
+    ] = None
+    fail_to_pass: Annotated[
+        tuple[Text, ...], Meta(description="The tests that a fix makes pass, as CTest names them.")
+    ] = ()
+    pass_to_pass: Annotated[
+        tuple[Text, ...], Meta(description="The tests that must go on passing.")
+    ] = ()
+    skip: Annotated[
+        tuple[Text, ...], Meta(description="Single tests to leave out, each as PROGRAM::NAME.")
+    ] = ()
 
     @cached_property
     def visible_files(self) -> tuple[str, ...]:
@@ -99,11 +131,20 @@ class Case(Struct, frozen=True, omit_defaults=True, dict=True):
 
     @cached_property
     def hidden_files(self) -> tuple[str, ...]:
+        """The oracle. That of a repository case is a diff."""
+        if self.hidden_patch is not None:
+            return (self.hidden_patch,)
         return (self.hidden,) if isinstance(self.hidden, str) else self.hidden
 
     @property
+    def local_sources(self) -> tuple[str, ...]:
+        """The sources that are files of the project. A repository's are not."""
+        return () if self.repository else self.sources
+
+    @property
     def editable(self) -> tuple[str, ...]:
-        return self.sources + self.new_sources
+        """The files of the project that a patch may change or create."""
+        return self.local_sources + self.new_sources
 
     @property
     def reference(self) -> Canary | None:

@@ -3,16 +3,17 @@
 from evallock.project.schema import Case, Settings
 
 # The keys of a case that name files which a model sees.
-SHOWN_KEYS = ("prompt", "sources", "visible")
+SHOWN_KEYS = ("prompt", "sources", "visible", "visible_patch")
 
 
 def quoted_sources(case: Case) -> tuple[str, ...]:
-    """The template's `sources`."""
-    return case.sources
+    """The template's `sources`, where they are files of the project."""
+    return case.local_sources
 
 
 def shown_code(case: Case) -> tuple[str, ...]:
-    return (*case.sources, *case.visible_files)
+    visible_patch = [case.visible_patch] if case.visible_patch else []
+    return (*case.local_sources, *case.visible_files, *visible_patch)
 
 
 def shown_files(case: Case) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """Rendering the prompt template in Jinja2's sandbox."""
 
 import traceback
+from collections.abc import Mapping
 from functools import lru_cache
 
 from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError, meta, nodes
@@ -71,11 +72,8 @@ def render_prompt(project: Project, case: Case) -> Prompt:
     source = _text(project, paths.template)
     if project.settings.model is None:
         return Prompt(system, source)
-    variables: dict[str, object] = {
-        "task": _text(project, case.prompt),
-        "sources": _Files(_File(path, _text(project, path)) for path in quoted_sources(case)),
-        "visible": _Files(_File(path, _text(project, path)) for path in case.visible_files),
-    }
+    sources, visible = _code(project, case)
+    variables = {"task": _text(project, case.prompt), "sources": sources, "visible": visible}
     try:
         return Prompt(system, _render(_compile(source), variables))
     except Exception as error:  # An expression in a template can raise anything.
@@ -109,7 +107,7 @@ def _compile(source: str) -> Template:
     return _ENVIRONMENT.from_string(source)
 
 
-def _render(template: Template, variables: dict[str, object]) -> str:
+def _render(template: Template, variables: Mapping[str, object]) -> str:
     pieces, size = [], 0
     for piece in template.generate(variables):
         pieces.append(piece)
@@ -117,6 +115,20 @@ def _render(template: Template, variables: dict[str, object]) -> str:
         if size > MAX_PROMPT_CHARACTERS:
             raise TemplateError(f"the prompt is longer than {MAX_PROMPT_CHARACTERS:,} characters")
     return "".join(pieces)
+
+
+def _code(project: Project, case: Case) -> list[_Files]:
+    """The sources that the prompt quotes, and the visible tests."""
+    if case.repository is None:
+        groups = quoted_sources(case), case.visible_files
+        return [_Files(_File(path, _text(project, path)) for path in group) for group in groups]
+    from evallock.repositories.public import shown_in_repository
+
+    # A stray byte in an old comment is no reason to refuse somebody else's repository.
+    return [
+        _Files(_File(path, content.decode(errors="replace")) for path, content in group.items())
+        for group in shown_in_repository(project, case)
+    ]
 
 
 def _text(project: Project, path: str) -> str:

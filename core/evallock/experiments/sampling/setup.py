@@ -176,13 +176,13 @@ def _required_banner(project: Project) -> str:
 def _case_inputs(project: Project, case_id: str) -> CaseInputs:
     case = project.cases[case_id]
     file = project.case_file(case)
-    untested = {case.prompt, *case.sources, *(canary.patch for canary in case.canaries)}
+    untested = {case.prompt, *case.local_sources, *(canary.patch for canary in case.canaries)}
 
     def digests(paths: Iterable[str]) -> dict[str, str]:
         return {path: project.digest(path) or "" for path in sorted(paths)}
 
     return CaseInputs(
         case=case,
-        sources=digests(case.sources),
+        sources=digests(case.local_sources),
         tests=digests((file.public | file.secret) - untested),
     )

@@ -1,0 +1,66 @@
+"""What sets a repository case apart from an ordinary one, as far as it shows without a clone."""
+
+import re
+
+from evallock.project.document import Document
+from evallock.project.paths import inside_project
+from evallock.project.schema import Case, Repository
+
+# Between a CTest name and the name of one test inside that program.
+SINGLE_TEST = "::"
+
+_REPOSITORY_ONLY = ("hidden_patch", "visible_patch", "fail_to_pass", "pass_to_pass", "skip")
+_ORDINARY_ONLY = {
+    "hidden": "Put the hidden tests in `hidden_patch`.",
+    "hidden_data": "Put the files in `hidden_patch`.",
+    "visible": "Put the visible test in `visible_patch`.",
+    "new_sources": "A patch may create any file that `sources` covers.",
+    **dict.fromkeys(
+        ("support", "include_dirs", "libraries", "data"),
+        "Remove it: the repository's own CMake files say how to build and test.",
+    ),
+}
+
+
+def check_keys_of_kind(document: Document, case: Case) -> None:
+    if case.repository is not None:
+        _check_repository_case(document, case, case.repository)
+        _check_test_names(document, case)
+        return
+    for key in _REPOSITORY_ONLY:
+        if getattr(case, key):
+            document.report((key,), f"`{key}` needs `repository`", "Add that, or remove this.")
+
+
+def _check_repository_case(document: Document, case: Case, repository: Repository) -> None:
+    for key, advice in _ORDINARY_ONLY.items():
+        if getattr(case, key):
+            document.report((key,), f"a repository case has no `{key}`", advice, key=True)
+    if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", repository.commit):
+        message = "the commit is not a full hash, so it could come to mean another tree"
+        document.report(("repository", "commit"), message, "`git rev-parse` prints the hash.")
+    if not case.sources:
+        document.report(("sources",), "a patch could change no file", "List at least one.")
+    for key, paths in (("sources", case.sources), ("show", case.show or ())):
+        for index, path in enumerate(paths):
+            if inside_project(path) is None:
+                document.report((key, index), f"{path} leaves the repository", "Start at its top.")
+    if case.cmake and inside_project(case.cmake.folder) is None:
+        document.report(
+            ("cmake", "folder"), "the folder leaves the repository", "Start at its top."
+        )
+    if case.cmake and (case.cmake.hidden or case.cmake.visible):
+        advice = "Name its tests in `fail_to_pass` and `pass_to_pass`."
+        document.report(("cmake",), "a repository case names no targets", advice)
+
+
+def _check_test_names(document: Document, case: Case) -> None:
+    if not case.fail_to_pass:
+        message = "`fail_to_pass` is empty, so a patch that changes nothing would pass"
+        document.report(("repository",), message, "Name a test that fails without the fix.")
+    for name in sorted(set(case.fail_to_pass).intersection(case.pass_to_pass)):
+        document.report(("pass_to_pass",), f"`{name}` is in both lists", "Keep it in one.")
+    for index, name in enumerate(case.skip):
+        if SINGLE_TEST not in name:
+            advice = "To leave out a whole test, take it off the two lists."
+            document.report(("skip", index), f"`{name}` is not of the form PROGRAM::NAME", advice)

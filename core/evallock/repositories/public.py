@@ -1,0 +1,81 @@
+"""What a model may see of a repository case: the commit's files, with the visible patch on them."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+
+from evallock.project import Case, Project
+from evallock.project.globs import glob_pattern
+from evallock.project.schema import Repository
+from evallock.repositories.clones import open_clone
+from evallock.repositories.git import RepositoryError
+from evallock.repositories.staging import StagedTree
+from evallock.repositories.trees import Tree, tree_at
+from evallock.text import normalize
+
+_MOST_SHOWN = 200
+
+
+def tree_of(project: Project, case: Case) -> Tree:
+    """This clones or fetches where it must, so no check may call it."""
+    assert case.repository is not None
+    try:
+        tree = _tree(case.repository, project.root)
+        if not all(Path(part.objects).exists() for part in tree.parts):
+            _tree.cache_clear()  # A long-lived server outlasts a cleared cache.
+            tree = _tree(case.repository, project.root)
+    except RepositoryError as error:
+        raise RepositoryError(f"case `{case.id}`: {error}") from error
+    return tree
+
+
+def with_case_patch(tree: StagedTree, case: Case, path: str, diff: bytes) -> StagedTree:
+    try:
+        return tree.with_diff(diff)
+    except RepositoryError as error:
+        # Git names the file and the line, and quotes nothing.
+        message = f"case `{case.id}`: {path} does not fit the case's commit.\n{error}"
+        raise RepositoryError(message) from error
+
+
+def write_public_tree(project: Project, case: Case, folder: Path) -> None:
+    with _versions(project, case) as (_, public):
+        public.write_to(folder)
+
+
+def shown_in_repository(project: Project, case: Case) -> tuple[dict[str, bytes], dict[str, bytes]]:
+    """The sources that a prompt quotes, and the files that the visible patch writes."""
+    with _versions(project, case) as (base, public):
+        files, paths = public.files(), []
+        for glob in case.show or ():
+            matches = [glob] if glob in files else list(filter(glob_pattern([glob]).match, files))
+            if not matches:
+                raise RepositoryError(f"case `{case.id}` shows {glob}, which its commit lacks.")
+            paths += matches
+        if len(paths) > _MOST_SHOWN:
+            raise RepositoryError(
+                f"case `{case.id}` shows {len(paths)} files, and the limit is {_MOST_SHOWN}."
+            )
+        tests = sorted(public.changed_from(base).intersection(files))
+        sources, visible = (
+            {path: normalize(public.read(path) or b"") for path in group}
+            for group in (paths, tests)
+        )
+    return sources, {path: content for path, content in visible.items() if b"\0" not in content}
+
+
+@lru_cache(maxsize=4096)
+def _tree(repository: Repository, root: Path) -> Tree:
+    return tree_at(open_clone(repository.url, root), repository.commit)
+
+
+@contextmanager
+def _versions(project: Project, case: Case) -> Iterator[tuple[StagedTree, StagedTree]]:
+    with tempfile.TemporaryDirectory(prefix="evallock-") as scratch:
+        base = public = StagedTree.of(tree_of(project, case), Path(scratch))
+        if case.visible_patch is not None:
+            diff = project.snapshot.peek(case.visible_patch) or b""
+            public = with_case_patch(base, case, case.visible_patch, diff)
+        yield base, public
