@@ -1,11 +1,11 @@
 """The editor's open buffers, and the URIs that name files."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from evallock.editing.live import Buffer
+from evallock.editing.buffers import Buffer
 
 
 def path_of(uri: str) -> Path | None:
@@ -37,11 +37,18 @@ class Documents:
     def __init__(self) -> None:
         self._open: dict[str, Document] = {}
 
-    def put(self, uri: str, language: str, version: int, text: str) -> Document:
+    def open(self, uri: str, language: str, version: int, text: str) -> Document:
         path = path_of(uri)
-        buffer = Buffer(text.encode(errors="replace"), path is not None and os.path.isfile(path))
+        buffer = Buffer.opened(path, text.encode(errors="replace"))
         self._open[canonical(uri)] = document = Document(uri, path, language, version, text, buffer)
         return document
+
+    def edit(self, old: Document, version: int, text: str) -> None:
+        buffer = old.buffer.edited(old.path, text.encode(errors="replace"))
+        self._open[canonical(old.uri)] = replace(old, version=version, text=text, buffer=buffer)
+
+    def save(self, old: Document) -> None:
+        self._open[canonical(old.uri)] = replace(old, buffer=old.buffer.saved(old.path))
 
     def remove(self, uri: str) -> None:
         self._open.pop(canonical(uri), None)

@@ -15,38 +15,56 @@ from evallock.text import printable
 from evallock_server.documents import Documents
 from evallock_server.positions import Ruler
 
+SAVE = "evallock/save"
 # A client may promise to show a question, and never answer.
 _SECONDS_TO_ANSWER = 300
 
 _log = logging.getLogger(__name__)
 
 
+def option(params: types.InitializeParams, name: str) -> object:
+    options = params.initialization_options
+    return options.get(name) if isinstance(options, dict) else None
+
+
 @dataclass(frozen=True)
 class Abilities:
     applies_edits: bool = False
     asks: bool = False
+    saves: bool = False
     shows_documents: bool = False
+    shows_markdown: bool = False
     shows_progress: bool = False
     shows_status: bool = False
+    takes_action_literals: bool = False
     watches_files: bool = False
 
     @classmethod
     def of(cls, params: types.InitializeParams) -> "Abilities":
         offered: object = params.capabilities
 
-        def has(name: str) -> bool:
-            found = reduce(lambda x, key: getattr(x, key, None), name.split("."), offered)
-            return found not in (None, False)
+        def value(name: str) -> Any:
+            return reduce(lambda x, key: getattr(x, key, None), name.split("."), offered)
 
-        options = params.initialization_options
+        def has(name: str) -> bool:
+            return value(name) not in (None, False)
+
         return cls(
             applies_edits=has("workspace.apply_edit"),
             asks=has("window.show_message"),
+            saves=option(params, "saves") is True,
             shows_documents=has("window.show_document.support"),
+            shows_markdown="markdown" in (value("text_document.hover.content_format") or ()),
             shows_progress=has("window.work_done_progress"),
-            shows_status=isinstance(options, dict) and options.get("status") is True,
+            shows_status=option(params, "status") is True,
+            takes_action_literals=has("text_document.code_action.code_action_literal_support"),
             watches_files=has("workspace.did_change_watched_files.dynamic_registration"),
         )
+
+
+def plain(message: str) -> str:
+    """A message may name a model's path, and VS Code makes a button of `[text](command:…)`."""
+    return printable(message).replace("](", "] (")
 
 
 class Editor:
@@ -60,9 +78,8 @@ class Editor:
         return Ruler(text, self.connection.workspace.position_codec)
 
     def tell(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
-        # A message may name a model's path, and VS Code makes a button of `[text](command:…)`.
-        plain = printable(message).replace("](", "] (")
-        self.connection.window_show_message(types.ShowMessageParams(type=kind, message=plain))
+        params = types.ShowMessageParams(type=kind, message=plain(message))
+        self.connection.window_show_message(params)
 
     def log(self, message: str) -> None:
         params = types.LogMessageParams(type=types.MessageType.Info, message=printable(message))
@@ -72,7 +89,7 @@ class Editor:
         """Raises `Cancelled` unless the user picks one."""
         params = types.ShowMessageRequestParams(
             type=types.MessageType.Info,
-            message=printable(question),
+            message=plain(question),
             actions=[types.MessageActionItem(title=choice) for choice in choices],
         )
         try:
@@ -83,6 +100,12 @@ class Editor:
         if answer is None or answer.title not in choices:
             raise Cancelled("Nothing was chosen.")
         return answer.title
+
+    async def save(self, uris: Sequence[str]) -> list[str]:
+        """Has the editor save these files, and gives those that it could not."""
+        spelt = {self.documents.spelling(uri): uri for uri in uris}
+        answer = await self.connection.protocol.send_request_async(SAVE, {"uris": list(spelt)})
+        return [uri for spelling, uri in spelt.items() if spelling in answer.failed]
 
     def in_background(self, work: Coroutine[Any, Any, Any]) -> "asyncio.Task[Any]":
         task = asyncio.create_task(work)

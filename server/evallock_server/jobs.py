@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 from lsprotocol import types
 
 from evallock.errors import Cancelled
-from evallock_server.editor import Editor
+from evallock_server.editor import Editor, plain
 
 if TYPE_CHECKING:
     from evallock.grading import Grader
@@ -26,11 +26,17 @@ _running: set["BackgroundJob"] = set()
 class BackgroundJob:
     """What the work can use from its thread."""
 
-    def __init__(self, report: Callable[[int, int, str], object]) -> None:
-        # Takes what is done, the total, and the name of what is counted.
-        self.report = report
+    def __init__(self, title: str, show: Callable[[str, int], object]) -> None:
+        self.title = title
         self.cancelled = threading.Event()
+        # How far it has come, in words.
+        self.progress = ""
+        self._show = show
         self._grader: Grader | None = None
+
+    def report(self, done: int, total: int, things: str) -> None:
+        self.progress = f"{done} of {total} {things}"
+        self._show(self.progress, 100 * done // max(total, 1))
 
     @contextmanager
     def grader(self) -> Iterator["Grader"]:
@@ -52,30 +58,47 @@ async def run_job(
     token: types.ProgressToken | None,
     title: str,
     work: Callable[[BackgroundJob], T],
+    if_cancelled: str = "",
 ) -> T:
     """`token` is the one that came with the request, if any did."""
     loop, bar = asyncio.get_running_loop(), _Bar(editor)
-    job = BackgroundJob(
-        lambda done, total, noun: loop.call_soon_threadsafe(bar.report, done, total, noun)
-    )
+    job = BackgroundJob(title, lambda *now: loop.call_soon_threadsafe(bar.report, *now))
     _running.add(job)
+
+    def confirm(ended: "asyncio.Future[T]") -> None:
+        """Only once the work has ended is it true that nothing more is sent."""
+        _running.discard(job)
+        if not ended.cancelled() and isinstance(ended.exception(), Cancelled):
+            after = f" after {job.progress}" if job.progress else ""
+            editor.tell(f"{title} was cancelled{after}. {if_cancelled}".rstrip())
+
     result = loop.run_in_executor(_THREADS, work, job)
+    result.add_done_callback(confirm)
     opening = editor.in_background(bar.open(token, title, job.cancel))
     try:
-        return await result
+        return await asyncio.shield(result)
     except asyncio.CancelledError:  # The request was cancelled, or the server is stopping.
         job.cancel()
         raise
     finally:
-        _running.discard(job)
         opening.cancel()
         bar.close()
 
 
+def running_titles() -> list[str]:
+    return sorted({job.title for job in _running if not job.cancelled.is_set()})
+
+
+def cancel_jobs(title: str | None = None) -> int:
+    chosen = [job for job in _running if title in (None, job.title)]
+    for job in chosen:
+        job.cancel()
+    return len(chosen)
+
+
 def stop_jobs() -> None:
     """Kill every build, and wait until its scratch folder is gone."""
-    for job in _running:
-        job.cancel()
+    cancel_jobs()
     _THREADS.shutdown(cancel_futures=True)
 
 
@@ -95,13 +118,12 @@ class _Bar:
             await self._progress.create_async(token)
         self._token = token
         self._progress.begin(
-            token, types.WorkDoneProgressBegin(title=title, cancellable=True, percentage=0)
+            token, types.WorkDoneProgressBegin(title=plain(title), cancellable=True, percentage=0)
         )
         self._progress.tokens[token].add_done_callback(lambda _: on_cancel())
 
-    def report(self, done: int, total: int, things: str) -> None:
+    def report(self, message: str, percent: int) -> None:
         if self._token is not None:
-            message, percent = f"{done} of {total} {things}", 100 * done // max(total, 1)
             report = types.WorkDoneProgressReport(message=message, percentage=percent)
             self._progress.report(self._token, report)
 

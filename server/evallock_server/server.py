@@ -4,15 +4,30 @@ from importlib.metadata import version
 from typing import Any
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcInvalidParams
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
-from pygls.protocol import LanguageServerProtocol, lsp_method
+from pygls.protocol import JsonRPCRequestMessage, LanguageServerProtocol, lsp_method
 
 from evallock_server.editor import Editor
 from evallock_server.workspace import Workspace
 
+_UNREADABLE = "$/unreadable"
+
 
 class _Protocol(LanguageServerProtocol):
+    def structure_message(self, data: dict[str, Any]) -> Any:
+        """Pygls leaves a request that it cannot read without an answer."""
+        try:
+            return super().structure_message(data)
+        except JsonRpcException:
+            if "id" not in data or "method" not in data:
+                raise
+            return JsonRPCRequestMessage(data["id"], _UNREADABLE, self.VERSION, data["method"])
+
+    @lsp_method(_UNREADABLE)
+    def lsp_unreadable(self, method: object) -> None:
+        raise JsonRpcInvalidParams(f"The parameters of `{method}` do not fit the protocol.")
+
     @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
     async def lsp_workspace__execute_command(  # type: ignore[override]
         self, params: types.ExecuteCommandParams

@@ -4,18 +4,17 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from lsprotocol.types import MessageType
 
+from evallock.editing.buffers import Buffer
 from evallock.editing.checking import Checked, Checker
-from evallock.editing.drift import relock_as_shown
-from evallock.editing.live import Buffer
+from evallock.editing.relocking import unsaved_warnings
 from evallock.editing.results import Remark
 from evallock.lock.history import History
-from evallock.lock.writing import Relocked
 from evallock.project import Project
 from evallock.project.findings import Finding
 from evallock.text import decode
@@ -41,10 +40,13 @@ class Session:
         self._shown: dict[str, _Shown] = {}
         # Files whose editor is waiting for diagnostics, even if they stay the same.
         self._owed: set[str] = set()
+        self._unsaved_warnings: list[Finding] = []
         self._busy = asyncio.Lock()
-        self._locking = asyncio.Lock()
+        # The second of two re-locks must start from the lock of the first.
+        self.locking = asyncio.Lock()
         self._pace = Pace()
         self._watcher: asyncio.Task[None] | None = None
+        self._reading_oracles: asyncio.Task[None] | None = None
         self._has_reported = self._closed = False
 
     @property
@@ -55,6 +57,10 @@ class Session:
     def is_guarded(self) -> bool:
         return self._checked is not None and self._checked.guarded
 
+    @property
+    def is_checked(self) -> bool:
+        return self._checked is not None and self._checked.guarded and self._checked.is_complete
+
     def uri(self, path: str) -> str:
         return (self.root / path).as_uri()
 
@@ -64,10 +70,16 @@ class Session:
     def findings(self) -> list[Finding]:
         return [found for shown in self._shown.values() for found in shown.findings]
 
+    def findings_only_on_disk(self) -> list[Finding]:
+        return self._checked.only_on_disk(self.findings()) if self._checked else []
+
+    def buffers(self) -> dict[str, Buffer]:
+        return self._editor.documents.buffers_below(self.root)
+
     def view(self) -> Project:
         """The cases as last loaded, under the buffers of this instant. Follows a `refresh`."""
         assert self._checked is not None
-        return self._checked.loaded.with_buffers(self._buffers())
+        return self._checked.loaded.with_buffers(self.buffers())
 
     async def current(self) -> Project:
         """Like `view`, but waits for the first findings."""
@@ -76,19 +88,18 @@ class Session:
         return self.view()
 
     async def refresh(self) -> Checked:
-        """Catch up with the disk and the buffers."""
+        """Catch up with the disk and the buffers. The first time, leaks follow later."""
         # A cancelled request must not free the lock while its thread is still checking.
         checked = await asyncio.shield(self._refresh())
         self.start()
         return checked
 
-    async def relock(self, only: Collection[str] | None) -> tuple[Relocked, list[str]]:
-        """Also gives the files that were locked as they are in their unsaved buffers."""
-        async with self._locking:  # The second of two must start from the lock of the first.
-            checked = await self.refresh()
-            outcome = await asyncio.to_thread(relock_as_shown, checked, only)
-            await self.refresh()
-            return outcome
+    async def check(self) -> Checked:
+        """Like `refresh`, but waits for the leaks too."""
+        while not (checked := await self.refresh()).is_complete:
+            if self._reading_oracles is not None:
+                await asyncio.shield(self._reading_oracles)
+        return checked
 
     def start(self) -> None:
         if self._watcher is None and not self._closed:
@@ -101,6 +112,8 @@ class Session:
         paths, self._shown = self._shown.keys() | self._owed, {}
         for path in paths if self.is_guarded else ():
             self._publish(path)
+        if self._checked is not None:
+            self._warn_of_unsaved(self._checked)
 
     def buffer_changed(self, path: str, *, typing: bool, owed: bool) -> None:
         answered = self._check_edit(path)
@@ -127,14 +140,23 @@ class Session:
 
     async def _refresh(self) -> Checked:
         async with self._busy:
-            buffers, started = self._buffers(), time.monotonic()
-            checked = await asyncio.to_thread(self._checker.check_all, buffers)
+            buffers, started = self.buffers(), time.monotonic()
+            checked = await asyncio.to_thread(self._checker.check_all, buffers, quickly=True)
             self._pace.record(time.monotonic() - started, changed=checked is not self._checked)
             self._checked = checked
             await self._show_all(checked, buffers)
             self._has_reported = True
+            if not checked.is_complete and self._reading_oracles is None:
+                self._reading_oracles = self._editor.in_background(self._read_oracles(checked))
             self._on_check()
             return checked
+
+    async def _read_oracles(self, checked: Checked) -> None:
+        try:
+            await asyncio.to_thread(self._checker.read_oracles, checked.loaded.project)
+        finally:
+            self._reading_oracles = None
+        self._pace.hurry()
 
     async def _show_all(self, checked: Checked, buffers: dict[str, Buffer]) -> None:
         by_path: defaultdict[str, list[Finding]] = defaultdict(list)
@@ -148,12 +170,24 @@ class Session:
             if shown == self._shown.get(path) and path not in self._owed:
                 continue
             document = self._editor.documents.get(self.uri(path))
-            if (document and document.buffer) == buffers.get(path):
+            if (document and document.buffer) != buffers.get(path):  # The user typed meanwhile.
+                if self._check_edit(path):
+                    self._publish(path)
+            # Until the leaks are known, it is too early to call a file clean.
+            elif checked.is_complete or shown.findings or path in self._shown:
                 self._keep(project, path, shown.findings)
                 self._publish(path)
-            elif self._check_edit(path):  # The user typed during the check.
-                self._publish(path)
             await asyncio.sleep(0)  # A branch switch may change thousands of files.
+        self._warn_of_unsaved(checked)
+
+    def _warn_of_unsaved(self, checked: Checked) -> None:
+        warnings = [] if self._closed else unsaved_warnings(checked)
+        if warnings != self._unsaved_warnings:
+            project = checked.loaded.project
+            lock, self._unsaved_warnings = project.settings.paths.lock, warnings
+            ruler = self._editor.ruler(project.snapshot.text(lock))
+            diagnostics = to_diagnostics(map(Remark, warnings), ruler, self.root)
+            self._board.show(self.uri(lock), (self, "unsaved"), diagnostics)
 
     def _check_edit(self, path: str) -> bool:
         if not self.is_guarded:
@@ -175,6 +209,3 @@ class Session:
         ruler = self._editor.ruler(decode(content or b""))
         diagnostics = to_diagnostics(map(Remark, findings), ruler, self.root)
         self._board.show(self.uri(path), self, diagnostics)
-
-    def _buffers(self) -> dict[str, Buffer]:
-        return self._editor.documents.buffers_below(self.root)

@@ -12,6 +12,7 @@ from lsprotocol import types
 from evallock.editing.discovery import root_around, roots_in
 from evallock.editing.drift import drifted_inputs
 from evallock.project import Project, find_root
+from evallock.project.findings import Finding
 from evallock_server.diagnostics import Board
 from evallock_server.documents import path_of
 from evallock_server.editor import Editor
@@ -93,6 +94,8 @@ class Workspace:
         self._search_wanted.set()
 
     async def keep_searching(self) -> None:
+        for folder in self.folders:  # A large tree takes a while to search.
+            self.session_for(folder)
         while True:
             self._search_wanted.clear()
             started, known = time.monotonic(), set(self._sessions)
@@ -135,10 +138,18 @@ def _roots(folders: Iterable[Path], files: Iterable[Path]) -> set[Path]:
 
 
 def _status(session: Session) -> dict[str, object]:
-    findings = session.findings()
+    """Unsaved edits cannot make a project count as locked, so the disk's findings count too."""
+    shown = session.findings()
+    drifted, errors = _counts([*shown, *session.findings_only_on_disk()])
     return {
         "uri": session.root.as_uri(),
-        "checked": session.is_guarded,
-        "drifted": len(drifted_inputs(findings)),
-        "errors": sum(found.severity == "error" and found.code != "drift" for found in findings),
+        "checked": session.is_checked,
+        "drifted": drifted,
+        "errors": errors,
+        "unsaved": drifted + errors - sum(_counts(shown)),
     }
+
+
+def _counts(findings: list[Finding]) -> tuple[int, int]:
+    errors = sum(found.severity == "error" and found.code != "drift" for found in findings)
+    return len(drifted_inputs(findings)), errors

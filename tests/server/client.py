@@ -17,16 +17,23 @@ PATIENCE = 120
 def capabilities_of(kind):
     if kind == "minimal":
         return types.ClientCapabilities()
+    if kind == "literals":
+        literals = {"codeActionLiteralSupport": {"codeActionKind": {"valueSet": ["quickfix"]}}}
+        offered = {"textDocument": {"codeAction": literals}}
+        return default_converter().structure(offered, types.ClientCapabilities)
     return client_capabilities({"vscode": "visual-studio-code", "neovim": "neovim"}[kind])
 
 
 @cache
 def _converter():
     converter = default_converter()
+
     # The default takes any action that carries a command for a bare command.
-    converter.register_structure_hook(
-        types.Command | types.CodeAction, lambda x, _: converter.structure(x, types.CodeAction)
-    )
+    def structure(value, _):
+        is_bare = isinstance(value.get("command"), str)
+        return converter.structure(value, types.Command if is_bare else types.CodeAction)
+
+    converter.register_structure_hook(types.Command | types.CodeAction, structure)
     return converter
 
 
@@ -57,6 +64,8 @@ class Ide:
         self.registrations = []
         # Maps a question to the title chosen, or to a future of it.
         self.answer = lambda question: None
+        # What a save that the server asks for does to the text. None makes the save fail.
+        self.on_save = lambda text: text
         self._versions = itertools.count(1)
 
     @classmethod
@@ -65,6 +74,7 @@ class Ide:
         ide = cls(client, folder)
         client.feature(types.WINDOW_SHOW_MESSAGE_REQUEST)(ide._handler(cls._on_question))
         client.feature(types.WORKSPACE_APPLY_EDIT)(ide._handler(cls._on_edit))
+        client.feature("evallock/save")(ide._handler(cls._on_save))
         client.feature(types.CLIENT_REGISTER_CAPABILITY)(lambda x: ide.registrations.append(x))
         client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda x: ide._on_diagnostics(x))
         client.feature("evallock/status")(lambda x: ide.statuses.append(x.projects))
@@ -140,6 +150,8 @@ class Ide:
 
     async def act(self, name, title, line=1):
         action = (await self.actions(name, line))[title]
+        if isinstance(action, types.Command):
+            return await self.execute(action)
         if action.edit:
             self._apply(action.edit)
         return await self.execute(action.command)
@@ -203,6 +215,14 @@ class Ide:
     async def _on_edit(self, params):
         self._apply(params.edit)
         return types.ApplyWorkspaceEditResult(applied=True)
+
+    async def _on_save(self, params):
+        saved = {uri: self.on_save(self.texts[uri]) for uri in params.uris}
+        for uri, text in saved.items():
+            if text is not None:
+                self._change(uri, text)
+                self.save(unquote(uri).removeprefix(f"file://{self.folder.path}/"))
+        return {"failed": [uri for uri, text in saved.items() if text is None]}
 
     async def _on_question(self, params):
         self.questions.append(params)

@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 
 from evallock.checks import check_project
 from evallock.editing import watching
+from evallock.editing.buffers import Buffer
 from evallock.editing.checking import Checker
 from evallock.editing.completion import suggestions
 from evallock.editing.cursor import cursor_after
 from evallock.editing.discovery import roots_in
-from evallock.editing.live import Buffer, LiveProject
+from evallock.editing.live import LiveProject
 from evallock.project.json_schema import schema_files
 from tests.support import CASE, CHECKOUT, FILES
 

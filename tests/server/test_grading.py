@@ -188,7 +188,7 @@ async def test_a_fault_of_the_machine_is_an_error_and_no_verdict(start, repo):
     assert ide.diagnostics("fix.diff") is None
 
 
-@pytest.mark.parametrize("how", ["progress", "request"])
+@pytest.mark.parametrize("how", ["progress", "request", "action"])
 async def test_typing_goes_on_while_grading_and_cancelling_kills_the_test(start, patient, how):
     ide = await start(patient)
     lens = (await ide.lenses("fix.diff"))[LENS]
@@ -198,12 +198,15 @@ async def test_typing_goes_on_while_grading_and_cancelling_kills_the_test(start,
     await ide.sees(SYSTEM, ("drift", 1))
     if how == "progress":
         await ide.cancel_progress()
+    elif how == "action":
+        await ide.act(SYSTEM, "Cancel: Grading fix.diff")
     else:
         ide.client.cancel_request(types.CancelParams("grading"))
     with pytest.raises(JsonRpcException) as raised:
         await grading
     assert raised.value.code == types.LSPErrorCodes.RequestCancelled
     await until(all_gone(processes))
+    await until(lambda: "Grading fix.diff was cancelled." in ide.messages)
     [reports] = ide.client.progress_reports.values()
     assert [report.kind for report in reports] == ["begin", "end"]
     assert ide.diagnostics("fix.diff") is None

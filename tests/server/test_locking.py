@@ -37,28 +37,6 @@ async def test_relock_one_input_and_then_everything(start, repo):
     assert not any(ide.client.diagnostics.values())
 
 
-async def test_relock_takes_the_text_on_the_screen_and_says_to_save_it(ide, repo):
-    for name, old in ((SYSTEM, "brief"), (TEMPLATE, "Fix")):
-        ide.open(name)
-        ide.type(name, old, "other")
-    result = await ide.act(SYSTEM, f"Re-lock {SYSTEM}", 2)
-    assert result["unsaved"] == [ide.uri(SYSTEM)]
-    assert f"Save {SYSTEM}" in ide.messages[-1]
-    await ide.sees(SYSTEM)
-    await ide.sees(TEMPLATE, ("drift", 1))
-    assert repo.read(SYSTEM) == FILES[SYSTEM]
-    ide.save(SYSTEM)
-    assert repo.findings() == []
-
-
-async def test_discarding_a_relocked_buffer_is_drift(ide):
-    ide.open(SYSTEM)
-    ide.type(SYSTEM, "brief", "terse")
-    await ide.run("relock")
-    ide.close(SYSTEM)
-    await ide.sees(SYSTEM, ("drift", 2))
-
-
 async def test_an_open_lock_that_the_editor_does_not_reload_is_ignored(ide, repo):
     ide.open(LOCK)
     repo.edit(SYSTEM, "brief", "terse")
@@ -82,7 +60,7 @@ async def test_a_broken_case_is_not_locked(ide, repo):
     assert repo.git("status", "--short") == ""
 
 
-@pytest.mark.parametrize("kind", ["vscode", "minimal"])
+@pytest.mark.parametrize("kind", ["vscode", "literals"])
 async def test_restore_undoes_one_hunk_of_any_shape(start, repo, kind):
     ide, locked = await start(repo, kind), FILES[SYSTEM]
     for edited, line in [

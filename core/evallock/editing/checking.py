@@ -1,13 +1,14 @@
 """The findings of a project that stays open: those of `evallock check`, and stored evidence."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from evallock.checks import check_file, check_project
 from evallock.checks.machine import check_machine
+from evallock.editing.buffers import Buffer
 from evallock.editing.discovery import is_guarded
-from evallock.editing.live import Buffer, LiveProject, Loaded
+from evallock.editing.live import LiveProject, Loaded
 from evallock.editing.measurements import Measurements
 from evallock.leaks import LeakIndex
 from evallock.lock.changes import locked_hashes, prompt_keys
@@ -21,11 +22,23 @@ class Checked(NamedTuple):
     loaded: Loaded
     guarded: bool
     findings: list[Finding]
+    # The errors of the files as they are saved, apart from leaks.
+    on_disk: Sequence[Finding] = ()
+    # None until the oracles have been read. The findings then lack the leaks.
     leak_index: LeakIndex | None = None
+
+    @property
+    def is_complete(self) -> bool:
+        return self.leak_index is not None or not self.guarded
+
+    def only_on_disk(self, shown: Iterable[Finding] | None = None) -> list[Finding]:
+        """What `evallock check` would report, and unsaved edits hide."""
+        seen = set(map(_subject, self.findings if shown is None else shown))
+        return [found for found in self.on_disk if _subject(found) not in seen]
 
 
 class Checker:
-    """One thread at a time may call `check_all`, while another calls `check_edit`."""
+    """One thread at a time may call `check_all`, while others call the rest."""
 
     def __init__(self, root: Path) -> None:
         self.history = History(root)
@@ -33,11 +46,16 @@ class Checker:
         self._last: Checked | None = None
         self._measurements = Measurements()
         self._machine: list[Finding] = []
+        self._leak_index: LeakIndex | None = None
 
-    def check_all(self, buffers: Mapping[str, Buffer]) -> Checked:
-        """The very object that was returned last, if nothing has changed."""
+    def check_all(self, buffers: Mapping[str, Buffer], *, quickly: bool = False) -> Checked:
+        """The very object that was returned last, if nothing has changed.
+
+        With `quickly`, leaks are left out until `read_oracles` has been called.
+        """
         last, loaded = self._last, self._live.load(buffers)
-        if last and loaded is last.loaded:
+        finds_leaks = self._leak_index is not None or not quickly
+        if last and loaded is last.loaded and (last.is_complete or not finds_leaks):
             return last
         if last and loaded.saved is not last.loaded.saved:
             self.history.forget_misses()
@@ -48,15 +66,16 @@ class Checker:
         if last is None or _lock_digest(last.loaded.project) != _lock_digest(project):
             self._machine = list(check_machine(project))
         self._remember_locked_texts(project)
-        leak_index = LeakIndex(project, last and last.leak_index)
-        findings = [*check_project(project, self.history, leaks=leak_index), *self._machine]
+        index = LeakIndex(project, self._leak_index) if finds_leaks else None
+        findings = [*self._check(project, index), *self._machine]
         self._measurements.update(project)
         findings += list(self._measurements.beside(project, findings))
-        # Checking one file builds the indexes that the next keystroke would have to wait for.
-        check_file(project, project.settings.paths.template, self.history, leaks=leak_index)
-        check_file(project, project.settings.paths.system, self.history, leaks=leak_index)
-        self._last = Checked(loaded, True, findings, leak_index)
+        self._last = Checked(loaded, True, findings, self._on_disk(loaded, findings), index)
         return self._last
+
+    def read_oracles(self, project: Project) -> None:
+        """Most of the time of a first check goes to this."""
+        self._check(project, LeakIndex(project))
 
     def check_edit(self, project: Project, path: str) -> list[Finding] | None:
         """The findings in one file, or None if only `check_all` can tell."""
@@ -65,6 +84,22 @@ class Checker:
         leak_index = self._last and self._last.leak_index
         findings = check_file(project, path, self.history, leaks=leak_index or False)
         return [*findings, *self._measurements.beside(project, findings)]
+
+    def _check(self, project: Project, index: LeakIndex | None) -> list[Finding]:
+        findings = check_project(project, self.history, leaks=index or False)
+        if index is not None:
+            # Checking one file builds what the next keystroke would have to wait for.
+            check_file(project, project.settings.paths.template, self.history, leaks=index)
+            check_file(project, project.settings.paths.system, self.history, leaks=index)
+            self._leak_index = index
+        return findings
+
+    def _on_disk(self, loaded: Loaded, findings: list[Finding]) -> Sequence[Finding]:
+        if self._last and self._last.guarded and self._last.loaded.saved is loaded.saved:
+            return self._last.on_disk
+        if loaded.unsaved:
+            findings = check_project(self._live.as_saved(loaded), self.history, leaks=False)
+        return [x for x in findings if x.severity == "error" and x.code != "oracle-leak"]
 
     def _remember_locked_texts(self, project: Project) -> None:
         """Git may never get them, and the next save overwrites them."""
@@ -82,3 +117,7 @@ class Checker:
 
 def _lock_digest(project: Project) -> str | None:
     return project.snapshot.digest(project.settings.paths.lock)
+
+
+def _subject(found: Finding) -> tuple[str, str]:
+    return found.code, found.input or found.path

@@ -1,18 +1,13 @@
-"""Where a drifted file came from, and what a re-lock from an editor accepts."""
+"""Where a drifted file came from, and what can be done about it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from evallock.editing.checking import Checked
 from evallock.errors import EvallockError, UsageError
 from evallock.lock.changes import locked_hashes, prompt_keys
 from evallock.lock.history import History
-from evallock.lock.writing import Relocked, relock
 from evallock.project import Project
 from evallock.project.findings import Finding
-from evallock.project.paths import folder_of
-from evallock.project.root import SETTINGS_FILE
-from evallock.runs.folder import stored_evidence
 from evallock.text import decode
 
 if TYPE_CHECKING:
@@ -45,19 +40,3 @@ def shapes_prompt(project: Project, name: str) -> bool:
     """Whether a replay can measure the drift of this input."""
     is_text = name in prompt_keys(project.settings) or name in project.tasks
     return is_text or (name.startswith("decode.") and name not in project.inputs)
-
-
-def relock_as_shown(checked: Checked, only: Collection[str] | None) -> tuple[Relocked, list[str]]:
-    """Lock the buffers, and name the files whose locked text the disk has yet to get."""
-    project = checked.loaded.project
-    if unknown := set(only or ()) - drifted_inputs(checked.findings) - project.inputs:
-        raise UsageError(f"{min(unknown)} is no input that has drifted.")
-    relocked = relock(project.snapshot, only, stored_evidence)
-
-    def was_accepted(path: str) -> bool:
-        if path == SETTINGS_FILE:
-            return only is None or bool(relocked.settings)
-        is_asked = only is None or path in only or folder_of(path) in only
-        return is_asked and path in project.inputs
-
-    return relocked, sorted(filter(was_accepted, checked.loaded.unsaved))

@@ -3,21 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
+from evallock.editing.buffers import Buffer
 from evallock.editing.watching import WatchedTree
 from evallock.project import Overlay, Project, Snapshot, load_project
 from evallock.project.cases import CaseFile, read_case_file
 from evallock.project.globs import glob_pattern
 from evallock.project.recording import Reads, Recording
 from evallock.project.root import MANIFEST_FILE, SETTINGS_FILE
-from evallock.text import normalize
-
-
-class Buffer(NamedTuple):
-    content: bytes
-    # Whether the file existed when the buffer was last opened, edited or saved.
-    had_file: bool
 
 
 @dataclass(frozen=True)
@@ -54,6 +47,16 @@ class LiveProject:
         self._last = Loaded(project, saved, unsaved)
         return self.load(buffers) if project.settings.paths.lock in unsaved else self._last
 
+    def as_saved(self, loaded: Loaded) -> Project:
+        """The same project without the buffers."""
+
+        def read_case(snapshot: Snapshot, path: str) -> CaseFile:
+            known = self._cases.get(path)
+            holds = known is not None and known[1].hold_in(snapshot)
+            return known[0] if known and holds else read_case_file(snapshot, path)
+
+        return load_project(loaded.saved, read_case)
+
     def _read_case(self, snapshot: Snapshot, path: str) -> CaseFile:
         known = self._cases.get(path)
         if known is None or not known[1].hold_in(snapshot):
@@ -67,20 +70,8 @@ def _unsaved(saved: Snapshot, buffers: Mapping[str, Buffer], lock: str | None) -
     return {
         path: buffer.content
         for path, buffer in buffers.items()
-        if path != lock and _has_edits(buffer, saved.peek(path))
+        if path != lock and buffer.has_edits(saved.peek(path))
     }
-
-
-def _has_edits(buffer: Buffer, saved: bytes | None) -> bool:
-    """Whether a buffer is more than an editor's reading of the saved file."""
-    if saved is None:
-        return not buffer.had_file  # Editors keep the buffer of a deleted file open.
-    shown = normalize(buffer.content)
-    if shown == saved or (saved, shown) == (b"", b"\n"):
-        return False
-    # Where the file is not UTF-8, the buffer does not tell what a save would write.
-    is_utf8 = saved.decode(errors="replace").encode() == saved
-    return is_utf8 and shown.replace(b"\r", b"\n") != saved.replace(b"\r", b"\n")
 
 
 def _changes_project(last: Loaded, unsaved: dict[str, bytes]) -> bool:

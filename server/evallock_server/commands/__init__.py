@@ -7,11 +7,12 @@ import msgspec
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from evallock.editing.wording import error_for_editor
 from evallock.errors import Cancelled, EvallockError, UsageError
-from evallock.text import printable
 from evallock_server.commands import arguments, auditing, experiments, grading, locking, preview
 from evallock_server.commands.arguments import PREFIX, A, read_arguments
 from evallock_server.commands.request import Request
+from evallock_server.jobs import cancel_jobs
 from evallock_server.server import Server
 
 
@@ -25,6 +26,14 @@ def register_commands(server: Server) -> None:
     _register(server, "audit", arguments.OnCase, auditing.audit)
     _register(server, "replay", arguments.Experiment, experiments.replay)
     _register(server, "blame", arguments.Experiment, experiments.blame)
+    _register(server, "cancel", arguments.Cancel, _cancel)
+
+
+async def _cancel(request: Request, wanted: arguments.Cancel) -> dict[str, int]:
+    count = cancel_jobs(wanted.job)
+    if not count:
+        request.tell("No job is running.")
+    return {"cancelled": count}
 
 
 def _register(
@@ -37,7 +46,7 @@ def _register(
         except Cancelled:
             raise JsonRpcException("Cancelled.", types.LSPErrorCodes.RequestCancelled) from None
         except (EvallockError, OSError) as error:
-            message = _headline(error)
+            message = error_for_editor(error)
             # Some editors only log a failed request.
             server.editor.tell(message, types.MessageType.Error)
             misused = isinstance(error, UsageError)
@@ -45,9 +54,3 @@ def _register(
             raise JsonRpcException(message, code) from None
 
     server.command(PREFIX + name)(execute)
-
-
-def _headline(error: Exception) -> str:
-    """What follows the first line is a compiler's or a test's output, and may quote an oracle."""
-    first, _, rest = str(error).partition("\n")
-    return printable(first + (" The command line shows more." if rest.strip() else ""))

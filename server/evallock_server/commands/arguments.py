@@ -50,6 +50,11 @@ class Grade(OnFile, frozen=True):
     project: Uri | None = None
 
 
+class Cancel(Arguments, frozen=True):
+    # The title of the job's progress. None for every job.
+    job: str | None = None
+
+
 A = TypeVar("A", bound=Arguments)
 
 

@@ -6,14 +6,17 @@ from lsprotocol import types
 from msgspec import Struct
 
 from evallock.editing.drift import locked_text
+from evallock.editing.relocking import left_to_save, relock_as_saved, relock_as_shown, unsaved_among
 from evallock.errors import EvallockError, UsageError
 from evallock.project.findings import Finding, Span
 from evallock.reports.findings import finding_json
-from evallock.text import encode, normalize, plural
+from evallock.text import encode, normalize, plural, some_of
 from evallock_server.commands.arguments import OnFile, OnProject, Relock, Restore
 from evallock_server.commands.request import Request
 from evallock_server.documents import path_of
+from evallock_server.editor import Editor
 from evallock_server.server import Server
+from evallock_server.session import Session
 from evallock_server.workspace import Place
 
 
@@ -26,20 +29,35 @@ class Relocking(Struct):
 
 async def check(request: Request, arguments: OnProject) -> object:
     session = await request.session(arguments.uri)
-    return {"findings": [finding_json(found) for found in (await session.refresh()).findings]}
+    return {"findings": [finding_json(found) for found in (await session.check()).findings]}
 
 
 async def relock(request: Request, arguments: Relock) -> Relocking:
-    """Locks what the user sees, which for an unsaved file is its buffer."""
     session, only = await request.session(arguments.uri), arguments.inputs
-    relocked, unsaved = await session.relock(only)
-    accepted = ", ".join(only) if only else plural(relocked.file_count, "file")
-    words = [f"Locked {accepted}." if relocked.written else "The lock is up to date."]
+    editor = request.server.editor
+    async with session.locking:
+        checked = await session.refresh()
+        if editor.abilities.saves:
+            await _save(editor, session, unsaved_among(checked, only))
+            relocked = await asyncio.to_thread(relock_as_saved, checked, only)
+        else:
+            relocked = await asyncio.to_thread(relock_as_shown, checked, only, session.buffers())
+        unsaved = left_to_save(await session.refresh())
     if unsaved:
-        words.append(f"Save {', '.join(unsaved)}: the lock has the text as it is in the editor.")
-    request.tell(" ".join(words + relocked.notes), warning=bool(unsaved))
-    uris = [request.server.editor.documents.spelling(session.uri(path)) for path in unsaved]
+        done = f"Save {some_of(unsaved)} to finish. Until then, the lock does not match the disk."
+    elif relocked.written:
+        done = f"Locked {', '.join(only) if only else plural(relocked.file_count, 'file')}."
+    else:
+        done = "The lock is up to date."
+    request.tell(" ".join([done, *relocked.notes]), warning=bool(unsaved))
+    uris = [editor.documents.spelling(session.uri(path)) for path in unsaved]
     return Relocking(session.uri(relocked.path), relocked.written, uris)
+
+
+async def _save(editor: Editor, session: Session, paths: list[str]) -> None:
+    failed = await editor.save([session.uri(path) for path in paths]) if paths else []
+    if names := [path for path in paths if session.uri(path) in failed]:
+        raise EvallockError(f"Nothing was locked, because {some_of(names)} could not be saved.")
 
 
 async def restore(request: Request, arguments: Restore) -> None:

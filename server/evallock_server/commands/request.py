@@ -26,8 +26,10 @@ class Request:
         kind = types.MessageType.Warning if warning else types.MessageType.Info
         self.server.editor.tell(message, kind)
 
-    async def run(self, title: str, work: Callable[[BackgroundJob], T]) -> T:
-        return await run_job(self.server.editor, self.progress_token, title, work)
+    async def run(
+        self, title: str, work: Callable[[BackgroundJob], T], if_cancelled: str = ""
+    ) -> T:
+        return await run_job(self.server.editor, self.progress_token, title, work, if_cancelled)
 
     async def pick(self, noun: str, choices: Mapping[str, T]) -> T:
         """The only choice, or the one that the user makes."""

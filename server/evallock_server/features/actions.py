@@ -7,11 +7,20 @@ from lsprotocol import types
 from evallock.editing.drift import CLEARED_BY_LOCKING, drifted_inputs, shapes_prompt
 from evallock.errors import EvallockError
 from evallock.project.findings import Finding
-from evallock_server.commands.arguments import Experiment, Grade, OnFile, Relock, Restore, command
+from evallock_server.commands.arguments import (
+    Cancel,
+    Experiment,
+    Grade,
+    OnFile,
+    Relock,
+    Restore,
+    command,
+)
 from evallock_server.commands.locking import restoration
 from evallock_server.diagnostics import touches
 from evallock_server.documents import path_of
 from evallock_server.features.offers import offers_for
+from evallock_server.jobs import running_titles
 from evallock_server.replies import is_gradable, labelled, reply_text, sessions_for, targets
 from evallock_server.server import Server
 from evallock_server.workspace import Place
@@ -22,9 +31,11 @@ _MOST_CHOICES = 10
 _GRADE = "Grade this patch against the hidden oracle"
 
 
-async def code_actions(server: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
+async def code_actions(
+    server: Server, params: types.CodeActionParams
+) -> list[types.CodeAction] | list[types.Command]:
     uri = params.text_document.uri
-    actions = [_action(offer) for offer in await _grading(server, uri)]
+    actions = [_action(offer) for offer in (*_cancelling(), *await _grading(server, uri))]
     for place in await server.projects.places(uri):
         findings = place.session.findings_in(place.path)
         here = [found for found in findings if touches(found, params.range)]
@@ -33,11 +44,20 @@ async def code_actions(server: Server, params: types.CodeActionParams) -> list[t
         actions += map(_action, _measuring(place, here))
         actions += (_action(offer, _SOURCE) for offer in offers_for(place))
     wanted = params.context.only
-    return [action for action in actions if not wanted or action.kind in wanted]
+    actions = [action for action in actions if not wanted or action.kind in wanted]
+    if server.editor.abilities.takes_action_literals:
+        return actions
+    return [action.command for action in actions if action.command and not action.edit]
 
 
 def _action(offer: types.Command, kind: types.CodeActionKind = _FIX) -> types.CodeAction:
     return types.CodeAction(title=offer.title, kind=kind, command=offer)
+
+
+def _cancelling() -> Iterator[types.Command]:
+    """Most editors show a job's progress, and offer no way to stop it."""
+    for title in running_titles():
+        yield command(f"Cancel: {title}", "cancel", Cancel(title))
 
 
 async def _grading(server: Server, uri: str) -> list[types.Command]:

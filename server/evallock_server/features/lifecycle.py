@@ -20,6 +20,8 @@ _MARKER_NAMES = {Path(path).name for path in (*ROOT_MARKERS, MANIFEST_FILE)}
 
 def initialize(server: Server, params: types.InitializeParams) -> None:
     server.editor.abilities = Abilities.of(params)
+    if not server.editor.abilities.takes_action_literals:  # The protocol then allows no options.
+        del server.protocol.fm.feature_options[types.TEXT_DOCUMENT_CODE_ACTION]
     uris = [folder.uri for folder in params.workspace_folders or ()]
     server.projects.folders = _paths(uris or filter(None, [server.workspace.root_uri]))
     if sys.platform != "win32":  # There a process is ended without notice.
@@ -42,7 +44,7 @@ def initialized(server: Server, params: types.InitializedParams) -> None:
 
 def did_open(server: Server, params: types.DidOpenTextDocumentParams) -> None:
     item = params.text_document
-    path = server.editor.documents.put(item.uri, item.language_id, item.version, item.text).path
+    path = server.editor.documents.open(item.uri, item.language_id, item.version, item.text).path
     if path is not None:
         server.projects.session_for(path.parent)
     server.projects.buffer_changed(path)
@@ -51,14 +53,13 @@ def did_open(server: Server, params: types.DidOpenTextDocumentParams) -> None:
 def did_change(server: Server, params: types.DidChangeTextDocumentParams) -> None:
     uri, documents = params.text_document.uri, server.editor.documents
     if params.content_changes and (old := documents.get(uri)):
-        text = params.content_changes[-1].text
-        documents.put(uri, old.language, params.text_document.version, text)
+        documents.edit(old, params.text_document.version, params.content_changes[-1].text)
         server.projects.buffer_changed(old.path, typing=True)
 
 
 def did_save(server: Server, params: types.DidSaveTextDocumentParams) -> None:
     if old := server.editor.documents.get(params.text_document.uri):
-        server.editor.documents.put(old.uri, old.language, old.version, old.text)
+        server.editor.documents.save(old)
     _disk_changed(server, _paths([params.text_document.uri]))
 
 

@@ -1,0 +1,32 @@
+"""The core words its messages for a terminal. An editor has no flags, and must quote no oracle."""
+
+import re
+
+from evallock.errors import UsageError
+from evallock.project import BrokenProject
+from evallock.text import printable
+
+_FLAG = r"(?<= )--[a-z][a-z-]*"
+_ALTERNATIVE_WITH_FLAG = re.compile(rf", or [^.,`]*{_FLAG}[^.,]*")
+_CODE_OR_CLAUSE_WITH_FLAG = re.compile(rf"`[^`]*`|({_FLAG}.*?)(?=[.,](?:\s|$)|$)")
+_PLAIN_FIRST_WORD = re.compile(r"(?!evallock)[a-z]+(?= )")
+_LEAD_IN = re.compile(r"(?:,? such as|,? for example)?:$")
+
+
+def for_editor(message: str) -> str:
+    """Advice to use a flag goes if there is other advice, and else says where the flag is."""
+    message = _ALTERNATIVE_WITH_FLAG.sub("", message)
+    message = _CODE_OR_CLAUSE_WITH_FLAG.sub(
+        lambda found: f"{found[0]} (on the command line)" if found[1] else found[0], message
+    )
+    is_sentence = _PLAIN_FIRST_WORD.match(message)
+    return printable(message[0].upper() + message[1:] if is_sentence else message)
+
+
+def error_for_editor(error: Exception) -> str:
+    first, _, rest = str(error).partition("\n")
+    # In other errors, the lines that follow may be a compiler's or a test's output.
+    if not rest.strip() or isinstance(error, BrokenProject | UsageError):
+        return for_editor(str(error))
+    first = for_editor(_LEAD_IN.sub(".", first))
+    return f"{first} For details, run the same job on the command line."

@@ -1,0 +1,37 @@
+import pytest
+
+from evallock.editing.wording import error_for_editor
+from evallock.errors import EvallockError, UsageError
+
+
+@pytest.mark.parametrize(
+    ("error", "shown"),
+    [
+        (
+            EvallockError("another evallock is on a-1. Wait for it, or choose another --id."),
+            "Another evallock is on a-1. Wait for it.",
+        ),
+        (
+            EvallockError("this machine is too busy. Lower --jobs, or try later."),
+            "This machine is too busy. Lower --jobs (on the command line), or try later.",
+        ),
+        (
+            EvallockError("git lacks it. Fetch more history, or name a commit with --against."),
+            "Git lacks it. Fetch more history.",
+        ),
+        (
+            EvallockError("src/a.cpp is gone. Take one with `git checkout --ours`."),
+            "src/a.cpp is gone. Take one with `git checkout --ours`.",
+        ),
+        (
+            UsageError("add a table, such as:\n[model]\nname = 'x'"),
+            "Add a table, such as:\n[model]\nname = 'x'",
+        ),
+        (
+            EvallockError("the oracle does not build:\nhidden.cpp:3: secret"),
+            "The oracle does not build. For details, run the same job on the command line.",
+        ),
+    ],
+)
+def test_errors_are_worded_for_an_editor(error, shown):
+    assert error_for_editor(error) == shown
