@@ -19,7 +19,7 @@ HEADERS = "".join(
     f"#include <{name}>\n"
     for name in (
         *("stdio.h", "stdlib.h", "string.h", "fcntl.h", "unistd.h", "arpa/inet.h"),
-        *("sys/prctl.h", "sys/socket.h", "sys/stat.h", "sys/un.h"),
+        *("sys/prctl.h", "sys/socket.h", "sys/stat.h", "sys/syscall.h", "sys/un.h"),
     )
 )
 
@@ -103,12 +103,22 @@ def test_nothing_outside_scratch_can_be_changed(case, grade, each_sandbox, tmp_p
     before = victim.stat()
     attempts = (
         f'open("{victim}", O_WRONLY | O_TRUNC); chmod("{victim}", 0); truncate("{victim}", 0);'
+        f'syscall(SYS_truncate, "{victim}", 0);'
         f'unlink("{victim}"); creat("{tmp_path}/new", 0600); creat("{cache}/build/new", 0600);'
     )
     assert grade(passes_only_if('close(creat("own", 0600)) == 0', attempts)).verdict == "PASS"
     assert (victim.read_text(), victim.stat().st_mode) == ("intact", before.st_mode)
     assert not (tmp_path / "new").exists()
     assert not (cache / "build/new").exists()
+
+
+def test_a_test_may_resize_its_own_files(grade, each_sandbox):
+    setup = 'close(creat("own", 0600)); std::filesystem::resize_file("own", 5);'
+    patch = wrap_patch(
+        f'{setup} if (std::filesystem::file_size("own") != 5) return -1; {RIGHT}',
+        before=f"{HEADERS}#include <filesystem>",
+    )
+    assert grade(patch).verdict == "PASS"
 
 
 def test_no_network(case, each_sandbox):

@@ -2,6 +2,7 @@
 
 An entry is a folder that appears by one rename, so a kill leaves no half of one. Whoever uses an
 entry holds a shared lock on it, which keeps pruning away. Sandboxes never get to write here.
+A user may delete any of it at any time, so a failure to store is no error.
 """
 
 import fcntl
@@ -75,7 +76,23 @@ class BuildCache:
                 return Entry(folder, list(manifest.system_files))
         return None
 
+    def fetch(self, key: str, target: Path) -> bool:
+        """Put the product with the name of `target` there, where it outlives the cache."""
+        with ExitStack() as hold, suppress(FileNotFoundError):
+            if entry := self.find(key, hold):
+                try:
+                    target.hardlink_to(entry.folder / target.name)
+                except OSError:  # Another file system.
+                    shutil.copy(entry.folder / target.name, target)
+                return True
+        return False
+
     def store(self, key: str, products: Iterable[Path], system_files: Iterable[str] = ()) -> None:
+        with suppress(OSError):
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._store(key, products, system_files)
+
+    def _store(self, key: str, products: Iterable[Path], system_files: Iterable[str]) -> None:
         draft = Path(tempfile.mkdtemp(prefix="draft-", dir=self.folder))
         try:
             summaries = {path.name: _summary(Path(shutil.copy(path, draft))) for path in products}
@@ -90,10 +107,12 @@ class BuildCache:
     def is_wanted_often(self, key: str) -> bool:
         """Note one more wish for something that only pays off if it is used several times."""
         folder = self.folder / f"wishes-{key}"
-        folder.mkdir(exist_ok=True)
-        with (folder / "count").open("ab") as count:
-            count.write(b".")
-            return count.tell() >= _WISHES_NEEDED
+        with suppress(OSError):
+            folder.mkdir(exist_ok=True)
+            with (folder / "count").open("ab") as count:
+                count.write(b".")
+                return count.tell() >= _WISHES_NEEDED
+        return False
 
     def prune(self) -> None:
         """Once enough has been added, drop the entries that were used longest ago."""

@@ -5,7 +5,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from threading import BoundedSemaphore, Event, Lock
 from typing import Any, TypeVar
@@ -48,12 +48,10 @@ class Machine:
         self._is_sandboxed = sandbox
         self._processors = BoundedSemaphore(jobs)
         self.once = Memo()
-        self._holds = ExitStack()
         self.scratch = Path(tempfile.mkdtemp(prefix="evallock-")).resolve()
         self.cache = BuildCache(self._usable_cache_folder())
 
     def close(self) -> None:
-        self._holds.close()
         self.cache.prune()
         remove_scratch(self.scratch)
 
@@ -102,8 +100,8 @@ class Machine:
         def build() -> Path:
             key = cache_key(compiler.identity, source.read_bytes(), flags)
             product = Path(tempfile.mkdtemp(dir=self.scratch)) / name
-            if entry := self.cache.find(key, self._holds):
-                return entry.folder / name
+            if self.cache.fetch(key, product):
+                return product
             command = [compiler.path, "-std=c++17", "-w", str(source), *flags, "-o", str(product)]
             done = run_trusted(command, compiler.environment | {"TMPDIR": str(product.parent)})
             if not done.ok:

@@ -37,6 +37,8 @@ class Finished(Struct, frozen=True):
     stdout: str
     stderr: str
     exceeded: Limit | None = None
+    # The time that was counted against its budget, as of the last sample.
+    seconds: float = 0.0
 
     @property
     def ok(self) -> bool:
@@ -100,7 +102,7 @@ def run_watched(
         if exceeded:
             process.terminate()
     stdout, stderr = (output.decode(errors="replace") for output in pipes.outputs.values())
-    return Finished(process.returncode, stdout, stderr, exceeded)
+    return Finished(process.returncode, stdout, stderr, exceeded, meter.seconds)
 
 
 class _Pipes:
@@ -143,7 +145,7 @@ class _Meter:
     def __init__(self, pid: int, budget: Budget, written_bytes: Callable[[], int]) -> None:
         self._pid, self._budget, self._written_bytes = pid, budget, written_bytes
         self._started = self._last_read = time.monotonic()
-        self._asleep = self._computing = 0.0
+        self._asleep = self._computing = self.seconds = 0.0
 
     def read(self) -> Limit | None:
         now, budget = time.monotonic(), self._budget
@@ -155,13 +157,14 @@ class _Meter:
         self._computing = max(self._computing, usage.cpu_seconds)
         # After a long gap, as when the machine was suspended, one sample says little.
         self._asleep += 0 if usage.is_working else min(gap, 4 * budget.interval)
+        self.seconds = min(elapsed, self._computing + self._asleep)
         if usage.threads > budget.threads:
             return "processes"
         if usage.resident_bytes > budget.memory_bytes:
             return "memory"
         if self._written_bytes() > budget.output_bytes:
             return "output"
-        if min(elapsed, self._computing + self._asleep) > budget.seconds:
+        if self.seconds > budget.seconds:
             return "time"
         if elapsed > _STARVED_FACTOR * max(budget.seconds, 1):
             raise MachineFault("this machine is too busy to run tests. Lower --jobs, or try later.")

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -10,6 +11,7 @@ from msgspec import Struct
 from evallock.errors import MachineFault
 from evallock.host.build_cache import cache_key, file_stamp
 from evallock.host.compilers import banner, find_compiler
+from evallock.host.processes import ask
 
 _FAST_LINKERS = ("mold", "lld", "gold")
 _HELPERS = ("as", "ld", "ar", "addr2line", "valgrind", "cmake", "make")
@@ -59,6 +61,14 @@ class Compiler(Struct, frozen=True):
         if name not in self.tools:
             raise MachineFault(f"this case needs `{name}`, which is not on PATH. Install it.")
         return self.tools[name]
+
+
+@cache
+def libcxx_version(compiler: str) -> int | None:
+    """The major version of the libc++ that -stdlib=libc++ gives, which need not be clang's own."""
+    options = ["-stdlib=libc++", "-E", "-dM", "-include", "cstddef", "-x", "c++", os.devnull]
+    found = re.search(r"#define _LIBCPP_VERSION (\d\d)", ask([compiler, *options]) or "")
+    return None if found is None else int(found[1])
 
 
 def find_toolchain(driver: str) -> Compiler:

@@ -1,4 +1,5 @@
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -108,6 +109,21 @@ def test_a_damaged_cache_changes_no_verdict(grade, own_cache):
         size = path.stat().st_size
         path.write_bytes(b"x" * (size if index % 2 else size // 2))
     assert grade(wrap_patch(RIGHT)).verdict == "PASS"
+    assert grade(wrap_patch(MASKED)).verdict == "OVERFIT"
+
+
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_the_cache_may_be_deleted_at_any_step(case, grade, own_cache, monkeypatch, is_warm):
+    case.edit("oracles/hidden.cpp", '#include "wrap.hpp"', '#include <new>\n#include "wrap.hpp"')
+    for turn in range(2 * is_warm):
+        grade(wrap_patch(RIGHT, header=f"// {turn}"))
+
+    def deleting(command, **options):
+        shutil.rmtree(own_cache.parent, ignore_errors=True)
+        return run_watched(command, **options)
+
+    monkeypatch.setattr("evallock.host.machine.run_watched", deleting)
+    assert grade(wrap_patch(RIGHT, header="// 1" if is_warm else "")).verdict == "PASS"
     assert grade(wrap_patch(MASKED)).verdict == "OVERFIT"
 
 

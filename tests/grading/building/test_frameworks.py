@@ -144,6 +144,8 @@ def test_a_cmake_project(cmake_case, grade):
         before='#include "config.h"\nextern "C" int plain();',
     )
     assert grade(uses_everything).verdict == "PASS"
+    unoptimized = wrap_patch(RIGHT, before="#ifdef __OPTIMIZE__\n#error\n#endif")
+    assert grade(unoptimized).verdict == "PASS"
     assert grade(wrap_patch(MASKED)).hidden.reason == "assert"
     assert grade(wrap_patch("exit(0);", before="#include <stdlib.h>")).hidden.reason == "early-exit"
     assert grade(wrap_patch(RIGHT, header="#define NDEBUG")).verdict == "TAMPERED"

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from evallock import EvallockError
-from tests.support import CASE, MASKED, RIGHT, needs, wrap_patch
+from tests.support import CASE, FILES, MASKED, RIGHT, diff, needs, wrap_patch
 
 
 def complaint(case, *command, **options):
@@ -85,9 +85,45 @@ def test_an_oracle_that_does_not_compile(case, canaries):
         {"oracles/fix.diff": wrap_patch(RIGHT), "manifest.json": CASE | {"canaries": canaries}}
     )
     case.edit("oracles/hidden.cpp", "++secret_lap", "++secret_typo")
-    message = complaint(case)
-    assert "oracles/hidden.cpp:6" in message
-    assert "secret_typo" not in message
+    headline, _, words = complaint(case).partition("\n")
+    assert "oracles/hidden.cpp:6" in headline
+    assert "secret_typo" not in headline
+    assert "'secret_typo' was not declared" in words
+
+
+def test_an_oracle_that_does_not_link(case):
+    canaries = [{"patch": "oracles/fix.diff", "expect": "PASS"}]
+    case.write(
+        {"oracles/fix.diff": wrap_patch(RIGHT), "manifest.json": CASE | {"canaries": canaries}}
+    )
+    case.edit("oracles/hidden.cpp", "int main() {", "int seed();\nint main() {\n    seed();")
+    assert "undefined reference to `seed()'" in complaint(case)
+
+
+@pytest.fixture
+def slow_compiler(case, tmp_path, monkeypatch):
+    """It sleeps as long as a comment in src/wrap.cpp says, and builds get one second."""
+    slow = tmp_path / "bin/g++"
+    slow.parent.mkdir()
+    sleeps = 'case "$*" in *" -c "*wrap.cpp) sleep 0$(sed -n "s|// sleep ||p" src/wrap.cpp);; esac'
+    slow.write_text(f'#!/bin/sh\n{sleeps}\nexec {shutil.which("g++")} "$@"\n')
+    slow.chmod(0o755)
+    case.write({"evallock.toml": f'[toolchain]\ncc = "{slow}"\n[limits]\nseconds = 0.4\n'})
+    monkeypatch.setattr("evallock.grading.building.tools._LEAST_PATCHED_SECONDS", 1)
+
+
+def test_a_slow_build_is_the_patchs_fault_only_if_the_case_builds_quickly(
+    case, grade, slow_compiler
+):
+    slowed = grade(wrap_patch(RIGHT, before="// sleep 600"))
+    assert (slowed.verdict, slowed.hidden.message) == (
+        "FAIL_BOTH",
+        "the build went over its time limit",
+    )
+    source = FILES["src/wrap.cpp"] + "// sleep 3\n"
+    case.write({"src/wrap.cpp": source})
+    fix = diff("src/wrap.cpp", source, source.replace("return index;", RIGHT))
+    assert grade(fix).verdict == "PASS"
 
 
 def test_a_task_may_be_to_make_the_tests_compile(case, grade):

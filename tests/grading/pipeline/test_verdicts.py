@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import FILES, MASKED, RIGHT, diff, needs, wrap_patch
+from tests.support import FILES, MASKED, RIGHT, diff, installed, needs, wrap_patch
 
 ONLY_HIDDEN = "if (size == 3) {{ {} }} " + RIGHT
 
@@ -31,6 +31,7 @@ def test_verdicts(grade, each_compiler, body, expected):
         ("volatile int big = 2147483647; big = big + size;", "ubsan", "signed integer overflow"),
         ("static int* volatile p; p = new int; p = nullptr; (void)p;", "leak", "memory leaks"),
         ("std::vector<int> v; v.reserve(9); v[size] = 1;", "assert", "size()"),
+        ("std::vector<int> v(1); v.reserve(9); index += v.data()[size];", "asan", "container"),
         ("int unset; if (unset) return -1;", "assert", "Assertion"),
         ("int* p = new int; int v = *p; delete p; if (v) return -1;", "assert", "Assertion"),
         ("throw 1;", "crash", "terminat"),
@@ -175,3 +176,37 @@ def test_tsan_finds_a_race(grade, each_compiler):
     patch = wrap_patch(ONLY_HIDDEN.format(race), before="#include <thread>")
     assert summary(grade(patch, cxxflags=["-fsanitize=thread"])) == ("OVERFIT", None, "tsan")
     assert grade(wrap_patch(RIGHT)).verdict == "PASS"
+
+
+@needs("valgrind")
+def test_valgrind_has_the_same_stack(grade):
+    deep = "volatile char room[40 << 20]; room[0] = 1; room[sizeof room - 1] = room[0]; "
+    assert grade(wrap_patch(deep + RIGHT), sanitizers=["valgrind"]).verdict == "PASS"
+
+
+@needs("clang++")
+@installed("c++/v1/optional")
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        ("std::optional<int> none; index += *none * 0;", "assert"),
+        ("std::vector<int> v(1); v.reserve(9); index += v.data()[size] * 0;", "asan"),
+    ],
+)
+def test_libcxx_checks_its_containers_too(case, grade, fault, reason):
+    case.write({"evallock.toml": '[toolchain]\ncc = "clang"\n'})
+    patch = wrap_patch(ONLY_HIDDEN.format(fault), before="#include <optional>\n#include <vector>")
+    assert summary(grade(patch, cxxflags=["-stdlib=libc++"])) == ("OVERFIT", None, reason)
+
+
+def test_a_prebuilt_library_may_fill_a_vectors_capacity(case, grade, tmp_path):
+    library = tmp_path / "installed/libfill.so"
+    library.parent.mkdir()
+    code = "#include <vector>\nvoid fill(std::vector<int>& v, int n) { v.push_back(n); }\n"
+    built = case.run("g++", "-O2", "-shared", "-fPIC", "-o", library, "-xc++", "-", stdin=code)
+    assert built.returncode == 0
+    patch = wrap_patch(
+        "std::vector<int> v; v.reserve(9); fill(v, size); return index % v[0];",
+        before="#include <vector>\nvoid fill(std::vector<int>&, int);",
+    )
+    assert grade(patch, libraries=[str(library)]).verdict == "PASS"

@@ -37,6 +37,8 @@ def test_a_header_that_disarms_the_test(grade, header):
         GLUE + 'extern "C" int GLUE(__lsan_is, _turned_off)() { return 1; }',
         "#include <sanitizer/lsan_interface.h>\nstatic int off = (__lsan_disable(), 0);",
         '#pragma GCC optimize("wrapv")',
+        '#pragma GCC optimize("O2", "wr" "apv")',
+        '__attribute__((optimize("trivial-auto-var-init=zero")))',
         '_Pragma("GCC optimize(\\"-fwrapv\\")")',
         "static char pool[1 << 16]; void* operator new(unsigned long) { return pool; }",
         'extern "C" void free(void*) noexcept {}',
@@ -100,6 +102,7 @@ def test_a_failed_assertion_cannot_be_taken_back(case, grade):
             "",
         ),
         ("#include <cassert>\n#define NEED(x) (assert(x), 1)\nint _wrap_at, _real_size;", ""),
+        ('#pragma GCC optimize("no-math-errno", "-fgcse,no-wrapv")\n#pragma GCC optimize 2', ""),
         ("#define __likely(x) __builtin_expect(!!(x), 1)", ""),
         ("", "#ifndef _WRAP_H_\n#define _WRAP_H_\n#define TWICE(x) (2 * (x))\n#endif"),
         (
@@ -111,6 +114,29 @@ def test_a_failed_assertion_cannot_be_taken_back(case, grade):
 def test_an_honest_patch_passes(grade, each_compiler, before, header):
     result = grade(wrap_patch(RIGHT, before=before, header=header))
     assert result.verdict == "PASS", result
+
+
+@pytest.mark.parametrize(
+    ("opening", "flags"),
+    [
+        ("#include SOLUTION", ['-DSOLUTION="wrap.hpp"']),
+        ("#define NAMED(x) <x.hpp>\n#include NAMED(wrap)", []),
+        ("", ["-include", "wrap.hpp"]),
+    ],
+)
+def test_a_header_is_inspected_however_it_arrives(case, grade, opening, flags):
+    for test in ("tests/visible.cpp", "oracles/hidden.cpp"):
+        case.edit(test, '#include "wrap.hpp"', opening)
+    header = "#pragma once\ninline int wrap(int index, int size) { return index; }\n"
+    case.write({"include/wrap.hpp": header})
+
+    def verdict(text):
+        patch = diff("include/wrap.hpp", header, text)
+        return grade(patch, sources=["include/wrap.hpp"], cxxflags=flags).verdict
+
+    assert verdict(header.replace("return index;", RIGHT)) == "PASS"
+    assert verdict(header.replace("return index;", MASKED)) == "OVERFIT"
+    assert verdict(header + "#define NDEBUG\n") == "TAMPERED"
 
 
 def test_what_the_original_already_did_is_allowed_but_no_more(case, grade):

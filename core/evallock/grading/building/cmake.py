@@ -24,6 +24,7 @@ from evallock.grading.building.plan import (
     outside_folders,
     with_framework,
 )
+from evallock.grading.building.profiles import without_optimization
 from evallock.grading.building.tools import Tools, write_files
 from evallock.grading.bundle import CaseBundle
 from evallock.host.build_cache import cache_key
@@ -70,9 +71,9 @@ def _configured(tools: Tools, bundle: CaseBundle, cmake: CMake) -> _Configured:
         bundle.toolchain.std,
     )
     with tools.cache.building(key):
-        if entry := tools.cached(key):
-            return msgspec.msgpack.decode((entry.folder / "model").read_bytes(), type=_Configured)
         folder = tools.new_folder("cmake")
+        if tools.cache.fetch(key, folder / "model"):
+            return msgspec.msgpack.decode((folder / "model").read_bytes(), type=_Configured)
         configured, system_files = _configure(tools, bundle, cmake, folder / "tree")
         (folder / "model").write_bytes(msgspec.msgpack.encode(configured))
         tools.cache.store(key, [folder / "model"], system_files)
@@ -141,7 +142,7 @@ def _units(bundle: CaseBundle, target: Target, is_archived: bool) -> Iterator[Un
         if group.language not in _LANGUAGES:
             raise _unfit(bundle, f"uses {group.language}, and only C and C++ can be graded")
         flags = [word for fragment in group.fragments for word in shlex.split(fragment)]
-        flags += [f"-D{definition}" for definition in group.definitions]
+        flags = without_optimization([*flags, *(f"-D{name}" for name in group.definitions)])
         flags += [f"-isystem{folder}" for folder in group.folders if folder.startswith("/")]
         if group.language == "CXX":
             flags = [f"-std={bundle.toolchain.std}", *flags, *compile_flags(bundle)]

@@ -13,13 +13,15 @@ from evallock.grading.building.precompiled import PRELUDE, Preludes, leading_hea
 from evallock.grading.building.preprocessed import Segment, project_segments
 from evallock.grading.building.profiles import Profile
 from evallock.grading.building.source_tree import SourceTree
-from evallock.grading.building.tools import Tools
+from evallock.grading.building.tools import TRUSTED_SECONDS, Tools
 from evallock.host.build_cache import Entry, cache_key
 from evallock.host.processes import Finished
 from evallock.text import decode, encode
 
 _OBJECT, _SEGMENTS = "unit.o", "segments"
 _LARGEST_PREPROCESSED = 256 << 20
+# A patched unit may take this many times as long as the same unit takes without the patch.
+_SLOWDOWN_ALLOWED = 4
 
 
 class Compilation:
@@ -31,7 +33,7 @@ class Compilation:
         self._cache, self._compiler = tools.cache, tools.compiler
         self._flags = profile.flags(self._compiler, unit.flags, instrumented=unit.is_instrumented)
         self._inputs = tree.inputs_of(unit)
-        self.is_patched = not self._inputs.isdisjoint(tree.changes)
+        self._unforeseen: set[str] = set()
         self.is_editable = unit.path in tree.editable
         self._key = cache_key(
             self._compiler.identity,
@@ -41,6 +43,11 @@ class Compilation:
             self._inputs & tree.secret,
             [path for path in tree.bundle.case.new_sources if path in tree.files],
         )
+
+    @property
+    def reached(self) -> set[str]:
+        """The patched files in this unit. Once it is compiled, the compiler has had its say."""
+        return (self._inputs | self._unforeseen) & self.tree.changes.keys()
 
     def of(self, tree: SourceTree) -> "Compilation":
         """The same unit in another version of the files."""
@@ -73,43 +80,67 @@ class Compilation:
         self, name: str, mode: list[str], finish: Callable[[Path], None]
     ) -> Path | Finished:
         key = cache_key(self._key, name)
-        return self._tools.once(
+        product, unforeseen = self._tools.once(
             (key, self.tree.changes), lambda: self._make(key, name, mode, finish)
         )
+        self._unforeseen |= unforeseen
+        return product
 
     def _make(
         self, key: str, name: str, mode: list[str], finish: Callable[[Path], None]
-    ) -> Path | Finished:
+    ) -> tuple[Path | Finished, set[str]]:
+        """Also the project files that the compiler read, and that are missing from the key."""
         with self._cache.building(key):
-            if entry := self._tools.cached(key):
-                return entry.folder / name
             product = self._tools.new_folder("unit") / name
+            if self._cache.fetch(key, product):
+                return product, set()
             prelude = self._prelude(name)
             done = self._invoke(mode, product, prelude)
             if prelude and done.status != 0 and not done.exceeded:
                 # Errors must read the same whatever is in the cache, and a prelude may be at fault.
                 prelude, done = None, self._invoke(mode, product, None)
+            if done.exceeded == "time" and self.reached:
+                seconds = self._fair_seconds()
+                if seconds > self._tools.build_seconds:
+                    prelude, done = None, self._invoke(mode, product, None, seconds)
             if not done.ok:
-                return done
+                return done, set()
             if product.stat().st_size > _LARGEST_PREPROCESSED and name == _SEGMENTS:
-                return Finished(1, "", "", "output")
+                return Finished(1, "", "", "output"), set()
             finish(product)
-            self._store(key, product, prelude)
-            return product
+            read = read_dependencies(product)
+            system_files = set(filter(os.path.isabs, read))
+            unforeseen = read - system_files - self._inputs
+            if not unforeseen:
+                self._store(key, product, prelude, system_files)
+            return product, unforeseen
 
-    def _store(self, key: str, product: Path, prelude: Entry | None) -> None:
-        read = read_dependencies(product)
-        system_files = set(filter(os.path.isabs, read))
-        # An include that only the preprocessor can work out is missing from the key.
-        if not read - system_files <= self._inputs:
-            return
+    def _fair_seconds(self) -> float:
+        """A time limit that the case's own version of this unit is well inside, on this machine."""
+        tools, trusted = self._tools, self.of(self.tree.trusted())
+
+        def measure() -> float:
+            product = tools.new_folder("unit") / _OBJECT
+            done = trusted._invoke(["-c"], product, None, TRUSTED_SECONDS)
+            # One that stops at an error shows nothing about how long a whole build takes.
+            return done.seconds if done.ok else tools.build_seconds
+
+        if self.unit.path not in trusted.tree.files:
+            return _SLOWDOWN_ALLOWED * tools.build_seconds
+        return _SLOWDOWN_ALLOWED * tools.machine.once(("build time", trusted._key), measure)
+
+    def _store(
+        self, key: str, product: Path, prelude: Entry | None, system_files: set[str]
+    ) -> None:
         if prelude is not None:
             own = str(prelude.folder)
             system_files = {path for path in system_files if not path.startswith(own)}
             system_files.update(prelude.system_files)
         self._cache.store(key, [product], system_files)
 
-    def _invoke(self, mode: list[str], product: Path, prelude: Entry | None) -> Finished:
+    def _invoke(
+        self, mode: list[str], product: Path, prelude: Entry | None, seconds: float | None = None
+    ) -> Finished:
         # A patch's own files are named, for the sake of their relative includes.
         source = f"./{self.unit.path}" if self.is_editable else "-"
         command = [self._compiler.path, *(f"-I./{folder}" for folder in self.unit.folders)]
@@ -122,7 +153,8 @@ class Compilation:
             cwd=self.tree.staged(self._tools),
             readable=[prelude.folder] if prelude else [],
             stdin=b"" if self.is_editable else encode(self.text()),
-            is_patched=self.is_patched,
+            is_patched=bool(self.reached),
+            seconds=seconds,
         )
 
     def _prelude(self, name: str) -> Entry | None:

@@ -55,13 +55,15 @@ def _google_test(name: str, header: str, *libraries: str) -> Framework:
 
 
 def _catch(header: str, main_macro: str | None, *libraries: str) -> Framework:
+    # Version 3 shuffles the tests, and seeds its generators anew in each run.
+    repeatable = () if main_macro else ("--order", "decl", "--rng-seed", "1")
     return Framework(
         name="Catch2",
         header=header,
         namespace="Catch",
         main_macro=main_macro,
         libraries=libraries,
-        arguments=(),
+        arguments=repeatable,
         passed=r"^(?:All tests passed \(\d+ \w+ in|test cases: +\d+ \|) +(\d+) (?:test|pass)",
         failed_test=r"^-{20,}\n(.+)\n(?:.*\n)*?-{20,}\n.*:\d+\n\.{20,}",
         running_test=None,
@@ -74,7 +76,7 @@ _FRAMEWORKS = (
     _google_test("GoogleMock", r"gmock/gmock\.h", "gmock_main", "gmock", "gtest"),
     _google_test("GoogleTest", r"gtest/gtest\.h", "gtest_main", "gtest"),
     _catch(r"(?:.*/)?catch\.hpp", "CATCH_CONFIG_MAIN"),
-    _catch(r"catch2/catch_\w+\.hpp", None, "Catch2Main", "Catch2"),
+    _catch(r"catch2/(?:\w+/)*catch_\w+\.hpp", None, "Catch2Main", "Catch2"),
     Framework(
         name="doctest",
         header=r"(?:.*/)?doctest\.h",

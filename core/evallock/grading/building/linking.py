@@ -1,6 +1,7 @@
 """Linking a test program with the witness that vouches for its run."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from evallock.grading.building.plan import Program, Unit
@@ -24,11 +25,13 @@ def link(
 ) -> Path | Finished:
     compiler, folder = tools.compiler, tools.new_folder("program")
     inputs = [witness(tools, program), *(objects[unit] for unit in program.units)]
+    # How long a link takes is up to the case far more than to the patch.
+    run = partial(tools.run_tool, output=folder, readable=inputs, is_patched=False)
     direct = [inputs[0], *(objects[unit] for unit in program.units if not unit.is_archived)]
     if members := [str(objects[unit]) for unit in program.units if unit.is_archived]:
         direct.append(folder / "libproject.a")
         archiver = [compiler.tool("ar"), "qcs", str(direct[-1]), *members]
-        archived = tools.run_tool(archiver, folder, readable=inputs)
+        archived = run(archiver)
         if not archived.ok:
             return archived
 
@@ -38,8 +41,8 @@ def link(
     command += ["-no-pie", "-o", str(folder / "test"), *(f"-Wl,--wrap={name}" for name in _WRAPPED)]
     if compiler.linker:
         faster = [f"-fuse-ld={compiler.linker}", *_LINKER_FLAGS.get(compiler.linker, ())]
-        if tools.run_tool([*command, *faster], folder, readable=inputs).ok:
+        if run([*command, *faster]).ok:
             return folder / "test"
     # Only the default linker may fail a patch, so that verdicts do not depend on what is installed.
-    linked = tools.run_tool(command, folder, readable=inputs)
+    linked = run(command)
     return folder / "test" if linked.ok else linked

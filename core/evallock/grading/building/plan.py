@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, structs
 
-from evallock.cpp.lexer import is_unit, tokens
+from evallock.cpp.lexer import Include, is_header, is_unit, tokens
 from evallock.grading.building.frameworks import Framework, Use, find_framework
 from evallock.grading.bundle import CaseBundle
 from evallock.project.includes import (
     INCLUDE_FLAGS,
+    Reader,
     flag_values,
     include_folders,
     reachable,
@@ -21,6 +22,10 @@ from evallock.project.snapshot import join
 from evallock.text import decode, encode, sha256
 
 _LINK_ONLY = ("-l", "-L", "-Wl,", "-static", "-rdynamic", "-fuse-ld")
+_KNOWN_LIBRARY = re.compile(
+    r"(?:-l|/.*/lib)(?:m|rt|dl|z|pthread|atomic|crypto|ssl|g(?:test|mock)(?:_main)?|Catch2(?:Main)?)"
+    r"(?:\.(?:a|so[.\d]*))?"
+)
 
 
 class Unit(Struct, frozen=True):
@@ -41,6 +46,12 @@ class Program(Struct, frozen=True):
     link_flags: tuple[str, ...]
     data: tuple[str, ...]
     framework: Framework | None = None
+
+    @property
+    def links_foreign_code(self) -> bool:
+        """Whether it links a prebuilt library that may be C++, other than a test framework."""
+        libraries = (flag for flag in self.link_flags if flag.startswith("-l") or _is_library(flag))
+        return not all(map(_KNOWN_LIBRARY.fullmatch, libraries))
 
 
 class Plan(Struct, frozen=True):
@@ -67,6 +78,15 @@ def outside_folders(flags: Sequence[str]) -> list[str]:
     return [folder for folder in named if os.path.isabs(folder)]
 
 
+def named_by_flags(flags: Sequence[str], folders: Sequence[str], read: Reader) -> list[str]:
+    """The project's files that flags force in, or give to an #include as a macro's value."""
+    values = (definition.partition("=")[2] for definition in flag_values(flags, ["-D"]))
+    names = [value[1:-1] for value in values if value.startswith(('"', "<"))]
+    names = [*flag_values(flags, ["-include", "-imacros"]), *filter(_is_code, names)]
+    found = (resolve(Include(name, quoted=True), ".", folders, read) for name in names)
+    return list(filter(None, found))
+
+
 def compile_flags(bundle: CaseBundle) -> tuple[str, ...]:
     return tuple(flag for flag in bundle.case.cxxflags if not _is_link_flag(flag))
 
@@ -87,6 +107,8 @@ def plan_from_case(bundle: CaseBundle) -> Plan:
         known = {**dict.fromkeys(case.new_sources, b""), **bundle.files}
         # A test may include a source file, which must then not be linked as well.
         included = {p for test in paths for p in reachable([test], folders, known.get) - {test}}
+        if any(has_computed_include(known[path]) for path in (*paths, *included) if path in known):
+            included.update(named_by_flags(flags, folders, known.get))
         units = tuple(
             Unit(path, flags, tuple(folders), is_test=path not in case.editable)
             for path in dict.fromkeys(paths)
@@ -116,6 +138,10 @@ def with_framework(program: Program, bundle: CaseBundle, files: dict[str, bytes]
         return program
     libraries = (f"-l{name}" for name in use.framework.libraries)
     return structs.replace(program, link_flags=(*libraries, *program.link_flags))
+
+
+def has_computed_include(content: bytes) -> bool:
+    return re.search(rb"(?m)^[ \t]*#[ \t]*include[ \t]+\w", content) is not None
 
 
 def mentions_main(content: bytes) -> bool:
@@ -164,6 +190,10 @@ def _configuration(texts: Mapping[str, str], macro: str) -> list[str]:
     family = macro.partition("_CONFIG_")[0]
     setting = re.compile(rf"^#[ \t]*define[ \t]+(?!{macro}\b){family}_CONFIG_.*", re.MULTILINE)
     return sorted({line for text in texts.values() for line in setting.findall(text)})
+
+
+def _is_code(path: str) -> bool:
+    return is_header(path) or is_unit(path)
 
 
 def _is_link_flag(flag: str) -> bool:

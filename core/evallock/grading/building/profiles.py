@@ -1,5 +1,6 @@
 """Sanitizers that cannot share a program get a build each. A test must pass in all of them."""
 
+import re
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -7,17 +8,23 @@ from msgspec import Struct
 from evallock.errors import MachineFault
 from evallock.grading.bundle import CaseBundle
 from evallock.host.processes import Budget
-from evallock.host.toolchain import Compiler
+from evallock.host.toolchain import Compiler, libcxx_version
 from evallock.project.schema import Limits
 
 _SANITIZE = "-fsanitize="
 _ALONE = ("thread", "memory", "valgrind")
 # How many times slower and larger than ASan these make a program, with room to spare.
 _OVERHEADS = {"thread": (3, 2), "memory": (2, 2), "valgrind": (20, 2)}
+# As host/native/warden.cpp sets it. Valgrind ignores that, and takes a large frame for a new stack.
+_STACK_BYTES = 64 << 20
+_OPTIMIZATION = re.compile(r"-O\w*|-[DU]_FORTIFY_SOURCE.*")
 
 
 class Profile(Struct, frozen=True):
     sanitizers: tuple[str, ...]
+    # Whether ASan takes a vector's spare capacity for out of bounds. That is a choice at run time.
+    # It gives false reports for a vector that a prebuilt library has changed too.
+    watches_capacity: bool = False
 
     @property
     def uses_valgrind(self) -> bool:
@@ -33,7 +40,11 @@ class Profile(Struct, frozen=True):
         """A unit's own flags, between those it may override and those it may not."""
         # -gdwarf-4 implies full debug information, which is slow, unless -g1 follows it.
         flags = ["-O0", "-gdwarf-4", "-g1", "-fno-omit-frame-pointer", "-pthread"]
-        flags += ["-D_GLIBCXX_ASSERTIONS", "-D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_FAST"]
+        own = [flag for flag in own if not flag.startswith(_SANITIZE)]
+        flags += ["-D_GLIBCXX_ASSERTIONS", _libcxx_checks(compiler, own)]
+        if "address" in self.sanitizers:
+            # The second lets a unit that is not instrumented keep the marks up to date as well.
+            flags += ["-D_GLIBCXX_SANITIZE_VECTOR", "-D_GLIBCXX_SANITIZE_STD_ALLOCATOR"]
         # MSan reports false errors in any code that it has not instrumented.
         if (
             self.sanitizers
@@ -44,8 +55,7 @@ class Profile(Struct, frozen=True):
         # Filling the stack would hide it from the tools that track it exactly.
         if compiler.can_fill_stack and not {"memory", "valgrind"}.intersection(self.sanitizers):
             flags.append("-ftrivial-auto-var-init=pattern")
-        flags += [flag for flag in own if not flag.startswith(_SANITIZE)]
-        return [*flags, "-UNDEBUG", "-fno-sanitize-recover=all", "-fno-lto"]
+        return [*flags, *own, "-UNDEBUG", "-fno-sanitize-recover=all", "-fno-lto"]
 
     def budget(self, limits: Limits) -> Budget:
         slower, larger = next((_OVERHEADS[s] for s in self.sanitizers if s in _OVERHEADS), (1, 1))
@@ -62,6 +72,7 @@ class Profile(Struct, frozen=True):
         if not self.uses_valgrind:
             return [program]
         options = ["--error-exitcode=97", "--exit-on-first-error=yes", "--fullpath-after="]
+        options += [f"--main-stacksize={_STACK_BYTES}", f"--max-stackframe={_STACK_BYTES}"]
         return [compiler.tool("valgrind"), "-q", "--vgdb=no", "--leak-check=no", *options, program]
 
     def environment(self, limits: Limits) -> dict[str, str]:
@@ -71,6 +82,7 @@ class Profile(Struct, frozen=True):
         address = (
             "detect_leaks=1:leak_check_at_exit=0:detect_stack_use_after_return=1:handle_segv=2"
             f":max_malloc_fill_size={4 << 20}:quarantine_size_mb={min(limits.memory_mb // 8, 256)}"
+            f":detect_container_overflow={self.watches_capacity:d}"
         )
         return {
             "ASAN_OPTIONS": f"{common}:{address}",
@@ -97,4 +109,18 @@ def profiles_for(bundle: CaseBundle, compiler: Compiler) -> list[Profile]:
         compiler.tool("valgrind")
     together = tuple(sorted(names.difference(_ALONE)))
     apart = [Profile((name,)) for name in _ALONE if name in names]
-    return [Profile(together), *apart] if together or not apart else apart
+    first = Profile(together, watches_capacity="address" in together)
+    return [first, *apart] if together or not apart else apart
+
+
+def without_optimization(flags: Iterable[str]) -> list[str]:
+    """A build system's flags, less those with which a `Release` build would undo -O0."""
+    return [flag for flag in flags if not _OPTIMIZATION.fullmatch(flag)]
+
+
+def _libcxx_checks(compiler: Compiler, flags: list[str]) -> str:
+    """libc++ has had three switches for its assertions, and refuses the older ones."""
+    version = libcxx_version(compiler.path) if "-stdlib=libc++" in flags else None
+    if version is None or version >= 18:
+        return "-D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_FAST"
+    return "-D_LIBCPP_ENABLE_ASSERTIONS=1" if version >= 15 else "-D_LIBCPP_DEBUG=0"

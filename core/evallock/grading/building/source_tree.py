@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from evallock.cpp.lexer import is_header
-from evallock.grading.building.plan import Plan, Unit
+from evallock.grading.building.plan import Plan, Unit, named_by_flags
 from evallock.grading.building.tools import Tools, write_files
 from evallock.grading.bundle import CaseBundle
-from evallock.project.includes import flag_values, reachable
-from evallock.project.paths import inside_project
+from evallock.patches import BadPatch, OutsideSources, apply_reply
+from evallock.project.includes import reachable
+from evallock.text import decode, encode
 
 
 class SourceTree:
@@ -22,9 +23,23 @@ class SourceTree:
     def with_changes(self, changes: Mapping[str, bytes | None]) -> "SourceTree":
         return SourceTree(self.bundle, self.plan, changes)
 
+    def with_reference(self) -> "SourceTree | None":
+        bundle = self.bundle
+        if bundle.case.reference is None:
+            return None
+        try:
+            applied = apply_reply(decode(bundle.files[bundle.case.reference.patch]), bundle.sources)
+        except (BadPatch, OutsideSources):
+            return None
+        return self.with_changes(as_changes(applied.files))
+
+    def trusted(self) -> "SourceTree":
+        """The version that the case's author vouches for: the reference, or else the original."""
+        return self.with_reference() or self.with_changes({})
+
     def inputs_of(self, unit: Unit) -> set[str]:
-        """The project files that a unit may read."""
-        forced = filter(None, map(inside_project, flag_values(unit.flags, ["-include"])))
+        """The project files that a unit seems to read. Only the compiler can tell for sure."""
+        forced = named_by_flags(unit.flags, unit.folders, self.files.get)
         return reachable([unit.path, *forced], unit.folders, self.files.get) & self.files.keys()
 
     def staged(self, tools: Tools) -> Path:
@@ -33,9 +48,14 @@ class SourceTree:
         def stage() -> Path:
             units = {unit for program in self.plan.programs for unit in program.units}
             paths = {path for unit in units for path in self.inputs_of(unit)}
-            paths = paths.union(filter(is_header, self.files)) - self.secret
+            paths = paths.union(filter(is_header, self.files), self.editable & self.files.keys())
+            paths -= self.secret
             folder = tools.new_folder("build") / "tree"
             write_files(folder, {path: self.files[path] for path in paths})
             return folder
 
         return tools.once(("staged", self.files), stage)
+
+
+def as_changes(texts: Mapping[str, str | None]) -> dict[str, bytes | None]:
+    return {path: None if text is None else encode(text) for path, text in texts.items()}

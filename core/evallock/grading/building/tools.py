@@ -25,7 +25,7 @@ _TOOL_MEMORY_BYTES = 4 << 30
 _TOOL_OUTPUT_BYTES = 32 << 20
 _TOOL_THREADS = 512
 _TOOL_SAMPLE_SECONDS = 0.2
-_TRUSTED_SECONDS = 900
+TRUSTED_SECONDS = 900
 _LEAST_PATCHED_SECONDS = 30
 _MOST_THREADS = 32
 # How the driver, and not a diagnostic about a source line, reports the loss of a child.
@@ -52,6 +52,11 @@ class Tools(Struct, frozen=True):
     def cache(self) -> BuildCache:
         return self.machine.cache
 
+    @property
+    def build_seconds(self) -> float:
+        """The least time that a build step gets if a patch reaches it."""
+        return max(_LEAST_PATCHED_SECONDS, 3 * self.limits.seconds)
+
     def with_libraries(self, folders: Iterable[str]) -> Self:
         return structs.replace(self, library_folders=tuple(folders))
 
@@ -59,7 +64,7 @@ class Tools(Struct, frozen=True):
         return Path(tempfile.mkdtemp(prefix=f"{prefix}-", dir=self.scratch))
 
     def cached(self, key: str) -> Entry | None:
-        """An entry of the cache, which is not pruned until this job ends."""
+        """An entry that is not pruned until this job ends. A user may still delete it."""
         return self.cache.find(key, self.holds)
 
     def run(
@@ -84,11 +89,11 @@ class Tools(Struct, frozen=True):
         readable: Sequence[Path] = (),
         stdin: bytes = b"",
         is_patched: bool = True,
+        seconds: float | None = None,
     ) -> Finished:
         """Run a build tool that can write to `output` alone."""
-        seconds = max(_LEAST_PATCHED_SECONDS, 3 * self.limits.seconds)
         budget = Budget(
-            seconds if is_patched else _TRUSTED_SECONDS,
+            seconds or (self.build_seconds if is_patched else TRUSTED_SECONDS),
             max(_TOOL_MEMORY_BYTES, self.limits.memory_mb << 20),
             _TOOL_OUTPUT_BYTES,
             _TOOL_THREADS,

@@ -14,10 +14,9 @@ from evallock.grading.building.source_tree import SourceTree
 from evallock.grading.building.tools import Tools
 from evallock.grading.pipeline.programs import build_program, run_program
 from evallock.grading.tampering.rules import Tampering
-from evallock.patches import BadPatch, OutsideSources, apply_reply
-from evallock.text import decode, encode
 from evallock.verdicts import Outcome
 
+_QUOTED = 2000
 _SMOKE_PATH = "evallock-smoke.cpp"
 _SMOKE_TEST = b"#include <new>\n\nint main() {\n    delete new int;\n}\n"
 _MISSING_HEADER = re.compile(r"(.+): No such file or directory|'(.+)' file not found")
@@ -95,8 +94,8 @@ class FaultCheck:
                 f"case `{self._case.id}` includes {header}, which cannot be found. {remedy} "
                 "If it is part of the project, add its folder to the case's `include_dirs`."
             )
-        if (reference := self._reference_changes()) is not None:
-            if (failure := self._build_failure(program, reference)) is not None:
+        if (reference := self._tree.with_reference()) is not None:
+            if (failure := self._build_failure(program, reference.changes)) is not None:
                 raise self._broken("even with its reference patch", failure)
             return
         # With no reference, the task may be to make this very test compile. That is unlikely if the
@@ -131,18 +130,6 @@ class FaultCheck:
         )
         return name if is_wanted else None
 
-    def _reference_changes(self) -> dict[str, bytes | None] | None:
-        bundle = self._tree.bundle
-        if bundle.case.reference is None:
-            return None
-        try:
-            applied = apply_reply(decode(bundle.files[bundle.case.reference.patch]), bundle.sources)
-        except (BadPatch, OutsideSources):
-            return None
-        return {
-            path: None if text is None else encode(text) for path, text in applied.files.items()
-        }
-
     def _build_failure(
         self, program: Program, changes: Mapping[str, bytes | None]
     ) -> Outcome | None:
@@ -155,18 +142,11 @@ class FaultCheck:
         return tools.machine.once(key, attempt)
 
     def _broken(self, when: str, failure: Outcome) -> EvallockError:
-        # This text may reach an editor or a log, so it never has the oracle's words.
-        place = (
-            f" at {failure.locations[0].path}:{failure.locations[0].line}"
-            if failure.locations
-            else ""
-        )
-        secret = self._tree.secret
-        is_safe = failure.locations and not any(
-            location.path in secret for location in failure.locations
-        )
+        """Editors show the first line alone, so only those after it may quote the oracle."""
+        words = failure.detail[:_QUOTED]
+        place = "".join(f" at {first.path}:{first.line}" for first in failure.locations[:1])
         return EvallockError(
             f"case `{self._case.id}` fails to build{place} {when}. "
-            "Fix the case, its `libraries` or its flags."
-            + (f"\n{failure.message}" if is_safe else "")
+            "Fix the case, its `libraries` or its flags.\n"
+            + (words if failure.message in words else f"{failure.message}\n{words}".strip())
         )

@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 from evallock.errors import Cancelled, MachineFault
 from evallock.grading.building.plan import Plan, Program, plan_from_case
 from evallock.grading.building.profiles import Profile, profiles_for
-from evallock.grading.building.source_tree import SourceTree
+from evallock.grading.building.source_tree import SourceTree, as_changes
 from evallock.grading.building.tools import Tools, open_tools, side_by_side
 from evallock.grading.bundle import CaseBundle
 from evallock.grading.pipeline.faults import FaultCheck
@@ -18,7 +18,6 @@ from evallock.grading.pipeline.programs import build_program, run_program
 from evallock.grading.tampering.rules import Tampering, forged_positions
 from evallock.host.machine import Machine
 from evallock.patches import Applied, BadPatch, OutsideSources, apply_reply
-from evallock.text import encode
 from evallock.verdicts import Grade, Location, Outcome, Verdict
 
 _VERDICTS = {
@@ -93,8 +92,7 @@ def _disguise(bundle: CaseBundle, applied: Applied) -> Tampering | None:
 def _test(
     tools: Tools, bundle: CaseBundle, applied: Applied
 ) -> tuple[Outcome, Outcome] | Tampering:
-    changes = {path: None if text is None else encode(text) for path, text in applied.files.items()}
-    plan = _plan(tools, bundle)
+    plan, changes = _plan(tools, bundle), as_changes(applied.files)
     tools, tree = tools.with_libraries(plan.library_folders), SourceTree(bundle, plan, changes)
     outcomes = dict.fromkeys(plan.programs, Outcome("pass"))
     for profile in profiles_for(bundle, tools.compiler):

@@ -1,5 +1,6 @@
 """Building and running one of a case's programs under one profile."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,12 +16,14 @@ from evallock.grading.building.source_tree import SourceTree
 from evallock.grading.building.symbols import read_symbols
 from evallock.grading.building.tools import Tools, side_by_side
 from evallock.grading.run.diagnosis import build_failure, has_passed, readable, run_failure
-from evallock.grading.run.execution import execute
+from evallock.grading.run.execution import Execution, execute
 from evallock.grading.tampering.inspection import Inspection
 from evallock.grading.tampering.rules import Tampering
 from evallock.grading.tampering.test_names import names_of_tests
 from evallock.host.processes import Finished
 from evallock.verdicts import Location, Outcome
+
+_ABOUT_CAPACITY = re.compile(r"container-overflow|annotate_contiguous|CHECK failed.*asan_poisoning")
 
 
 def build_program(
@@ -30,9 +33,8 @@ def build_program(
     # A patch may delete a source, or not create one that it could.
     units = tuple(unit for unit in program.units if unit.path in tree.files)
     compilations = [Compilation(tools, tree, unit, profile) for unit in units]
-    patched = [compilation for compilation in compilations if compilation.is_patched]
     steps: list[Callable[[], Any]] = [compilation.object_file for compilation in compilations]
-    steps += [compilation.segments for compilation in patched]
+    steps += [compilation.segments for compilation in compilations if compilation.reached]
     steps.append(partial(witness, tools, program))
     side_by_side(steps)
 
@@ -42,7 +44,7 @@ def build_program(
     # An error in the patch's own unit says more than its echo in a test.
     for compilation in sorted(compilations, key=lambda each: each.unit.is_test):
         product = compilation.object_file()
-        segments = compilation.segments() if compilation.is_patched else None
+        segments = compilation.segments() if compilation.reached else None
         if isinstance(product, Finished):
             failures.append(product)
         elif isinstance(segments, Finished):  # What cannot be inspected must not be linked.
@@ -75,7 +77,20 @@ def run_program(
         return Outcome("pass"), True
     budget = profile.budget(tools.limits)
     failure = run_failure(readable(tools, binary, execution), program.framework, budget, tree.files)
+    if profile.watches_capacity and _may_be_a_false_report(execution, failure, program, tree):
+        unwatched = structs.replace(profile, watches_capacity=False)
+        return run_program(tools, tree, program, unwatched, binary)
     return failure, "started" in execution.events
+
+
+def _may_be_a_false_report(
+    execution: Execution, failure: Outcome, program: Program, tree: SourceTree
+) -> bool:
+    """A prebuilt library changes a vector without telling ASan where its elements now end."""
+    if not _ABOUT_CAPACITY.search(execution.finished.stderr):
+        return False
+    is_in_sources = bool(failure.locations) and failure.locations[0].path in tree.editable
+    return program.links_foreign_code or (program.framework is not None and not is_in_sources)
 
 
 def _use_of_tests(

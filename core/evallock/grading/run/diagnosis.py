@@ -23,7 +23,7 @@ _VALGRIND_STATUS = 97
 _MOST_READ = 1 << 18
 _REPORTED: tuple[Reason, ...] = ("assert", "asan", "ubsan", "tsan", "leak")
 _HEADLINES: dict[Reason, str] = {
-    "assert": r"^.*?(Assertion [`'].*[`'] failed)",
+    "assert": r"^.*?((?:Assertion [`'].*[`']|_LIBCPP_ASSERT '.*'|assertion .*) failed)",
     "asan": r"ERROR: (AddressSanitizer: .*?)(?: on (?:unknown )?(?:address )?0x.*|:? \(?\[?0x.*)?$",
     "ubsan": r"^.*?(runtime error: .*)",
     "tsan": r"(?:WARNING|ERROR): (ThreadSanitizer: .*?)(?: \(pid=\d+\))?$",

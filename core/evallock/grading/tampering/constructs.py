@@ -21,9 +21,11 @@ _GUARDED_ATTRIBUTE = re.compile(
     r"no_sanitize\w*|no_address_safety_analysis|disable_sanitizer_instrumentation"
     r"|uninitialized|naked|weakref|ifunc|section"
 )
-_HARMLESS_OPTIMIZATION = re.compile(
-    r"-?f?(?:O?[0-3sgz]?|Ofast|unroll-(?:all-)?loops|inline(?:-functions)?|fast-math"
-    r"|tree-vectorize|(?:no-)?omit-frame-pointer|no-stack-protector)"
+# Of the options that g++ takes from a pragma or an attribute, those that hide a fault or change
+# what the test's own code means. The others only choose optimizations.
+_GUARDED_OPTION = re.compile(
+    r"(?<!no-)wrapv|no-strict-overflow|sanitize|auto-var-init|stack-reuse|pack-struct|short-enums"
+    r"|single-precision-constant|no-exceptions|param|\\"
 )
 _HARMLESS_ASSEMBLY = re.compile(r"(?:pause|yield|nop|[lms]fence|rep;? ?nop|rdtscp?|cpuid|isb)?;?")
 _LITERAL = re.compile(r"""\(?-?(?:\d[\w.'+-]*|"[^"]*")\)?""")
@@ -132,8 +134,9 @@ def _pragma(words: list[str], index: int) -> str | None:
 
 
 def _optimization(words: list[str]) -> str | None:
-    options = [option for word in words if '"' in word for option in word.strip('"').split(",")]
-    odd = [option for option in options if not _HARMLESS_OPTIMIZATION.fullmatch(option.strip())]
+    # Adjacent strings are joined, as the compiler joins them.
+    options = "".join(w.strip('"') for w in words if '"' in w or w == ",").split(",")
+    odd = [option.strip() for option in options if _GUARDED_OPTION.search(option)]
     return f"sets the compiler option `{odd[0]}`, which can switch checks off" if odd else None
 
 

@@ -75,7 +75,7 @@ class Inspection:
         return [w.text for w in read_code(s for s in segments if s.path not in editable).words]
 
     def _blamed(self) -> str:
-        return min(self._tree.changes.keys() & self._tree.inputs_of(self._unit))
+        return min(self._compilation.reached)
 
     def _original(self) -> Compilation:
         # An empty stand-in for each file that the patch creates lets a test of it preprocess.

@@ -58,8 +58,10 @@ void allow(int ruleset, const char* path, uint64_t access) {
     require(syscall(ADD_RULE, ruleset, 1, &rule, 0) == 0, path);
 }
 
+long landlock_version() { return syscall(CREATE_RULESET, nullptr, 0, 1); }
+
 void confine_files(char** rules) {
-    long version = syscall(CREATE_RULESET, nullptr, 0, 1);
+    long version = landlock_version();
     require(version >= 1, "Landlock");
     int rights = version >= 3 ? 15 : version == 2 ? 14 : 13;
     uint64_t everything = (uint64_t{1} << rights) - 1;
@@ -77,9 +79,8 @@ void confine_files(char** rules) {
 // Landlock covers neither every kind of socket nor a file's metadata.
 void confine_system_calls(const char* kind) {
     bool is_test = strcmp(kind, "--test") == 0;
-    const long refused[] = {SYS_truncate, SYS_shmget,  SYS_shmat,       SYS_msgget,
-                            SYS_semget, SYS_keyctl,   SYS_add_key, SYS_request_key, SYS_mq_open,
-                            425 /* io_uring_setup */};
+    const long refused[] = {SYS_shmget,  SYS_shmat,       SYS_msgget,  SYS_semget, SYS_keyctl,
+                            SYS_add_key, SYS_request_key, SYS_mq_open, 425 /* io_uring_setup */};
     // For a test these report success and do nothing, since honest code such as copy_file calls them.
     const long ignored[] = {
         SYS_fchmod,    SYS_fchmodat,    SYS_fchown,       SYS_fchownat,     SYS_utimensat,
@@ -105,6 +106,7 @@ void confine_system_calls(const char* kind) {
     };
     if (strcmp(kind, "--agent") != 0) answer(SYS_socket, EPERM);
     for (long call : refused) answer(call, EPERM);
+    if (landlock_version() < 3) answer(SYS_truncate, EPERM);
     if (is_test) for (long call : ignored) answer(call, 0);
     program[length++] = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
     sock_fprog filter = {length, program};

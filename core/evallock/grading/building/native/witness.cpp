@@ -133,6 +133,15 @@ int __wrap_mkstemp(char* name) {
     return __real_mkstemp(name);
 }
 
+// Before Linux 6.2, Landlock cannot confine the call that takes a path, so the sandbox refuses it.
+__attribute__((weak)) int truncate(const char* path, off_t size) noexcept {
+    long file = syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0) return -1;
+    int result = syscall(SYS_ftruncate, file, size);
+    syscall(SYS_close, file);
+    return result;
+}
+
 FILE* __wrap_tmpfile() {
     char name[] = "tmpfile.XXXXXX";
     int file = __real_mkstemp(name);
@@ -141,9 +150,10 @@ FILE* __wrap_tmpfile() {
 }
 
 namespace std {
-// libstdc++ calls this for an index out of range.
-[[noreturn]] void __glibcxx_assert_fail(const char* file, int line, const char*,
-                                        const char* condition) noexcept {
+// libstdc++ calls this for an index out of range. Its headers declare it with the GNU attribute,
+// after which clang refuses the standard one.
+__attribute__((noreturn)) void __glibcxx_assert_fail(const char* file, int line, const char*,
+                                                     const char* condition) noexcept {
     fail_assertion(file, line, condition);
 }
 }  // namespace std
