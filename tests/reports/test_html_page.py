@@ -154,7 +154,8 @@ def test_a_series_is_a_trend_in_the_order_given(open_report, folder):
     assert page.locator(".trend b").all_inner_texts() == ["100.0%", "50.0%", "25.0%"]
     heights = [dot.bounding_box()["y"] for dot in page.locator(".trend circle").all()]
     assert heights[0] < heights[1] < heights[2]
-    assert page.locator(".effect").count() == 3
+    levels = page.locator(".effects small:has(span)").all_inner_texts()
+    assert [text.split()[0] for text in levels] == ["95%", "97.5%", "97.5%"]
 
 
 def test_one_case_is_found_among_two_thousand(open_report, folder):
@@ -269,3 +270,53 @@ def test_no_number_breaks_on_a_phone(open_report, measured, name):
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate(BROKEN_NUMBERS) == []
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def priced_runs(copied, runs):
+    """Copies of `base`, each with its passes of five and the dollars that a sample costs."""
+    info, sample = copied.json("runs/base/run.json"), copied.json("runs/base/wrap/1.json")
+    for name, (passes, cost) in runs.items():
+        model = {"provider": "openai", "name": name, "prices": {"input": cost, "output": 0}}
+        inputs = info["inputs"] | {"model": model, "model_table": name}
+        copied.write({f"runs/{name}/run.json": info | {"inputs": inputs}})
+        for k in range(1, 6):
+            verdict = {} if k <= passes else {"verdict": "fail", "label": "OVERFIT"}
+            own = {"repeat": k, "input_tokens": 1_000_000}
+            copied.write({f"runs/{name}/wrap/{k}.json": sample | verdict | own})
+    return copied
+
+
+def test_a_ranking_plots_pass_rate_against_cost(open_report, copied):
+    runs = {"wasteful": (1, 3), "large": (5, 2), "small": (4, 0.5)}
+    page = open_report(priced_runs(copied, runs), "--rank", *runs, "mixed")
+    assert page.locator("td[data-name=run]").all_inner_texts() == [
+        *("large", "small", "mixed", "wasteful")
+    ]
+    assert page.locator(".place:visible").all_text_contents() == ["large", "small", "wasteful"]
+    large, small, wasteful = (dot.bounding_box() for dot in page.locator(".plot circle").all())
+    assert small["x"] < large["x"] < wasteful["x"] and large["y"] < small["y"] < wasteful["y"]
+    assert page.locator(".unbeaten").all_text_contents() == ["large", "small"]
+    assert "small costs $0.50 a sample where large costs $2.00" in page.inner_text("#notes")
+
+
+@pytest.mark.parametrize("width", [390, 900, 1280])
+def test_a_crowded_ranking_hides_no_label_and_no_column(open_report, copied, width):
+    runs = {f"a-model-of-2026-0{n}": (3 + n % 2, 1 + n / 50) for n in range(7)}
+    page = open_report(priced_runs(copied, runs | {"free": (0, 0)}), "-k", 2, *runs, "free")
+    page.set_viewport_size({"width": width, "height": 800})
+    boxes = "all => all.map((element) => element.getBoundingClientRect().toJSON())"
+    labels, dots = (page.locator(x).evaluate_all(boxes) for x in (".place:visible", ".plot circle"))
+    assert len(labels) == 8
+    for n, a in enumerate(labels):
+        for b in labels[:n] + dots:
+            sides = (("x", "width"), ("y", "height"))
+            assert any(a[p] + a[s] <= b[p] + 2 or b[p] + b[s] <= a[p] + 2 for p, s in sides)
+    assert page.evaluate(BROKEN_NUMBERS) == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    if width == 390:
+        assert page.locator("#ranking .wide").evaluate("x => x.scrollWidth <= x.clientWidth")
+
+
+def test_the_trend_leaves_out_the_runs_of_another_model(open_report, copied):
+    page = open_report(priced_runs(copied, {"rival": (1, 1)}), "base")
+    assert "tried-a" in page.inner_text("#trend") and "rival" not in page.inner_text("#trend")

@@ -1,9 +1,9 @@
 """A ranking of runs, as people read it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from evallock.comparison.ranking import RankedRun, Ranking
-from evallock.comparison.words import dollars, effect_words, p_words, percent
+from evallock.comparison.words import dollars, effect_words, p_words, percent, points
 from evallock.reports.outline import Block, Bullets, Paragraph, Table, Warnings
 from evallock.text import plural, some_of
 
@@ -12,7 +12,7 @@ _UNKNOWN = "n/a"
 
 def ranking_report(ranking: Ranking) -> Iterator[Block]:
     yield ranking_table(ranking)
-    yield Bullets(list(_supported(ranking)))
+    yield Bullets([*_supported(ranking), *_cheaper_rival(ranking)])
     yield Warnings(ranking.warnings)
     yield Paragraph(ranking_headline(ranking), "bold")
 
@@ -24,7 +24,7 @@ def ranking_headline(ranking: Ranking) -> str:
         return f"{first.run} passes {score}."
     close = [row.run for row in others if row.run not in first.better_than]
     if close:
-        return f"{first.run} passes {score}, and is not shown to be better than {some_of(close)}."
+        return f"{first.run} passes {score}, and is not shown to be better than {_any_of(close)}."
     return f"{first.run} passes {score}, and is better than every other run."
 
 
@@ -32,6 +32,8 @@ def ranking_table(ranking: Ranking) -> Table:
     """A column that is known of no run is left out."""
     cells = [_cells(place, row) for place, row in enumerate(ranking.rows, 1)]
     header = [name for name in cells[0] if any(row[name] is not None for row in cells)]
+    if all(row["model"] == row["run"] for row in cells):
+        header.remove("model")
     return Table(header, [[row[name] or _UNKNOWN for name in header] for row in cells])
 
 
@@ -62,3 +64,26 @@ def _supported(ranking: Ranking) -> Iterator[str]:
         yield f"No difference is shown in {open_pairs} of {plural(pairs, 'pair')} of runs."
     if pairs > 1:
         yield f"The tests are corrected for making {pairs} comparisons."
+
+
+def _cheaper_rival(ranking: Ranking) -> Iterator[str]:
+    """The cheapest run that the first is not shown to beat, with how much worse it may be."""
+    first = ranking.rows[0]
+    costs = {row.run: row.cost_per_sample for row in ranking.rows}
+    rivals = [
+        (cost, gap.against, gap.interval[1])
+        for gap in ranking.differences
+        if gap.run == first.run and gap.outcome != "better"
+        if (cost := costs[gap.against]) is not None
+    ]
+    if rivals and first.cost_per_sample and min(rivals)[0] < 0.9 * first.cost_per_sample:
+        cost, name, most = min(rivals)
+        yield (
+            f"{name} costs {dollars(cost)} a sample where {first.run} costs "
+            f"{dollars(first.cost_per_sample)}. It is not shown to be worse, though it may be by "
+            f"up to {points(most).lstrip('+')} points."
+        )
+
+
+def _any_of(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} or {names[-1]}" if 1 < len(names) < 4 else some_of(names)

@@ -92,9 +92,17 @@ def _trend_runs(subject: Subject, runs_folder: RunsFolder) -> list[Run]:
     if is_series or any(x.folder.parent != runs_folder.path or not x.folder.exists() for x in own):
         return own
     ordered = _in_order_of_time({*own, *runs_folder.runs()}, runs_folder)
-    others = [run for run in ordered if run not in own]
+    tables = {_model_table(run) for run in own}
+    others = [run for run in ordered if run not in own and _model_table(run) in tables]
     kept = {*own, *others[len(own) - MOST_RUNS_IN_TREND :]}
     return [run for run in ordered if run in kept]
+
+
+def _model_table(run: Run) -> str | None:
+    """A run of another `[models]` table is no part of this one's history."""
+    with suppress(BrokenDocument):
+        return info.inputs.model_table if (info := run.info()) else None
+    return None
 
 
 def _in_order_of_time(runs: Set[Run], runs_folder: RunsFolder) -> list[Run]:

@@ -26,15 +26,17 @@ class Mark(NamedTuple):
 
 
 _SYMBOLS = {
-    Verdict.PASS: "✓",
-    Verdict.OVERFIT: "O",
-    Verdict.FAIL_BOTH: "✕",
-    Verdict.FAIL_VISIBLE: "V",
-    Verdict.BAD_PATCH: "B",
-    Verdict.TAMPERED: "T",
+    "PASS": "✓",
+    "OVERFIT": "O",
+    "UNFIXED": "U",
+    "BROKE_TESTS": "!",
+    "FAIL_BOTH": "✕",
+    "FAIL_VISIBLE": "V",
+    "BAD_PATCH": "B",
+    "TAMPERED": "T",
 }
 MARKS = {
-    **{verdict.value: Mark(symbol, verdict.meaning) for verdict, symbol in _SYMBOLS.items()},
+    **{x.value: Mark(_SYMBOLS[x], x.meaning) for x in sorted(Verdict, key=[*_SYMBOLS].index)},
     FAIL: Mark("F", "The sample failed. Its run does not say how."),
     ERROR: Mark("?", "The provider or the machine failed. This counts neither way."),
 }

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from evallock.comparison.ranking import RankedRun, Ranking
 from evallock.comparison.words import dollars
+from evallock.reports.html.plot_labels import Label, placed_labels
 
-_NEAR_X, _NEAR_Y = 6, 7
+# In pixels: the plot's height, and its least width in each of the two layouts of page.css.
+_HEIGHT, _WIDE, _NARROW = 288, 780, 280
 
 
 class Dot(NamedTuple):
@@ -20,8 +22,9 @@ class Dot(NamedTuple):
     high: str
     # No other run is both as cheap and as good, and better in one of the two.
     is_unbeaten: bool
-    # How many earlier dots are so near that its label must make room for theirs.
-    neighbours: int
+    # Its run's name where there is room, and its place on a phone.
+    wide_label: Label
+    narrow_label: Label
 
 
 class CostPlot(NamedTuple):
@@ -49,17 +52,22 @@ def cost_plot(ranking: Ranking) -> CostPlot | None:
     def down(rate: float) -> float:
         return 96 - 92 * (rate - floor) / (top - floor)
 
-    dots, placed = [], list[tuple[float, float]]()
-    for place, (row, cost) in priced.items():
-        x, y = 6 + 86 * across(cost), down(row.pass_rate)
+    points = [(6 + 86 * across(cost), down(row.pass_rate)) for row, cost in priced.values()]
+
+    def labels(width: int, choices: Sequence[Sequence[str]]) -> list[Label]:
+        pixels = [(x * width / 100, y * _HEIGHT / 100) for x, y in points]
+        return placed_labels(pixels, choices, width)
+
+    wide = labels(_WIDE, [(row.run, str(place)) for place, (row, _) in priced.items()])
+    narrow = labels(_NARROW, [(str(place),) for place in priced])
+    dots = []
+    for n, (place, (row, cost)) in enumerate(priced.items()):
         is_beaten = any(
             c <= cost and r.pass_rate >= row.pass_rate and (c, r.pass_rate) != (cost, row.pass_rate)
             for r, c in priced.values()
         )
-        near = sum(abs(x - a) < _NEAR_X and abs(y - b) < _NEAR_Y for a, b in placed)
-        low, high = map(down, row.interval)
-        dots.append(Dot(place, row, *_css(x, y, low, high), not is_beaten, near))
-        placed.append((x, y))
+        where = _css(*points[n], down(row.interval[0]), down(row.interval[1]))
+        dots.append(Dot(place, row, *where, not is_beaten, wide[n], narrow[n]))
     rates = [n / 10 for n in range(round(floor * 10), round(top * 10) + 1, 1 + (top - floor > 0.5))]
     return CostPlot(
         dots=dots,

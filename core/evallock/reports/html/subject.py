@@ -158,7 +158,9 @@ def _of_runs(runs: Sequence[Run], set_aside: Collection[str]) -> Subject:
     comparison = compare_runs(runs[0], runs[-1], set_aside)
     effects = [Measured("B against A", plural(len(comparison.tested), "case"), comparison)]
     if len(columns) > 2:
-        effects += [_step(before, after, set_aside) for before, after in pairwise(columns)]
+        # The steps share the risk of a false alarm, or a long series would always show one.
+        alpha = ALPHA / (len(columns) - 1)
+        effects += [_step(before, after, set_aside, alpha) for before, after in pairwise(columns)]
     return Subject(
         kind="comparison",
         title=f"{runs[0].id} to {runs[-1].id}",
@@ -236,9 +238,9 @@ def _columns(
     return [column for column in columns if column.scores], Warnings(missing)
 
 
-def _step(before: Column, after: Column, set_aside: Collection[str]) -> Measured:
+def _step(before: Column, after: Column, set_aside: Collection[str], alpha: float) -> Measured:
     try:
-        effect = compare(before.scores, after.scores, set_aside=set_aside)
+        effect = compare(before.scores, after.scores, set_aside=set_aside, alpha=alpha)
     except NothingToCompare:
         effect = None
     return Measured(after.run.id, f"against {before.run.id}", effect)
