@@ -2,13 +2,14 @@
 
 import json
 import threading
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 
 class Raw(NamedTuple):
-    """An HTTP answer exactly as given."""
+    """An HTTP answer exactly as given. A body that is an iterator is sent piece by piece."""
 
     status: int
     body: object = b""
@@ -86,14 +87,17 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(answer)
 
     def _send(self, answer):
-        body = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
+        pieces, standard = answer.body, {"Content-Type": "application/json"}
+        if not isinstance(pieces, Iterator):
+            pieces = [pieces if isinstance(pieces, bytes) else json.dumps(pieces).encode()]
+            standard["Content-Length"] = len(pieces[0])
         with suppress(ConnectionError):
             self.send_response(answer.status)
-            standard = {"Content-Type": "application/json", "Content-Length": len(body)}
             for name, value in (standard | dict(answer.headers)).items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(body)
+            for piece in pieces:
+                self.wfile.write(piece)
 
     def _trickle(self):
         with suppress(ConnectionError):

@@ -35,7 +35,12 @@ class _File(NamedTuple):
         return not self.is_link and b"\0" not in self.content and len(self.content) < _LARGEST_FILE
 
 
-def changes_between(original: Path, workspace: Path, is_editable: Callable[[str], bool]) -> str:
+class Changes(NamedTuple):
+    diff: str
+    reach_a_source: bool
+
+
+def changes_between(original: Path, workspace: Path, is_editable: Callable[[str], bool]) -> Changes:
     """A git diff, less build products, with the sources first."""
     before = set(_paths_in(original, lambda folder: False))
     after = set(_work_in(workspace, original, before, is_editable))
@@ -58,7 +63,7 @@ def changes_between(original: Path, workspace: Path, is_editable: Callable[[str]
             diff = _file_diff(path, old, new)
             outside.append(diff if len(diff) <= room else _mention(path, old, new))
             room -= len(outside[-1])
-    return "".join([*inside, *outside])
+    return Changes("".join([*inside, *outside]), any(inside))
 
 
 def _work_in(

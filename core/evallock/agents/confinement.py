@@ -41,6 +41,7 @@ class Confinement:
             )
         )
         self._sandbox = sandbox.reading(readable)
+        self.kind = sandbox.kind
         system = compiler.environment["PATH"].split(os.pathsep)
         self._path = [*(x for x in map(str, installation.programs) if x not in system), *system]
         # None where the gateway must listen on this machine's loopback.

@@ -7,8 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from threading import Condition, Event
 
+from msgspec import structs
+
 from evallock.agents.assignment import Assignment, assignment_for
-from evallock.agents.changes import changes_between
+from evallock.agents.changes import Changes, changes_between
 from evallock.agents.confinement import Confinement
 from evallock.agents.gateway.ledger import Ledger
 from evallock.agents.gateway.server import Destination, Gateway
@@ -22,14 +24,13 @@ from evallock.host.machine import Machine, remove_scratch
 from evallock.models.client import Traffic
 from evallock.models.command import command_words
 from evallock.models.endpoint import Endpoint, decode_parameters
-from evallock.models.exchange import ProviderFault, Reply, Request, Unusable
+from evallock.models.exchange import Outage, ProviderFault, Reply, Request, Unusable
 from evallock.models.steps import AgentWork
 from evallock.project import Project
 from evallock.project.schema import Model
 
 # How a shell or the dynamic loader ends when the program cannot be run.
 _NOT_RUN = (126, 127)
-_QUOTED_CHARACTERS = 600
 
 
 class Agent:
@@ -55,14 +56,15 @@ class Agent:
                 if fault := ledger.fault:
                     raise fault
                 self._machine.require_disk_space()
-                diff = changes_between(workspace.original, workspace.tree, assignment.is_editable)
+                changes = changes_between(
+                    workspace.original, workspace.tree, assignment.is_editable
+                )
         except CannotStart as error:
             raise self._unstartable(str(error)) from error
         except OSError as error:
             raise MachineFault(f"cannot run the agent: {error}. Check TMPDIR.") from error
-        if not diff and work.ended_by == "exit":
-            self._require_a_start(work, ledger)
-        return _reply(diff, work, ledger)
+        self._require_a_fair_try(changes, work, ledger)
+        return _reply(changes.diff, work, ledger)
 
     def close(self) -> None:
         """Returns when no agent is left."""
@@ -107,21 +109,31 @@ class Agent:
         seconds = model.max_seconds or self._traffic.timeout
         session = Session(confinement, workspace, gateway, ledger, seconds, self._stop)
         env = {**model.env, "EVALLOCK_CASE": request.case, "EVALLOCK_MODEL": model.name}
-        placeholders = {"prompt": request.text, "model": model.name}
+        placeholders = {
+            "prompt": request.text,
+            "system_prompt": request.system,
+            "user_prompt": structs.replace(request, system="").text,
+            "model": model.name,
+        }
         return asyncio.run(session.run(self._installation.command, env, placeholders))
 
-    def _require_a_start(self, work: AgentWork, ledger: Ledger) -> None:
-        """An agent that changed nothing has failed only if it got as far as trying."""
-        last_words = " ".join(work.output.split())[-_QUOTED_CHARACTERS:] or "It printed nothing."
-        if ledger.answers:
+    def _require_a_fair_try(self, changes: Changes, work: AgentWork, ledger: Ledger) -> None:
+        """Raises if what the agent left says nothing about the model."""
+        if work.has_failed and ledger.gave_up_waiting:
+            raise Outage(f"{self._name} gave up waiting for the provider. Raise its own timeout.")
+        if ledger.answers or changes.reach_a_source:
             return
-        if work.exit_status in _NOT_RUN:
+        last_words = work.last_words or "(nothing)"
+        if work.has_failed and work.exit_status in _NOT_RUN:
             raise self._unstartable(f"it exited with {work.exit_status}: {last_words}")
-        if self._model.api:
-            why = f" The last refusal: {ledger.last_refusal}" if ledger.last_refusal else ""
+        did_nothing = work.ended_by == "exit" and not changes.diff
+        # Steps without answers are refusals, which an agent may repeat until a limit stops it.
+        if self._model.api and (work.has_failed or did_nothing or work.steps):
+            refusal = work.steps[0].refusal if work.steps else ledger.last_refusal
+            why = f" A request was refused: {refusal.rstrip('.')}." if refusal else ""
             raise ProviderFault(
-                f"{self._name} exited with {work.exit_status}, having changed nothing and had no "
-                f"answer from the model.{why} Its output ends: {last_words}"
+                f"{self._name} changed no source, and had no answer from the model.{why} "
+                f"{work.ending}. Its output ends: {last_words}"
             )
 
     def _unstartable(self, why: str) -> Unusable:

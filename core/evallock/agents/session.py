@@ -59,8 +59,13 @@ class Session:
             # A request that the agent gave up on may yet turn out to have met an outage.
             while self.ledger.waiting and not self.ledger.fatal:
                 await self._tick()
-        steps = self.ledger.steps
-        return AgentWork(ended_by=ended_by, exit_status=status, steps=steps, output=process.output)
+        return AgentWork(
+            ended_by=ended_by,
+            exit_status=status,
+            steps=self.ledger.steps,
+            output=process.output,
+            sandbox=self.confinement.kind,
+        )
 
     def _start(
         self,

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+_QUOTED_CHARACTERS = 600
+
 
 class Turn(Struct, frozen=True):
     """`role` is system, user, assistant or tool."""
@@ -46,3 +48,18 @@ class AgentWork(Struct, frozen=True, kw_only=True):
     steps: tuple[Step, ...] = ()
     # The end of what it printed.
     output: str = ""
+    sandbox: str = ""
+
+    @property
+    def has_failed(self) -> bool:
+        return self.ended_by == "exit" and self.exit_status != 0
+
+    @property
+    def ending(self) -> str:
+        if self.ended_by == "exit":
+            return f"It exited with status {self.exit_status}"
+        return f"Its limit on {self.ended_by} stopped it"
+
+    @property
+    def last_words(self) -> str:
+        return " ".join(self.output.split())[-_QUOTED_CHARACTERS:]

@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from evallock.models.exchange import Reply
+from evallock.runs.agent_warnings import agent_warnings
 from evallock.runs.differences import differences
 from evallock.runs.store import Run
 from evallock.text import plural
-
-_LIMIT_KEYS = {"steps": "max_steps", "tokens": "max_total_tokens", "time": "max_seconds"}
 
 
 def reported_models(replies: Iterable[Reply]) -> list[str]:
@@ -32,14 +31,7 @@ def reply_warnings(replies: Sequence[Reply], locked_model: str | None) -> list[s
             f"The token limit truncated {truncated} of {len(replies)} replies, which were graded "
             "as they are. Raise the limit under [decode]."
         )
-    limits = Counter(r.agent.ended_by for r in replies if r.agent and r.agent.ended_by != "exit")
-    for limit, count in limits.items():
-        advice = f" `{_LIMIT_KEYS[limit]}` sets that limit." if limit in _LIMIT_KEYS else ""
-        warnings.append(
-            f"The agent met its limit on {limit} in {count} of {plural(len(replies), 'sample')}. "
-            f"What it had left was graded.{advice}"
-        )
-    return warnings
+    return [*warnings, *agent_warnings(replies)]
 
 
 def pair_warnings(a: Run, b: Run) -> list[str]:

@@ -27,6 +27,8 @@ class Ledger:
         # A fault after which the sample cannot go on.
         self.fatal: ProviderFault | None = None
         self.last_refusal: str | None = None
+        # Whether the answer to the last request came after the agent had hung up.
+        self.gave_up_waiting = False
 
     @property
     def steps(self) -> tuple[Step, ...]:

@@ -15,6 +15,7 @@ _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 # Below these lie the agent's own schemas and its tools' arguments, which no provider acts on.
 _OPAQUE = ("tools", "arguments")
 _STORED = ("file_id", "container_id")
+_NOT_INLINE = "A request may not refer to what the provider stores. Send it inline."
 
 
 class Refused(Exception):
@@ -34,6 +35,9 @@ def screen(
     body = {key: value for key, value in request.items() if key in api.parameters}
     if body.get("previous_response_id") and string(body, "previous_response_id") not in own_ids:
         raise Refused("`previous_response_id` must name an answer to this same sample.")
+    # A reference may leave out its type.
+    if any(not item.get("type") and "role" not in item for item in objects(body, "input")):
+        raise Refused(_NOT_INLINE)
     had_tools = body.get("tools")
     _keep_own_tools(body, removed)
     if had_tools and not body["tools"]:
@@ -89,7 +93,7 @@ def _screen_content(value: Any, removed: list[str]) -> None:
     elif isinstance(value, dict):
         _keep_own_tools(value, removed)
         if value.get("type") == "item_reference" or any(map(value.get, _STORED)):
-            raise Refused("A request may not refer to what the provider stores. Send it inline.")
+            raise Refused(_NOT_INLINE)
         for key, member in value.items():
             if key.endswith("url") and isinstance(member, str) and not member.startswith("data:"):
                 raise Refused("The provider may not fetch a URL. Send the content as a data: URL.")

@@ -2,11 +2,14 @@
 
 import asyncio
 import json
+import logging
 import secrets
 import socket
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple
 
 import aiohttp
@@ -25,6 +28,10 @@ from evallock.models.exchange import Outage, ProviderFault
 from evallock.text import sha256
 
 _Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+# The library would print a traceback for each malformed request of an agent's.
+_SILENT = logging.Logger(__name__, level=logging.CRITICAL)
+# An agent may hang up on a stream's last, empty events. In a longer pause it has given up.
+_PAUSE_SECONDS = 1
 
 
 class Destination(NamedTuple):
@@ -39,19 +46,24 @@ class Destination(NamedTuple):
 class _Exchange:
     """One request of the agent's. The provider's side never waits for the agent to read."""
 
+    _numbers = count()
+
     def __init__(self, api: Api, http: web.Request, content: bytes, body: Json) -> None:
+        self.number = next(self._numbers)
         self.api, self.http, self.digest, self.body = api, http, sha256(content), body
         # None ends the answer, and a fault breaks it off.
         self.pieces: asyncio.Queue[Piece | ProviderFault | None] = asyncio.Queue()
-        self.has_begun = self.was_awaited = False
+        self.has_begun = self.was_given_up = False
+        self._last_sent = 0.0
 
     @property
     def is_awaited(self) -> bool:
         return self.http.transport is not None and not self.http.transport.is_closing()
 
     def send(self, piece: Piece) -> None:
-        if not self.has_begun:
-            self.has_begun, self.was_awaited = True, self.is_awaited
+        is_late = not self.has_begun or time.monotonic() - self._last_sent > _PAUSE_SECONDS
+        self.was_given_up |= is_late and not self.is_awaited
+        self.has_begun, self._last_sent = True, time.monotonic()
         self.pieces.put_nowait(piece)
 
 
@@ -60,7 +72,10 @@ class Gateway:
         self.key = f"evallock-{secrets.token_hex(20)}"
         self._destination, self._traffic, self._ledger = destination, traffic, ledger
         self._forwarding: set[asyncio.Task[None]] = set()
+        # For each request's hash, the number of the last exchange that sent it.
         self._latest: dict[str, int] = {}
+        # Answers that broke off since the last whole one. They cost money, and are no steps.
+        self._broken = 0
 
     def address(self, port: int) -> str:
         return f"http://127.0.0.1:{port}{'/v1' if self._destination.api == 'openai' else ''}"
@@ -71,10 +86,10 @@ class Gateway:
 
     @asynccontextmanager
     async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
-        timeout = aiohttp.ClientTimeout(total=self._traffic.timeout)
-        async with aiohttp.ClientSession(timeout=timeout) as session:
-            app = self._application(Upstream(session, self._destination.endpoint))
-            runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout()) as session:
+            upstream = Upstream(session, self._destination.endpoint, self._traffic.timeout)
+            app = self._application(upstream)
+            runner = web.AppRunner(app, access_log=None, logger=_SILENT, shutdown_timeout=0.1)
             await runner.setup()
             try:
                 await web.SockSite(runner, listener).start()
@@ -93,7 +108,13 @@ class Gateway:
                 return self._refuse(401, "The request lacks this sample's key.")
             if request.match_info.http_exception:
                 return self._refuse(404, f"There is no {request.method} {request.path[:200]}.")
-            return await handler(request)
+            try:
+                return await handler(request)
+            except web.HTTPException:
+                raise
+            except Exception as error:
+                self._note_own_fault(error)
+                raise
 
         app = web.Application(middlewares=[admit], client_max_size=LARGEST_BODY)
         app.router.add_get("/v1/models", self._list_models)
@@ -114,6 +135,8 @@ class Gateway:
             body = None
         if not isinstance(body, dict):
             return self._refuse(400, "The request is not a JSON object.")
+        if ledger.fatal:
+            return _error(503, "The provider gave no answer.")
         if not ledger.admits_another():
             return self._refuse(400, f"This sample has used up its {ledger.exhausted}.")
         try:
@@ -123,7 +146,7 @@ class Gateway:
             ledger.record(turns_of(body), (), str(refusal))
             return self._refuse(400, str(refusal))
         exchange = _Exchange(api, http, content, body)
-        self._latest[exchange.digest] = id(exchange)
+        self._latest[exchange.digest] = exchange.number
         ledger.waiting += 1
         task = asyncio.create_task(self._forward(exchange, screened, upstream))
         self._forwarding.add(task)
@@ -136,14 +159,21 @@ class Gateway:
         try:
             outcome = await self._ask_patiently(exchange, screened.body, upstream)
             ledger.record(turns_of(exchange.body), screened.removed, outcome)
+            self._broken = 0
+            if exchange.number == max(self._latest.values()):
+                ledger.gave_up_waiting = exchange.was_given_up
             exchange.pieces.put_nowait(None)
         except ProviderFault as fault:
             self._note_loss(exchange, fault)
-            if not isinstance(fault, Outage) or (not exchange.has_begun and exchange.is_awaited):
+            self._broken += 1
+            is_out_of_tries = self._broken > self._traffic.retries or (
+                not exchange.has_begun and exchange.is_awaited
+            )
+            if is_out_of_tries or not isinstance(fault, Outage):
                 ledger.fatal = ledger.fatal or fault
             exchange.pieces.put_nowait(fault)
-        except Exception as error:  # noqa: BLE001 (a fault of ours must not become a verdict)
-            ledger.fatal = ProviderFault(f"the gateway failed: {error!r}")
+        except Exception as error:  # noqa: BLE001
+            self._note_own_fault(error)
             exchange.pieces.put_nowait(ledger.fatal)
         finally:
             ledger.waiting -= 1
@@ -165,15 +195,19 @@ class Gateway:
                 if not exchange.is_awaited:
                     raise
             else:
-                if exchange.was_awaited:
+                if not exchange.was_given_up:
                     self._ledger.lost.pop(exchange.digest, None)
                 return outcome
             attempt += 1
 
     def _note_loss(self, exchange: _Exchange, fault: ProviderFault) -> None:
-        was_sent_again = self._latest[exchange.digest] != id(exchange)
+        was_sent_again = self._latest[exchange.digest] != exchange.number
         if exchange.is_awaited or not was_sent_again:
             self._ledger.lost[exchange.digest] = fault
+
+    def _note_own_fault(self, error: Exception) -> None:
+        """It must not become a verdict."""
+        self._ledger.fatal = ProviderFault(f"the gateway failed: {error!r}")
 
     def _refuse(self, status: int, why: str) -> web.Response:
         self._ledger.last_refusal = why

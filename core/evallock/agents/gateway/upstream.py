@@ -1,5 +1,6 @@
 """One try at one request to the provider. Only here is the real key used."""
 
+import asyncio
 import json
 import re
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -20,6 +21,7 @@ EVENT_STREAM = "text/event-stream"
 LARGEST_BODY = 64 << 20
 _PASSED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
 _EVENT_END = re.compile(rb"(?<=\n\n)|(?<=\n\r\n)")
+_FILLER = ("ping", "keepalive")
 # The request itself is at fault, as when it is too long. That is for the agent to deal with.
 _REJECTIONS = (400, 413, 422)
 # Errors inside a stream that the request itself caused.
@@ -37,8 +39,9 @@ class Piece(NamedTuple):
 
 
 class Upstream:
-    def __init__(self, session: aiohttp.ClientSession, endpoint: Endpoint) -> None:
-        self._session, self._endpoint = session, endpoint
+    def __init__(self, session: aiohttp.ClientSession, endpoint: Endpoint, seconds: float) -> None:
+        """`seconds` is for a whole answer, or for the next event of a stream."""
+        self._session, self._endpoint, self._seconds = session, endpoint, seconds
         address = urlsplit(endpoint.url)
         # The library's own reading of the environment would also send what ~/.netrc holds.
         bypassed = proxy_bypass(address.hostname or "")
@@ -56,17 +59,23 @@ class Upstream:
     ) -> Heard | str:
         """The answer, or why the provider rejects this request. Its own failure is raised."""
         try:
-            async with self._session.post(
-                self._endpoint.url + api.upstream,
-                params=self._endpoint.query,
-                json=body,
-                headers=self._headers(api, headers),
-                allow_redirects=False,
-                proxy=self._proxy,
-            ) as response:
+            async with (
+                asyncio.timeout(self._seconds) as deadline,
+                self._session.post(
+                    self._endpoint.url + api.upstream,
+                    params=self._endpoint.query,
+                    json=body,
+                    headers=self._headers(api, headers),
+                    allow_redirects=False,
+                    proxy=self._proxy,
+                ) as response,
+            ):
                 is_json = response.content_type == "application/json"
                 if response.status == 200 and body.get("stream") and not is_json:
-                    return await self._relay_stream(api.heard(), response, send, wants_usage)
+                    events = self._events(response)
+                    return await self._relay_stream(
+                        api.heard(), events, deadline, send, wants_usage
+                    )
                 return await self._relay_whole(api.heard(), response, send)
         except aiohttp.InvalidURL as error:
             raise Unusable("the model's address is not a URL. Fix `base_url`.") from error
@@ -103,12 +112,13 @@ class Upstream:
     async def _relay_stream(
         self,
         heard: Heard,
-        response: aiohttp.ClientResponse,
+        events: AsyncIterator[bytes],
+        deadline: asyncio.Timeout,
         send: Callable[[Piece], None],
         wants_usage: bool,
     ) -> Heard | str:
         rejection, has_begun = "", False
-        async for event in self._events(response):
+        async for event in events:
             lines = event.splitlines()
             data = b"\n".join(line[5:] for line in lines if line.startswith(b"data:")).strip()
             if data == b"[DONE]":
@@ -118,6 +128,8 @@ class Upstream:
             elif data:
                 heard.hear(value := self._parsed(data))
                 rejection, has_begun = self._rejection_in(heard), True
+                if string(value, "type") not in _FILLER:
+                    deadline.reschedule(asyncio.get_running_loop().time() + self._seconds)
                 if value.get("choices") == [] and value.get("usage") and not wants_usage:
                     continue
             # Until the agent has had something, a failure can be retried without its knowing.

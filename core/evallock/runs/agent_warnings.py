@@ -1,0 +1,35 @@
+"""What a reader of an agent's scores should know about how its samples ended."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from evallock.models.exchange import Reply
+from evallock.text import one_line, plural
+
+_LIMIT_KEYS = {"steps": "max_steps", "tokens": "max_total_tokens", "time": "max_seconds"}
+_QUOTED_CHARACTERS = 200
+
+
+def agent_warnings(replies: Sequence[Reply]) -> Iterator[str]:
+    works = [reply.agent for reply in replies if reply.agent]
+    samples = plural(len(works), "sample")
+    for limit, count in Counter(x.ended_by for x in works if x.ended_by != "exit").items():
+        advice = f" `{_LIMIT_KEYS[limit]}` sets that limit." if limit in _LIMIT_KEYS else ""
+        yield (
+            f"The agent met its limit on {limit} in {count} of {samples}. "
+            f"What it had left was graded.{advice}"
+        )
+    if failed := [work for work in works if work.has_failed]:
+        words = one_line(failed[0].last_words[-_QUOTED_CHARACTERS:])
+        yield (
+            f"The agent exited with an error in {len(failed)} of {samples}. What it had left was "
+            f"graded.{f' Its output ends: {words}' if words else ''}"
+        )
+    refusals = [next((step.refusal for step in x.steps if step.refusal), None) for x in works]
+    if refused := list(filter(None, refusals)):
+        yield f"A request was refused in {len(refused)} of {samples}: {one_line(refused[0])}"
+    if any(work.sandbox == "landlock" for work in works):
+        yield (
+            "The agent ran under Landlock, which cannot hide other processes' command lines, so "
+            "one sample could see what another was running. Install bubblewrap to prevent that."
+        )
