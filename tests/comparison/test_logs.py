@@ -47,6 +47,33 @@ def test_one_of_several_scorers_is_chosen(logs):
     assert "is read by its score `match`" in ranking["warnings"][0]
 
 
+def test_a_folder_of_logs_gives_runs_with_short_names(logs):
+    for day, old in enumerate(("old.eval", "new.json"), 1):
+        name = f"all/2026-01-0{day}T07-45-53-00-00_my_task_{str(day) * 22}{Path(old).suffix}"
+        logs.write({name: (logs / old).read_bytes(), "all/logs.json": {}})
+    rows = result(logs, "rank", "all")["rows"]
+    assert [row["run"] for row in rows] == ["my_task_old_1111", "my_task_new_2222"]
+    assert result(logs, "flip", "all")["difference"] < 0
+
+
+@pytest.mark.parametrize("command", ["flip", "rank"])
+@pytest.mark.parametrize(
+    ("asked", "differs"),
+    [("another problem", True), ([{"id": "x", "role": "user", "content": "3"}], False)],
+)
+def test_one_id_for_two_problems_gets_a_warning(logs, command, asked, differs):
+    log = logs.json("new.json")
+    log["samples"] = [x | {"input": asked} if x["id"] == 3 else x for x in log["samples"]]
+    warnings = result(logs.write({"new.json": log}), command, "old.eval", "new.json")["warnings"]
+    assert any("under the same id in 1 case: 3." in warning for warning in warnings) == differs
+
+
+def test_promptfoo_s_lines_read_like_its_json(logs):
+    results = logs.json("promptfoo_providers.json")["results"]["results"]
+    logs.write({"out.jsonl": "".join(f"{json.dumps(line)}\n" for line in results)})
+    assert result(logs, "flip", "out.jsonl#old", "promptfoo_providers.json#old")["difference"] == 0
+
+
 def test_a_log_that_stopped_says_so(logs):
     assert "stopped is unfinished" in result(logs, "rank", "stopped.eval")["warnings"][0]
 

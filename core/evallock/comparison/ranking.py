@@ -99,6 +99,7 @@ def rank(
         cases=tuple(cases),
         differences=gaps,
         warnings=(
+            *log_warnings(*runs),
             *(warning for entrant in entrants for warning in entrant.warnings),
             *_unequal_terms(entrants, cases),
             *_gaps_in_the_data(rows, cases, every),
@@ -124,7 +125,7 @@ def named(runs: Sequence[Run]) -> dict[str, Run]:
 def _entrant(name: str, run: Run, settings: Settings) -> _Entrant:
     scores, info = require_graded(run, run.scores()), run.info()
     usages: dict[str, list[Usage]] = {}
-    models, warnings = [], log_warnings(run)
+    models, warnings = [], []
     if isinstance(run, LoggedRun):
         models = [run.part.model]
         for entry in (entry for entry in run.part.entries if entry.score is not None):

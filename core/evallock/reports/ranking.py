@@ -25,7 +25,8 @@ def ranking_headline(ranking: Ranking) -> str:
     close = [row.run for row in others if row.run not in first.better_than]
     if close:
         return f"{first.run} passes {score}, and is not shown to be better than {_any_of(close)}."
-    return f"{first.run} passes {score}, and is better than every other run."
+    beaten = "every other run" if others[1:] else others[0].run
+    return f"{first.run} passes {score}, and is better than {beaten}."
 
 
 def ranking_table(ranking: Ranking) -> Table:
@@ -40,7 +41,7 @@ def ranking_table(ranking: Ranking) -> Table:
 def _cells(place: int, row: RankedRun) -> dict[str, str | None]:
     cells = {"": str(place), "run": row.run, "model": ", ".join(row.models) or None}
     for k, rate in row.pass_at.items():
-        ends = " to ".join(percent(end).removesuffix("%") for end in row.intervals[k] or ())
+        ends = " to ".join(f"{100 * end:.1f}" for end in row.intervals[k] or ())
         cells[f"pass@{k}"] = None if rate is None else f"{percent(rate)} ({ends})"
     cells["OVERFIT"] = None if row.overfit_rate is None else percent(row.overfit_rate)
     tokens = {"tokens in": row.input_tokens, "tokens out": row.output_tokens}

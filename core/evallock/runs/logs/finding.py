@@ -1,8 +1,9 @@
-"""From a name on the command line to runs: a folder, an id, a log, or `LOG#PART`."""
+"""From a name to runs: a folder, an id, a log, a folder of logs, or `LOG#PART`."""
 
 import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -14,6 +15,7 @@ from evallock.runs.documents import BrokenDocument
 from evallock.runs.folder import RunsFolder
 from evallock.runs.logs import inspect_ai, promptfoo
 from evallock.runs.logs.logged_run import LoggedRun, Part
+from evallock.runs.scores import holds_samples
 from evallock.runs.store import Run
 from evallock.text import plural
 
@@ -36,7 +38,17 @@ def _runs_named(runs_folder: RunsFolder, name: str) -> Sequence[Run]:
             for path in (Path(name[:cut]), runs_folder.path / name[:cut]):
                 if os.path.isfile(path):
                     return _runs_in(path, name[cut + 1 :])
-    return [runs_folder.find(name)]
+    run = runs_folder.find(name)
+    return [run] if holds_samples(run.folder) else _logs_in(run.folder) or [run]
+
+
+def _logs_in(folder: Path) -> list[LoggedRun]:
+    """By name, which for Inspect is by time. It keeps other JSON files beside its logs."""
+    logs = list(folder.glob("[!.]*.eval"))
+    for path in folder.glob("[!.]*.json"):
+        with suppress(BrokenDocument):
+            logs += [path] if is_log(path) else []
+    return [run for path in sorted(logs) for run in _runs_in(path, "")]
 
 
 def _runs_in(path: Path, choice: str) -> list[LoggedRun]:
@@ -44,10 +56,10 @@ def _runs_in(path: Path, choice: str) -> list[LoggedRun]:
     try:
         if inspect_ai.wrote(document):
             parts = [inspect_ai.part_of(document, choice)]
-            is_named = bool(choice)
+            is_named, title = bool(choice), inspect_ai.title_of(path, parts[0].model)
         elif promptfoo.wrote(document):
             parts = promptfoo.parts_of(document)
-            is_named = len(parts) > 1
+            is_named, title = len(parts) > 1, path.stem
             parts = _chosen(parts, choice, path) if choice else parts
         else:
             raise ValueError("it is not an Inspect log, and not the output of `promptfoo eval -o`")
@@ -55,7 +67,7 @@ def _runs_in(path: Path, choice: str) -> list[LoggedRun]:
         raise BrokenDocument(f"cannot use {path}: {error}.") from error
     place = os.path.abspath(path)
     return [
-        LoggedRun.of(Path(f"{place}#{quote(part.name, safe='') if is_named else ''}"), part)
+        LoggedRun.of(Path(f"{place}#{quote(part.name, safe='') if is_named else ''}"), part, title)
         for part in parts
     ]
 
@@ -75,6 +87,8 @@ def _document(path: Path) -> Any:
             return inspect_ai.unpacked(path, MAX_BYTES)
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20} MB")
+        if path.suffix == ".jsonl":
+            return promptfoo.from_lines(path.read_bytes())
         # Unlike msgspec, json takes the NaN that Inspect writes for a sample with no score.
         return json.loads(path.read_bytes())
     except OSError as error:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 import zlib
 from contextlib import suppress
@@ -15,12 +16,15 @@ from evallock.errors import UsageError
 from evallock.runs.costs import Seller, Usage, listed_cost
 from evallock.runs.logs.logged_run import Entry, Part
 from evallock.runs.scores import Score
-from evallock.text import plural, some_of
+from evallock.text import plural, sha256, some_of
 from evallock.verdicts import Verdict
 
 # Inspect's own letters and words: correct, incorrect, partial and no answer.
 _WORDS = {"c": 1, "i": 0, "p": 0.5, "n": 0, "yes": 1, "no": 0, "true": 1, "false": 0}
 _WORDS |= {"pass": 1, "fail": 0}
+_DEFAULT_NAME = re.compile(r"\d{4}-\d\d-\d\dT[\d+-]+_(?P<task>.+)_(?P<id>[A-Za-z0-9]{22})")
+# A summary keeps only the start of a text, and may change its spaces.
+_COMPARED_CHARACTERS = 500
 
 
 class _Tokens(Struct):
@@ -39,11 +43,19 @@ class _Score(Struct):
 class _Sample(Struct):
     id: int | str
     epoch: int
+    input: Any = None
+    target: Any = None
     scores: dict[str, _Score] | None = None
     model_usage: dict[str, _Tokens] = {}
     error: Any = None
     invalidation: Any = None
     turn_count: int | None = None
+
+    def question(self) -> str:
+        starts = (
+            "".join(_text(x).split())[:_COMPARED_CHARACTERS] for x in (self.input, self.target)
+        )
+        return sha256(json.dumps([*starts]).encode())
 
     def values(self) -> dict[str, Any]:
         """By scorer. One that gives a dictionary has a value for each `scorer.key`."""
@@ -134,7 +146,24 @@ def part_of(document: object, choice: str) -> Part:
         )
     if partial:
         warnings.append(f"gives partial credit to {plural(partial, 'sample')}, counted as failed.")
-    return Part(name, (), log.eval.model, entries, warnings)
+    questions = {case: sample.question() for (case, _), sample in samples.items()}
+    return Part(name, (), log.eval.model, entries, warnings, questions)
+
+
+def title_of(path: Path, model: str) -> str:
+    """Inspect's own name for a file is long, and leaves out the model."""
+    if name := _DEFAULT_NAME.fullmatch(path.stem):
+        return f"{name['task']}_{model.rpartition('/')[2]}_{name['id'][:4]}"
+    return path.stem
+
+
+def _text(value: object) -> str:
+    """Of a string, a message, a part of a message, or a list of these."""
+    if isinstance(value, list):
+        return "".join(map(_text, value))
+    if isinstance(value, dict):
+        return _text(value.get("content") or value.get("text"))
+    return value if isinstance(value, str) else ""
 
 
 def _main_score(log: _Log, names: list[str]) -> str:

@@ -1,12 +1,13 @@
 """A run that was read from a log. A log's texts may quote its tests, so it keeps only results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from evallock.runs.costs import Usage
 from evallock.runs.scores import Score, Scores
 from evallock.runs.store import Run
+from evallock.text import plural, some_of
 
 
 class Entry(NamedTuple):
@@ -26,23 +27,26 @@ class Part(NamedTuple):
     entries: Sequence[Entry]
     # Each continues a sentence that starts with the run's id.
     warnings: Sequence[str]
+    # By case, a hash of what was asked, where a case's name does not show it.
+    questions: Mapping[str, str] = {}
 
 
 class LoggedRun(Run):
     """Its folder is a name beside the log, and does not exist. So it is like any foreign run."""
 
     part: Part
+    # Stands for the file in the run's id.
+    title: str
 
     @classmethod
-    def of(cls, place: Path, part: Part) -> Self:
+    def of(cls, place: Path, part: Part, title: str) -> Self:
         run = cls(place)
-        run.part = part
+        run.part, run.title = part, title
         return run
 
     @property
     def id(self) -> str:
-        file, _, name = self.folder.name.rpartition("#")
-        return Path(file).stem + (f"#{self.part.name}" if name else "")
+        return self.title if self.folder.name.endswith("#") else f"{self.title}#{self.part.name}"
 
     def scores(self) -> Scores:
         scores: dict[str, dict[str, Score]] = {}
@@ -57,4 +61,17 @@ class LoggedRun(Run):
 
 def log_warnings(*runs: Run) -> list[str]:
     logged = [run for run in runs if isinstance(run, LoggedRun)]
-    return [f"{run.id} {warning}" for run in logged for warning in run.part.warnings]
+    own = [f"{run.id} {warning}" for run in logged for warning in run.part.warnings]
+    return [*own, *_other_questions([run for run in logged if run.part.questions])]
+
+
+def _other_questions(runs: Sequence[LoggedRun]) -> Iterator[str]:
+    """Inspect numbers the samples that have no id, so one number may stand for two problems."""
+    for run in runs[1:]:
+        first = runs[0].part.questions
+        if cases := [x for x, asked in run.part.questions.items() if first.get(x, asked) != asked]:
+            yield (
+                f"{run.id} and {runs[0].id} have different inputs or targets under the same id in "
+                f"{plural(len(cases), 'case')}: {some_of(cases)}. Unless you reworded those, "
+                "the comparison pairs different problems. Give each sample an id of its own."
+            )

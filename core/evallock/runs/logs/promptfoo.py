@@ -116,6 +116,14 @@ def wrote(document: object) -> bool:
     return isinstance(summary, dict) and {"results", "stats"} <= summary.keys()
 
 
+def from_lines(data: bytes) -> object:
+    """A .jsonl file as the .json file has it, or None if another program wrote it."""
+    results = [json.loads(line) for line in data.splitlines() if line.strip()]
+    if results and all(isinstance(result, dict) and "promptIdx" in result for result in results):
+        return {"results": {"results": results, "stats": {}}}
+    return None
+
+
 def parts_of(document: object) -> list[Part]:
     results = msgspec.convert(document, _Output).results.results
     if not results:
