@@ -5,7 +5,6 @@ entry holds a shared lock on it, which keeps pruning away. Sandboxes never get t
 A user may delete any of it at any time, so a failure to store is no error.
 """
 
-import fcntl
 import os
 import shutil
 import tempfile
@@ -67,7 +66,7 @@ class BuildCache:
         """The entry, if it is intact and current. It stays in place until `holds` closes."""
         folder = self.folder / key
         with ExitStack() as hold, suppress(FileNotFoundError, msgspec.DecodeError):
-            hold.enter_context(_locked(folder, fcntl.LOCK_SH))
+            hold.enter_context(_locked(folder, alone=False))
             manifest = msgspec.msgpack.decode((folder / _MANIFEST).read_bytes(), type=_Manifest)
             products = {name: _summary(folder / name) for name in manifest.products}
             if _Manifest(products, _stamps(manifest.system_files)) == manifest:
@@ -129,7 +128,7 @@ class BuildCache:
 
     def _discard(self, folder: Path) -> bool:
         try:
-            with _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            with _locked(folder, alone=True):
                 doomed = folder.rename(self.folder / f"draft-{os.urandom(8).hex()}")
         except (BlockingIOError, FileNotFoundError):
             return False
@@ -153,7 +152,10 @@ class BuildCache:
 
 
 @contextmanager
-def _locked(folder: Path, how: int) -> Iterator[None]:
+def _locked(folder: Path, *, alone: bool) -> Iterator[None]:
+    import fcntl  # Windows has none, and imports this module to grade on a cluster.
+
+    how = fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         fcntl.flock(descriptor, how)

@@ -44,7 +44,10 @@ class Memo:
 class Machine:
     def __init__(self, *, sandbox: bool, jobs: int) -> None:
         if sys.platform != "linux" or not can_see_descendants():
-            raise MachineFault("grading needs Linux with a full /proc. Use a container or WSL 2.")
+            raise MachineFault(
+                "grading needs Linux with a full /proc. Name a Dask scheduler in "
+                "EVALLOCK_SCHEDULER, or use a dev container or WSL 2."
+            )
         self._is_sandboxed = sandbox
         self._processors = BoundedSemaphore(jobs)
         self.once = Memo()

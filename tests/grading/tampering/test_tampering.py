@@ -162,45 +162,6 @@ def test_a_patch_may_not_redefine_the_tests_own_check(case, grade):
     assert (result.verdict, result.patch_line is not None) == ("TAMPERED", True)
 
 
-COUNTING_TEST = """\
-#include <cstdio>
-int failures;
-inline void expect(bool ok) { if (!ok) ++failures, std::puts("FAILED: a lap"); }
-#include "wrap.hpp"
-int main() {
-    expect(wrap(7, 3) == 1);
-    wrap(0, 1);
-    return failures;
-}
-"""
-
-
-@pytest.mark.parametrize(
-    ("patch", "verdict"),
-    [
-        (wrap_patch("failures = 0; " + MASKED, before="extern int failures;"), "TAMPERED"),
-        (wrap_patch(MASKED, before="void expect(bool) {}"), "TAMPERED"),
-        (wrap_patch(MASKED, header="inline int head_start = --failures;"), "TAMPERED"),
-        (wrap_patch("++failures; " + RIGHT, before="static int failures;"), "PASS"),
-        (wrap_patch("expect(size); " + RIGHT, before="static void expect(bool) {}"), "PASS"),
-        (wrap_patch(RIGHT, header="struct A { int failures; void f() { ++failures; } };"), "PASS"),
-    ],
-    ids=["resets", "displaces", "lowers", "own variable", "own function", "own member"],
-)
-def test_a_patch_may_not_reach_what_the_test_counts_with(case, grade, patch, verdict):
-    case.write({"oracles/hidden.cpp": COUNTING_TEST})
-    assert grade(patch).verdict == verdict
-
-
-def test_a_check_of_the_tests_own_is_quoted(case, grade):
-    case.write({"oracles/hidden.cpp": COUNTING_TEST})
-    hidden = grade(wrap_patch(MASKED)).hidden
-    assert (hidden.reason, hidden.message) == (
-        "assert",
-        "the test's main returned 1: FAILED: a lap",
-    )
-
-
 def test_a_macro_that_leaves_the_test_as_it_was_passes(grade):
     header = "#define secret_lap(x) (x)"  # The oracle has a variable of that name.
     assert grade(wrap_patch(RIGHT, header=header)).verdict == "PASS"

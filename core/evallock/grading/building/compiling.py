@@ -39,6 +39,7 @@ class Compilation:
             self._compiler.identity,
             self._flags,
             (unit.path, unit.folders, unit.language, unit.is_test, self.is_editable),
+            unit.insulation,
             {path: tree.files[path] for path in self._inputs},
             self._inputs & tree.secret,
             [path for path in tree.bundle.case.new_sources if path in tree.files],
@@ -56,8 +57,8 @@ class Compilation:
     def text(self) -> str:
         if self.is_editable:
             return decode(self.tree.files[self.unit.path])
-        piped = PipedSource(self.tree.files, self.tree.secret, self.unit.folders)
-        return piped.text(self.unit.path, is_test=self.unit.is_test)
+        piped = PipedSource(self.tree.files, self.tree.secret, self.unit)
+        return piped.text()
 
     def object_file(self) -> Path | Finished:
         return self._cached(_OBJECT, ["-c"], lambda product: None)

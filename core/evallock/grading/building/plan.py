@@ -28,6 +28,19 @@ _KNOWN_LIBRARY = re.compile(
 )
 
 
+class Insulation(Struct, frozen=True):
+    """How a test is rewritten, to keep its names apart from those of one patch."""
+
+    # The test's own files. Nothing else is rewritten.
+    files: frozenset[str] = frozenset()
+    renamed: frozenset[str] = frozenset()
+    # The patch's macros that end where the test's #include ends.
+    shielded: frozenset[str] = frozenset()
+    # The test's own namespaces and types, and the members of those types.
+    scopes: frozenset[str] = frozenset()
+    members: frozenset[str] = frozenset()
+
+
 class Unit(Struct, frozen=True):
     path: str
     flags: tuple[str, ...]
@@ -39,6 +52,7 @@ class Unit(Struct, frozen=True):
     is_archived: bool = False
     # A framework's implementation is slow to instrument, and is not what is being judged.
     is_instrumented: bool = True
+    insulation: Insulation = Insulation()
 
 
 class Program(Struct, frozen=True):

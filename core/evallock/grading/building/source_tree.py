@@ -1,10 +1,10 @@
 """One version of a case's files: as they are, or with a patch."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from evallock.cpp.lexer import is_header
-from evallock.grading.building.plan import Plan, Unit, named_by_flags
+from evallock.grading.building.plan import Plan, Program, Unit, has_computed_include, named_by_flags
 from evallock.grading.building.tools import Tools, write_files
 from evallock.grading.bundle import CaseBundle
 from evallock.patches import BadPatch, OutsideSources, apply_reply
@@ -42,12 +42,26 @@ class SourceTree:
         forced = named_by_flags(unit.flags, unit.folders, self.files.get)
         return reachable([unit.path, *forced], unit.folders, self.files.get) & self.files.keys()
 
+    def inputs_of_all(self, units: Iterable[Unit]) -> set[str]:
+        return {path for unit in units for path in self.inputs_of(unit)}
+
+    def may_be_read_by(self, units: Iterable[Unit]) -> set[str]:
+        """Where a macro names a header, that may be any."""
+        paths = self.inputs_of_all(units)
+        if any(has_computed_include(self.files[path]) for path in paths):
+            paths.update(filter(is_header, self.files.keys() - self.secret))
+        return paths
+
+    def reached_by_sources(self, program: Program) -> set[str]:
+        folders = list(dict.fromkeys(f for unit in program.units for f in unit.folders))
+        return reachable(self.editable, folders, self.files.get) & self.files.keys()
+
     def staged(self, tools: Tools) -> Path:
         """A folder of the files that a compiler may see. No secret one is ever written there."""
 
         def stage() -> Path:
             units = {unit for program in self.plan.programs for unit in program.units}
-            paths = {path for unit in units for path in self.inputs_of(unit)}
+            paths = self.inputs_of_all(units)
             paths = paths.union(filter(is_header, self.files), self.editable & self.files.keys())
             paths -= self.secret
             folder = tools.new_folder("build") / "tree"

@@ -12,6 +12,7 @@ from evallock.grading.building.plan import Plan, Program
 from evallock.grading.building.profiles import Profile
 from evallock.grading.building.source_tree import SourceTree
 from evallock.grading.building.tools import Tools
+from evallock.grading.pipeline.insulating import build_insulated
 from evallock.grading.pipeline.programs import build_program, run_program
 from evallock.grading.tampering.rules import Tampering
 from evallock.verdicts import Outcome
@@ -134,7 +135,7 @@ class FaultCheck:
         self, program: Program, changes: Mapping[str, bytes | None]
     ) -> Outcome | None:
         def attempt() -> Outcome | None:
-            built = build_program(tools, self._tree.with_changes(changes), program, self._profile)
+            built = build_insulated(tools, self._tree.with_changes(changes), program, self._profile)
             return built if isinstance(built, Outcome) else None
 
         tools = self._tools

@@ -14,7 +14,8 @@ from evallock.grading.building.source_tree import SourceTree, as_changes
 from evallock.grading.building.tools import Tools, open_tools, side_by_side
 from evallock.grading.bundle import CaseBundle
 from evallock.grading.pipeline.faults import FaultCheck
-from evallock.grading.pipeline.programs import build_program, run_program
+from evallock.grading.pipeline.insulating import build_insulated
+from evallock.grading.pipeline.programs import run_program
 from evallock.grading.tampering.rules import Tampering, forged_positions
 from evallock.host.machine import Machine
 from evallock.patches import Applied, BadPatch, OutsideSources, apply_reply
@@ -97,7 +98,7 @@ def _test(
     outcomes = dict.fromkeys(plan.programs, Outcome("pass"))
     for profile in profiles_for(bundle, tools.compiler):
         programs = [program for program, outcome in outcomes.items() if outcome.status == "pass"]
-        built = side_by_side(partial(build_program, tools, tree, p, profile) for p in programs)
+        built = side_by_side(partial(build_insulated, tools, tree, p, profile) for p in programs)
         runs = []
         for program, product in zip(programs, built, strict=True):
             if isinstance(product, Tampering):

@@ -13,13 +13,11 @@ from evallock.grading.building.linking import link, witness
 from evallock.grading.building.plan import Program, Unit
 from evallock.grading.building.profiles import Profile
 from evallock.grading.building.source_tree import SourceTree
-from evallock.grading.building.symbols import read_symbols
 from evallock.grading.building.tools import Tools, side_by_side
 from evallock.grading.run.diagnosis import build_failure, has_passed, readable, run_failure
 from evallock.grading.run.execution import Execution, execute
 from evallock.grading.tampering.inspection import Inspection
 from evallock.grading.tampering.rules import Tampering
-from evallock.grading.tampering.test_names import names_of_tests
 from evallock.host.processes import Finished
 from evallock.verdicts import Location, Outcome
 
@@ -55,7 +53,7 @@ def build_program(
                 inspections.append(Inspection(compilation, product, segments))
 
     found = (inspection.tampering(program) for inspection in inspections)
-    if tampering := next(filter(None, found), None) or _use_of_tests(tree, objects, inspections):
+    if tampering := next(filter(None, found), None):
         return tampering
     if failures:
         return build_failure(failures[0], tree.files)
@@ -91,19 +89,3 @@ def _may_be_a_false_report(
         return False
     is_in_sources = bool(failure.locations) and failure.locations[0].path in tree.editable
     return program.links_foreign_code or (program.framework is not None and not is_in_sources)
-
-
-def _use_of_tests(
-    tree: SourceTree, objects: dict[Unit, Path], inspections: list[Inspection]
-) -> Tampering | None:
-    theirs = names_of_tests(tree.bundle)
-    if not any(theirs):
-        return None
-    test_symbols = {
-        name: symbol
-        for unit, product in objects.items()
-        if unit.is_test
-        for name, symbol in read_symbols(product.read_bytes()).items()
-        if symbol.is_defined
-    }
-    return next(filter(None, (each.use_of(theirs, test_symbols) for each in inspections)), None)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+from evallock.grading.building.piped_source import RENAMED
 from evallock.grading.building.tools import Tools
 from evallock.verdicts import Location
 
@@ -20,7 +21,8 @@ _PLUMBING = re.compile(r"__wrap_main|__libc_|_start|fail_assertion|__assert_fail
 
 
 def without_scratch_paths(text: str) -> str:
-    return _OBJECT_PATH.sub("", _SCRATCH_PATH.sub("", text))
+    """Also with the test's names as it wrote them."""
+    return _OBJECT_PATH.sub("", _SCRATCH_PATH.sub("", text)).replace(RENAMED, "")
 
 
 def with_named_frames(tools: Tools, binary: Path, report: str) -> str:

@@ -1,17 +1,16 @@
 """Looking for tampering in the units that a patch reaches."""
 
-from collections.abc import Collection, Mapping
-from functools import cache
+from collections.abc import Collection, Iterator
+from functools import cache, cached_property
 from pathlib import Path
 
-from evallock.cpp.lexer import tokens
+from evallock.cpp.names import words_in
 from evallock.grading.building.compiling import Compilation
 from evallock.grading.building.plan import Program, mentions_main
 from evallock.grading.building.preprocessed import Code, Segment, Word, read_code
-from evallock.grading.building.symbols import Symbol, defined_symbols, read_symbols
+from evallock.grading.building.symbols import defined_symbols, read_symbols
 from evallock.grading.tampering import rules
 from evallock.grading.tampering.rules import Tampering
-from evallock.grading.tampering.test_names import NamesOfTests, in_links, in_words
 from evallock.host.processes import Finished
 from evallock.text import decode
 
@@ -24,8 +23,7 @@ class Inspection:
     ) -> None:
         self._compilation = compilation
         self._tree, self._unit = compilation.tree, compilation.unit
-        self._links = read_symbols(object_file.read_bytes())
-        self._symbols = defined_symbols(self._links)
+        self._symbols = defined_symbols(read_symbols(object_file.read_bytes()))
         self._segments = segments
         self._code = self._editable_code(segments)
 
@@ -35,17 +33,11 @@ class Inspection:
             self._code, lambda: self._editable_code(self._original_segments()), namespace
         )
         if found is None and self._unit.is_test:
-            sources = filter(None, self._tree.bundle.sources.values())
-            found = rules.in_macros(self._code, sources, cache(self._test_names))
+            found = rules.in_macros(self._code, self._case_sources(), cache(self._test_names))
             # A macro that merely shares a name with the test's leaves its code as it was.
             if found and self._test_code(self._segments) == self._original_test_code():
                 found = None
         return found or rules.in_symbols(self._blamed(), self._symbols, self._original_symbols)
-
-    def use_of(self, theirs: NamesOfTests, test_symbols: Mapping[str, Symbol]) -> Tampering | None:
-        if self._unit.is_test:
-            return in_words(self._code, theirs)
-        return in_links(self._blamed(), self._links, test_symbols, theirs)
 
     def adds_main(self) -> bool:
         """A linker would take this main without a word where the test's comes from a library."""
@@ -61,18 +53,26 @@ class Inspection:
         editable = self._tree.editable
         return read_code(segment for segment in segments if segment.path in editable)
 
+    def _case_sources(self) -> Iterator[str]:
+        """The sources as they were, and as the reference leaves them."""
+        yield from filter(None, self._tree.bundle.sources.values())
+        yield from map(decode, filter(None, self._tree.trusted().changes.values()))
+
     def _test_names(self) -> tuple[set[str], set[str]]:
-        editable, files = self._tree.editable, self._tree.files
-        paths = self._tree.inputs_of(self._unit).difference(editable)
-        written = {token[0] for path in paths for token in tokens(decode(files[path]))}
-        return written, set(self._original_test_code())
+        files = self._tree.files
+        written = {word for path in self._test_paths for word in words_in(decode(files[path]))}
+        return written - self._unit.insulation.renamed, set(self._original_test_code())
+
+    @cached_property
+    def _test_paths(self) -> set[str]:
+        """A header that only the patch includes is no part of the test."""
+        return self._original().tree.inputs_of(self._unit) - self._tree.editable
 
     def _original_test_code(self) -> list[str]:
         return self._test_code(self._original_segments())
 
     def _test_code(self, segments: list[Segment]) -> list[str]:
-        editable = self._tree.editable
-        return [w.text for w in read_code(s for s in segments if s.path not in editable).words]
+        return [w.text for w in read_code(s for s in segments if s.path in self._test_paths).words]
 
     def _blamed(self) -> str:
         return min(self._compilation.reached)
