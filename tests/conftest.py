@@ -26,6 +26,7 @@ def isolated_environment(tmp_path_factory):
         for name in [
             *local_variables.split(),
             "PRE_COMMIT",
+            "EVALLOCK_SCHEDULER",
             "OPENAI_BASE_URL",
             "ANTHROPIC_BASE_URL",
         ]:
@@ -105,3 +106,12 @@ def each_compiler(request, case):
         pytest.skip(f"not installed: {request.param}")
     case.write({"evallock.toml": f'[toolchain]\ncc = "{request.param}"\n'})
     return request.param
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A Dask scheduler with no worker yet."""
+    from tests.cluster import running_cluster
+
+    with running_cluster(tmp_path) as cluster:
+        yield cluster

@@ -9,11 +9,13 @@ from evallock.grading.batch import Ungraded, grade_in_order
 from evallock.grading.expectations import expectations_for
 from evallock.project import Project
 from evallock.reports.grades import explain_result
+from evallock.text import some_of
+from evallock_hooks.building import is_skipped
 
 
 def run(commit: PendingCommit, sandbox: bool) -> int:
     statuses = [
-        _grade_staged(folder, project, commit.changed_paths(folder), sandbox)
+        _grade_staged(folder, project, commit.changes_to(project, folder), sandbox)
         for folder, project in commit.projects().items()
     ]
     return max(statuses, default=0)
@@ -21,7 +23,8 @@ def run(commit: PendingCommit, sandbox: bool) -> int:
 
 def _grade_staged(folder: str, project: Project, changed: set[str], sandbox: bool) -> int:
     expectations = list(expectations_for(project, changed))
-    if not expectations:
+    names = sorted({wanted.submission.name for wanted in expectations})
+    if not names or is_skipped(f"grading {some_of(names)}"):
         return 0
     status = 0
     with Grader(sandbox=sandbox) as grader:

@@ -1,6 +1,8 @@
 """The editor's open buffers, and the URIs that name files."""
 
 import os
+import re
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -13,7 +15,13 @@ def path_of(uri: str) -> Path | None:
     parts = urlsplit(uri)
     if parts.scheme != "file" or "%00" in parts.path:
         return None
-    return Path(os.path.abspath(unquote(parts.path, errors="surrogateescape")))
+    path = unquote(parts.path, errors="surrogateescape")
+    if sys.platform == "win32":
+        if drive := re.match(r"/([A-Za-z]):", path):  # VS Code writes `/c%3A/`, and others `/C:/`.
+            path = f"{drive[1].upper()}:{path[3:] or '/'}"
+        elif parts.netloc not in ("", "localhost"):
+            path = f"//{unquote(parts.netloc)}{path}"
+    return Path(os.path.abspath(path))
 
 
 def canonical(uri: str) -> str:

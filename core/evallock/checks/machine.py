@@ -6,6 +6,7 @@ These look beyond the snapshot, so they are warnings and stay out of `check_proj
 from collections.abc import Iterator
 
 from evallock.host.compilers import trusted_banner
+from evallock.host.placement import builds_here
 from evallock.project import Project, Snapshot
 from evallock.project.findings import Finding
 from evallock.project.lockfile import Lock
@@ -19,7 +20,7 @@ def check_machine(project: Project) -> Iterator[Finding]:
 
 def machine_findings(snapshot: Snapshot, path: str, lock: Lock) -> Iterator[Finding]:
     cc, locked = lock.toolchain.cc, (lock.toolchain.cc_banner or "").strip()
-    found = trusted_banner(cc, snapshot.root) if cc and locked else None
+    found = trusted_banner(cc, snapshot.root) if cc and locked and builds_here() else None
     if found is not None and found.strip() != locked:
         message = f"locked with `{locked}`, and this machine has `{found}`"
         yield _warning(snapshot, path, "toolchain", ("toolchain", "cc_banner"), message)

@@ -35,6 +35,21 @@ class PendingCommit:
         """What the commit adds, changes or removes, relative to a project's folder."""
         return self.index.below(folder).changed_since(self.head and self.head.below(folder))
 
+    def changes_to(self, project: Project, folder: str) -> set[str]:
+        """`changed_paths`, and the files of cases that changed in a submodule or behind a link."""
+        staged, before = self.index.below(folder), self.head and self.head.below(folder)
+        named = {
+            path
+            for file in project.case_files.values()
+            for path in (file.path, *file.public, *file.secret)
+        }
+        return self.changed_paths(folder) | {
+            path
+            for path in named
+            if staged.object_id(path) is None
+            and staged.digest(path, exact=True) != (before and before.digest(path, exact=True))
+        }
+
     def _leaves_inputs(self, folder: str) -> bool:
         """A project that was moved or removed as a whole has left nothing to guard."""
         left = self.index.below(folder)

@@ -1,9 +1,20 @@
 """The options of every command that grades."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Action, ArgumentParser, Namespace
 
 from evallock.console.arguments import positive
 from evallock.grading import Grader
+from evallock.host.placement import SCHEDULER_VARIABLE, name_scheduler
+
+
+class _NameScheduler(Action):
+    """Takes effect at once, since a run records its compiler before it opens a grader."""
+
+    def __call__(
+        self, parser: ArgumentParser, arguments: Namespace, address: object, flag: object = None
+    ) -> None:
+        arguments.scheduler = address
+        name_scheduler(str(address))
 
 
 def add_grading_options(parser: ArgumentParser) -> None:
@@ -16,7 +27,10 @@ def add_grading_options(parser: ArgumentParser) -> None:
         help="build and run patches with no sandbox, so they can reach your files and network",
     )
     parser.add_argument(
-        "--scheduler", metavar="ADDRESS", help="grade on the Dask cluster at this address"
+        "--scheduler",
+        action=_NameScheduler,
+        metavar="ADDRESS",
+        help=f"grade on the Dask cluster at this address (default: ${SCHEDULER_VARIABLE})",
     )
 
 

@@ -69,6 +69,8 @@ class WatchedTree(WorkingTree):
             return _ABSENT
         if stat.S_ISLNK(status.st_mode):
             return None
-        if abs(time.time_ns() - status.st_ctime_ns) < _COARSEST_TICK_NS:
+        # On Windows, the first of these is when the file was created.
+        times = status.st_ctime_ns, status.st_mtime_ns
+        if any(abs(time.time_ns() - then) < _COARSEST_TICK_NS for then in times):
             return None
-        return status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino
+        return *times, status.st_size, status.st_ino

@@ -9,6 +9,7 @@ from evallock.cpp.lexer import is_header, is_unit
 from evallock.errors import EvallockError
 from evallock.project import Case, Project
 from evallock.project.includes import flag_values, include_folders, reachable
+from evallock.project.lockfile import locked_banner
 from evallock.project.paths import folder_of, inside_project
 from evallock.project.schema import Limits, Toolchain
 from evallock.project.snapshot import join
@@ -28,6 +29,8 @@ class CaseBundle(Struct, frozen=True):
     namesakes: frozenset[str]
     # Hidden from the sandbox, even where it lies inside a system folder such as /usr/src.
     root: str
+    # The compiler's version in the lock, which a cluster's workers must have.
+    locked_banner: str | None = None
 
     @property
     def sources(self) -> dict[str, str | None]:
@@ -59,7 +62,8 @@ def bundle_for(project: Project, case: Case) -> CaseBundle:
     files |= dict.fromkeys((files.keys() & project.secrets) - file.secret - shown, b"")
     overrides = {name: value for name, value in structs.asdict(case.limits).items() if value}
     toolchain = project.settings.toolchain
-    cc = str(project.root / toolchain.cc) if "/" in toolchain.cc else toolchain.cc
+    is_relative = "/" in toolchain.cc and not toolchain.cc.startswith("/")
+    cc = str(project.root / toolchain.cc) if is_relative else toolchain.cc
     names = tuple(f"/{path.rpartition('/')[2]}" for path in case.editable)
     return CaseBundle(
         case=case,
@@ -69,6 +73,7 @@ def bundle_for(project: Project, case: Case) -> CaseBundle:
         secret=file.secret,
         namesakes=frozenset(path for path in project.inputs if f"/{path}".endswith(names)),
         root=str(project.root.resolve()),
+        locked_banner=locked_banner(project.lock, toolchain),
     )
 
 

@@ -2,12 +2,14 @@
 
 import os
 import signal
+import sys
 from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Event
 from typing import Protocol, Self
 
 from evallock.grading.bundle import CaseBundle
 from evallock.grading.pipeline.judging import GradingJob, LocalJudge
+from evallock.host.placement import named_scheduler
 from evallock.verdicts import Grade
 
 
@@ -26,18 +28,23 @@ def processor_count() -> int:
 
 def _leave_signals_to_main() -> None:
     """A signal that lands on another thread does not wake a main thread that waits for a result."""
-    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
 
 
 class Grader:
-    """Use it in a `with` block. Leaving the block stops whatever has not finished."""
+    """Use it in a `with` block. Leaving the block stops whatever has not finished.
+
+    `scheduler` is by default the one that the environment names. Empty means this machine.
+    """
 
     def __init__(
         self, *, sandbox: bool = True, jobs: int | None = None, scheduler: str | None = None
     ) -> None:
         self._stop = Event()
         self._judge: Judge
-        if scheduler is None:
+        scheduler = named_scheduler() if scheduler is None else scheduler
+        if not scheduler:
             self._judge = LocalJudge(sandbox=sandbox, processors=jobs or processor_count())
         else:
             from evallock.grading.cluster.client import ClusterJudge

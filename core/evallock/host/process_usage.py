@@ -3,9 +3,6 @@
 import os
 from typing import NamedTuple
 
-_TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
-_PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
-
 
 class Usage(NamedTuple):
     cpu_seconds: float
@@ -33,7 +30,8 @@ def usage_below(pid: int, most_threads: int) -> Usage:
                     pending += children.read().split()
         except (FileNotFoundError, ProcessLookupError, IndexError):
             is_working = True  # It ended just now.
-    return Usage(ticks / _TICKS_PER_SECOND, pages * _PAGE_BYTES, threads, is_working)
+    seconds, memory = ticks / os.sysconf("SC_CLK_TCK"), pages * os.sysconf("SC_PAGE_SIZE")
+    return Usage(seconds, memory, threads, is_working)
 
 
 def can_see_descendants() -> bool:

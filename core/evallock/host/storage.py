@@ -1,8 +1,12 @@
 """Where evallock keeps files, and how it writes them without ever leaving half of one."""
 
 import os
+import sys
+import time
 from contextlib import suppress
 from pathlib import Path
+
+_TRIES_ON_WINDOWS = 40
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -16,12 +20,21 @@ def write_atomically(path: Path, content: bytes) -> None:
             os.fsync(file.fileno())
         if target.exists():
             partial.chmod(target.stat().st_mode)
-        partial.replace(target)
+        _replace(partial, target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def _replace(partial: Path, target: Path) -> None:
+    """Windows refuses while anything reads the target, as an editor or a virus scanner may."""
+    for _ in range(_TRIES_ON_WINDOWS if sys.platform == "win32" else 0):
+        with suppress(PermissionError):
+            return os.replace(partial, target)
+        time.sleep(0.05)
+    return os.replace(partial, target)
 
 
 def cache_folder() -> Path:

@@ -11,6 +11,7 @@ import msgspec
 
 from evallock.errors import EvallockError
 from evallock.host.compilers import banner
+from evallock.host.placement import builds_here
 from evallock.host.storage import cache_folder, write_atomically
 from evallock.lock.changes import (
     FileChange,
@@ -92,7 +93,9 @@ def relock(
         written = _write(current, path, lock)
     notes += notes_on(project, history)
     if (lock.get("toolchain") or {}).get("cc_banner") == "":
-        notes.append(f"Could not run `{project.settings.toolchain.cc}`, so no banner is locked.")
+        cc = project.settings.toolchain.cc
+        why = f"Could not run `{cc}`" if builds_here() else "Patches are not built on this machine"
+        notes.append(f"{why}, so no banner is locked.")
     return Relocked(path, written, len(lock.get("files", ())), files, settings, notes)
 
 
@@ -179,9 +182,10 @@ def _accept_everything(lock: LockJson, project: Project) -> None:
 def _accept_compiler(lock: LockJson, project: Project) -> None:
     toolchain = lock["toolchain"] = lock.get("toolchain") or {}
     cc = project.settings.toolchain.cc
-    # A machine with no compiler has no better banner to offer than the one that is there.
+    # A machine that builds nothing has no better banner to offer than the one that is there.
     known = toolchain.get("cc_banner") if toolchain.get("cc") == cc else None
-    toolchain |= {"cc": cc, "cc_banner": banner(cc, project.root) or known or ""}
+    found = banner(cc, project.root) if builds_here() else None
+    toolchain |= {"cc": cc, "cc_banner": found or known or ""}
 
 
 def _accept_files(

@@ -88,6 +88,12 @@ class Lock(Struct, frozen=True):
     settings: LockedSettings | None = None
 
 
+def locked_banner(lock: Lock | None, toolchain: Toolchain) -> str | None:
+    """The version of this toolchain's compiler, if the lock has it."""
+    locked = (lock or Lock()).toolchain
+    return ((locked.cc_banner or "").strip() or None) if locked.cc == toolchain.cc else None
+
+
 def read_lock(snapshot: Snapshot, path: str) -> tuple[Lock | None, list[Finding]]:
     """The lock, or None where it is absent or broken."""
     document = Document(snapshot, path, "bad-lock")

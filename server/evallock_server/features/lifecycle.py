@@ -9,9 +9,10 @@ from pathlib import Path
 
 from lsprotocol import types
 
+from evallock.host.placement import name_scheduler
 from evallock.project.root import MANIFEST_FILE, ROOT_MARKERS
 from evallock_server.documents import path_of
-from evallock_server.editor import Abilities
+from evallock_server.editor import Abilities, option
 from evallock_server.jobs import stop_jobs
 from evallock_server.server import Server
 
@@ -20,6 +21,8 @@ _MARKER_NAMES = {Path(path).name for path in (*ROOT_MARKERS, MANIFEST_FILE)}
 
 def initialize(server: Server, params: types.InitializeParams) -> None:
     server.editor.abilities = Abilities.of(params)
+    if (scheduler := option(params, "scheduler")) and isinstance(scheduler, str):
+        name_scheduler(scheduler)
     if not server.editor.abilities.takes_action_literals:  # The protocol then allows no options.
         del server.protocol.fm.feature_options[types.TEXT_DOCUMENT_CODE_ACTION]
     uris = [folder.uri for folder in params.workspace_folders or ()]

@@ -1,54 +1,18 @@
-"""A real Dask cluster on loopback, with each worker in a process of its own."""
+"""Grading on a real Dask cluster."""
 
 import os
 import shutil
-import subprocess
-import sys
 
 import psutil
 import pytest
-from distributed import Client, LocalCluster
 
 from evallock import EvallockError
 from evallock.grading import Grader, bundle_for
-from tests.support import MASKED, RIGHT, wrap_patch
+from evallock.grading.cluster.requirement import required_of
+from evallock.grading.cluster.worker import Fingerprint, release
+from tests.support import LOCK, MASKED, RIGHT, wrap_patch
 
 BODIES = [RIGHT, MASKED, "return index %;", "return -1;"]
-
-
-class Cluster:
-    def __init__(self, address, client, folder):
-        self.address, self.client, self.folder = address, client, folder
-        self.workers = []
-
-    def add_worker(self, env=None):
-        home = self.folder / f"worker-{len(self.workers)}"
-        home.mkdir()
-        options = ["--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", "--no-dashboard"]
-        own = {"EVALLOCK_CACHE_DIR": str(home / "cache"), "TMPDIR": str(home)}
-        self.workers.append(
-            subprocess.Popen(
-                [sys.executable, "-m", "distributed.cli.dask_worker", self.address, *options],
-                cwd=home,
-                env=os.environ | own | (env or {}),
-                stderr=subprocess.DEVNULL,
-            )
-        )
-        self.client.wait_for_workers(len(self.workers), timeout=120)
-        return self.workers[-1]
-
-
-@pytest.fixture
-def cluster(tmp_path):
-    with (
-        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as local,
-        Client(local, set_as_default=False) as client,
-    ):
-        cluster = Cluster(local.scheduler_address, client, tmp_path)
-        yield cluster
-        for worker in cluster.workers:
-            worker.kill()
-            worker.wait()
 
 
 def the_task(case):
@@ -78,13 +42,53 @@ def test_nothing_is_lost_when_a_worker_is_killed_and_no_disk_is_shared(case, clu
     assert verdicts == ["PASS", "OVERFIT", "FAIL_BOTH", "FAIL_BOTH"] * 2
 
 
-def test_a_worker_with_another_compiler_is_refused(case, cluster, tmp_path, caplog):
+@pytest.fixture
+def other_compiler(tmp_path):
+    """An environment whose g++ is of another version, and builds nothing."""
     (tmp_path / "g++").write_text("#!/bin/sh\necho 'g++ (Other) 99.0.0'\n")
     (tmp_path / "g++").chmod(0o755)
-    cluster.add_worker({"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    return {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+
+
+def test_a_worker_without_the_locked_compiler_is_refused(project, cluster, other_compiler, caplog):
+    cluster.add_worker(other_compiler)
     with Grader(scheduler=cluster.address) as grader:
-        with pytest.raises(EvallockError, match=r"(?s)toolchain differs.*99\.0\.0"):
-            grader.grade(the_task(case), wrap_patch(RIGHT))
+        with pytest.raises(EvallockError, match=r"(?s)toolchain differs.*the lock's.*99\.0\.0"):
+            grader.grade(the_task(project), wrap_patch(RIGHT))
         cluster.add_worker()
-        assert grader.grade(the_task(case), wrap_patch(RIGHT)).verdict == "PASS"
+        assert grader.grade(the_task(project), wrap_patch(RIGHT)).verdict == "PASS"
     assert "refused the worker" in caplog.text
+
+
+def test_a_scheduler_in_the_environment_makes_the_local_compiler_irrelevant(
+    repo, cluster, other_compiler
+):
+    cluster.add_worker()
+    env = other_compiler | {"EVALLOCK_SCHEDULER": cluster.address}
+    repo.write({"mask.diff": wrap_patch(MASKED)}).git("add", "mask.diff")
+    assert repo.evallock("grade", "mask.diff", env=env).stdout == "OVERFIT\n"
+    assert "OVERFIT, but it must be PASS" in repo.run("evallock-hook", "grade", env=env).stdout
+    assert repo.evallock("grade", "mask.diff", "--scheduler", "", env=env).returncode == 70
+
+    assert "99.0.0" in repo.evallock("check", env=other_compiler).stdout
+    assert "99.0.0" not in repo.evallock("check", env=env).stdout
+    repo.write({"evallock.toml": '[model]\nprovider = "command"\ncommand = "cat mask.diff"\n'})
+    assert repo.evallock("lock", env=env).returncode == 0
+    locked = repo.json(LOCK)["toolchain"]["cc_banner"]
+    assert locked and "99.0.0" not in locked
+    options = "--repeats", "1", "--id", "far", "--scheduler", cluster.address
+    assert repo.evallock("run", *options, env=other_compiler).returncode == 0
+    assert locked in repo.read("runs/far/run.json")
+
+
+def test_without_a_locked_compiler_the_workers_are_held_to_most_of_them():
+    def has(compiler, processor="x86_64", evallock=None):
+        return Fingerprint(compiler, processor, evallock or release())
+
+    workers = [has("12"), has("13"), has("13"), has("13", "aarch64"), ImportError("evallock")]
+    workers += [has(None), has("14", evallock="old")] * 3
+    by_name = dict(enumerate(workers))
+    assert required_of(by_name, "g++", None) == has("13")
+    assert required_of(by_name, "g++", "12") == has("12")
+    with pytest.raises(EvallockError, match="the lock's `14`"):
+        required_of(by_name, "g++", "14")

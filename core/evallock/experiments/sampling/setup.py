@@ -12,10 +12,12 @@ from evallock.errors import EvallockError, MachineFault
 from evallock.experiments.sampling.requests import OracleLeak, Requests, required_model, using_model
 from evallock.experiments.sampling.versions import wording_of
 from evallock.host.compilers import banner
+from evallock.host.placement import named_scheduler
 from evallock.leaks import LeakIndex
 from evallock.models.endpoint import public_address
 from evallock.models.exchange import Request
 from evallock.project import BrokenProject, Case, Overlay, Project
+from evallock.project.lockfile import locked_banner
 from evallock.project.positions import toml_span
 from evallock.project.root import SETTINGS_FILE
 from evallock.project.shown import shown_code
@@ -166,6 +168,8 @@ class Setup:
 
 def _required_banner(project: Project) -> str:
     cc = project.settings.toolchain.cc
+    if named_scheduler():
+        return locked_banner(project.lock, project.settings.toolchain) or "a cluster's, not locked"
     if found := banner(cc, project.root):
         return found
     raise MachineFault(

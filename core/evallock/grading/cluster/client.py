@@ -2,14 +2,21 @@
 
 import logging
 import time
+import warnings
 from contextlib import suppress
-from functools import cache
-from threading import Event
+from threading import Event, Lock
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from evallock.errors import Cancelled, EvallockError, MachineFault, UsageError
-from evallock.grading.cluster.worker import Refusal, cancel_on_worker, fingerprint, judge_on_worker
+from evallock.grading.cluster.requirement import none_fits, required_of
+from evallock.grading.cluster.worker import (
+    Fingerprint,
+    Refusal,
+    cancel_on_worker,
+    fingerprint,
+    judge_on_worker,
+)
 from evallock.grading.pipeline.judging import GradingJob
 from evallock.verdicts import Grade
 
@@ -27,8 +34,9 @@ class ClusterJudge:
     def __init__(self, address: str, *, sandbox: bool, processors: int | None) -> None:
         self._address, self._sandbox = address, sandbox
         self._client = _connect(address)
-        self._refused: dict[str, str] = {}
-        self._fingerprint = cache(fingerprint)
+        self._refused: dict[str, object] = {}
+        self._required: dict[tuple[str, str | None], Fingerprint] = {}
+        self._surveying = Lock()
         try:
             self.processors = processors or sum(self._await_workers(Event()).values())
         except BaseException:
@@ -36,7 +44,7 @@ class ClusterJudge:
             raise
 
     def judge(self, job: GradingJob, stop: Event) -> Grade:
-        expected = self._fingerprint(job.bundle.toolchain)
+        expected = self._requirement(job.bundle.toolchain.driver, job.bundle.locked_banner, stop)
         while True:
             # Naming workers shuts out any that join later, so do it only once one was refused.
             workers = self._accepted_workers(expected, stop) if self._refused else None
@@ -47,14 +55,38 @@ class ClusterJudge:
             result = self._await(future, workers, stop)
             if isinstance(result, Grade):
                 return result
-            if result is not None and result.worker not in self._refused:
-                self._refused[result.worker] = result.fingerprint
-                _log.warning("refused the worker %s: it has %s", result.worker, result.fingerprint)
+            if result is not None:
+                self._refuse(result.worker, result.fingerprint)
 
     def close(self) -> None:
         with suppress(OSError):
             self._client.run(cancel_on_worker, self._client.id, on_error="ignore")
         self._client.close()
+
+    def _requirement(self, driver: str, locked: str | None, stop: Event) -> Fingerprint:
+        with self._surveying:
+            if (driver, locked) not in self._required:
+                self._await_workers(stop)
+                try:
+                    workers = self._client.run(fingerprint, driver, on_error="return")
+                except OSError as error:
+                    raise self._failure(error) from error
+                required = self._required[driver, locked] = required_of(workers, driver, locked)
+                for worker, has in workers.items():
+                    if has != required:
+                        self._refuse(worker, has)
+            return self._required[driver, locked]
+
+    def _refuse(self, worker: str, has: object) -> None:
+        if worker not in self._refused:
+            self._refused[worker] = has
+            _log.warning("refused the worker %s: %s", worker, has)
+
+    def _failure(self, error: Exception) -> MachineFault:
+        return MachineFault(
+            f"the cluster at {self._address} could not grade: {error!r}. "
+            "Check that it is up, and that its workers have this evallock installed."
+        )
 
     def _await(
         self, future: "Future[Any]", workers: list[str] | None, stop: Event
@@ -71,24 +103,17 @@ class ClusterJudge:
         except EvallockError:
             raise
         except Exception as error:  # Dask passes on anything, from a lost link to a failed import.
-            raise MachineFault(
-                f"the cluster at {self._address} could not grade: {error!r}. "
-                "Check that it is up, and that its workers have this evallock installed."
-            ) from error
+            raise self._failure(error) from error
         finally:
             future.release()  # type: ignore[no-untyped-call]
         raise Cancelled("grading was cancelled")
 
-    def _accepted_workers(self, expected: str, stop: Event) -> list[str]:
+    def _accepted_workers(self, expected: Fingerprint, stop: Event) -> list[str]:
         if accepted := [
             worker for worker in self._await_workers(stop) if worker not in self._refused
         ]:
             return accepted
-        found = "".join(f"\n  {worker}: {has}" for worker, has in self._refused.items())
-        raise MachineFault(
-            f"every worker's toolchain differs from this machine's: {expected}. "
-            f"Install the same compiler and evallock on them.{found}"
-        )
+        raise none_fits(f"`{expected.compiler}` on {expected.processor}", self._refused)
 
     def _await_workers(self, stop: Event) -> dict[str, int]:
         """The thread count of each worker, once there is one."""
@@ -107,8 +132,14 @@ class ClusterJudge:
 def _connect(address: str) -> Any:
     try:
         from distributed import Client
+        from distributed.versions import VersionMismatchWarning
     except ImportError as error:
-        raise EvallockError("--scheduler needs Dask. Install evallock's `dask` extra.") from error
+        raise EvallockError(
+            "grading on a cluster needs Dask. Install evallock's `dask` extra, or give the hook "
+            "`additional_dependencies: [distributed]`."
+        ) from error
+    # A laptop seldom has the workers' Python. What a verdict depends on is compared separately.
+    warnings.filterwarnings("ignore", category=VersionMismatchWarning)
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (ValueError, TypeError) as error:

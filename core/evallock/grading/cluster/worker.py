@@ -9,26 +9,41 @@ from msgspec import Struct
 
 from evallock.grading.pipeline.judging import GradingJob, LocalJudge
 from evallock.host.compilers import banner
-from evallock.project.schema import Toolchain
 from evallock.verdicts import GRADER_VERSION, Grade
 
 _running: dict[Event, str] = {}
 
 
+class Fingerprint(Struct, frozen=True):
+    """What two workers must share for their verdicts to be comparable."""
+
+    # None where it is not installed.
+    compiler: str | None
+    processor: str
+    release: str
+
+    def __str__(self) -> str:
+        return f"{self.compiler or 'no such compiler'} on {self.processor}, {self.release}"
+
+
 class Refusal(Struct, frozen=True):
     worker: str
-    fingerprint: str
+    fingerprint: Fingerprint
 
 
-def fingerprint(toolchain: Toolchain) -> str:
-    """What two machines must share for their verdicts to be comparable."""
-    compiler = banner(toolchain.driver, Path()) or f"no {toolchain.driver}"
-    release = f"evallock {version('evallock')} (grader {GRADER_VERSION})"
-    return f"{compiler} on {platform.machine()}, {release}"
+def release() -> str:
+    return f"evallock {version('evallock')} (grader {GRADER_VERSION})"
 
 
-def judge_on_worker(job: GradingJob, expected: str, sandbox: bool, client: str) -> Grade | Refusal:
-    if (found := fingerprint(job.bundle.toolchain)) != expected:
+def fingerprint(driver: str) -> Fingerprint:
+    compiler = banner(driver, Path())
+    return Fingerprint(compiler and compiler.strip(), platform.machine(), release())
+
+
+def judge_on_worker(
+    job: GradingJob, expected: Fingerprint, sandbox: bool, client: str
+) -> Grade | Refusal:
+    if (found := fingerprint(job.bundle.toolchain.driver)) != expected:
         from distributed import get_worker
 
         return Refusal(get_worker().address, found)
