@@ -40,13 +40,13 @@ _SETTINGS = {
 
 
 @contextmanager
-def _code_server(home, *, trusted, path):
+def _code_server(home, *, trusted, path, settings):
     """Yields its address. Everything that it stores goes below `home`."""
     server, package = program("code-server"), TOOLS / "evallock.vsix"
     if not package.exists():
         pytest.skip("the extension is not packaged: see what scripts/setup-editors says")
     (home / "data/User").mkdir(parents=True)
-    (home / "data/User/settings.json").write_text(json.dumps(_SETTINGS))
+    (home / "data/User/settings.json").write_text(json.dumps(_SETTINGS | settings))
     command = [server, "--user-data-dir", home / "data", "--extensions-dir", home / "extensions"]
     environment = os.environ | {
         "PATH": f"{server.parent}{os.pathsep}{path}",
@@ -75,9 +75,10 @@ def vscode(tmp_path):
     expect.set_options(timeout=PATIENCE_MS)
     with ExitStack() as stack:
 
-        def open_folder(folder, *, trusted=True, path=None):
+        def open_folder(folder, *, trusted=True, path=None, settings=None):
+            home, path = tmp_path / "home", path or os.environ["PATH"]
             address = stack.enter_context(
-                _code_server(tmp_path / "home", trusted=trusted, path=path or os.environ["PATH"])
+                _code_server(home, trusted=trusted, path=path, settings=settings or {})
             )
             playwright = stack.enter_context(sync_playwright())
             browser = playwright.chromium.launch(executable_path=chromium, args=_QUIET_CHROMIUM)

@@ -36,10 +36,25 @@ act("Restore the locked text")
 wait_until_clean()
 seen.restored = vim.fn.getline(2)
 
-retype("Be terse.")
-act("Re-lock harness/system.txt")
-wait_until_clean()
+-- A save that trims lines, as many set-ups have it.
+vim.api.nvim_create_autocmd("BufWritePre", { command = [[%s/\s\+$//e]] })
+seen.messages = {}
+vim.lsp.handlers["window/showMessage"] = function(_, shown)
+  table.insert(seen.messages, shown.message)
+end
+local function relock()
+  local count = #seen.messages
+  vim.api.nvim_win_set_cursor(0, { 2, 0 })
+  act("Re-lock harness/system.txt")
+  wait_for("the answer", function() return #seen.messages > count end)
+  wait_until_clean()
+end
+
+retype("Be terse.  ")
+relock()
 vim.cmd("silent write")
+wait_for("the trimmed line's drift", function() return diagnostic("drift") ~= nil end)
+relock()
 
 open("mask.diff")
 act("Grade this patch against the hidden oracle")

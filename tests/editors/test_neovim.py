@@ -29,5 +29,7 @@ def test_type_relock_and_grade_with_the_documented_setup(repo, tmp_path):
     assert seen["drift"] == {"line": 2, "end_column": len("Be brief, né 😀.".encode())}
     assert seen["restored"] == "Be brief."
     assert seen["verdict"].startswith("OVERFIT on wrap")
-    assert "Be terse." in repo.read("harness/system.txt")
+    assert seen["messages"][0].startswith("Save harness/system.txt to finish.")
+    assert seen["messages"][1] == "Locked harness/system.txt."
+    assert "Be terse.\n" in repo.read("harness/system.txt")
     assert repo.findings() == []

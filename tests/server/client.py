@@ -69,8 +69,8 @@ class Ide:
         self._versions = itertools.count(1)
 
     @classmethod
-    async def start(cls, folder, kind="vscode", folders=None, options=None):
-        client = await ClientServerConfig(["evallock-server"], _make_client).start()
+    async def start(cls, folder, kind="vscode", folders=None, options=None, command=None):
+        client = await ClientServerConfig(command or ["evallock-server"], _make_client).start()
         ide = cls(client, folder)
         client.feature(types.WINDOW_SHOW_MESSAGE_REQUEST)(ide._handler(cls._on_question))
         client.feature(types.WORKSPACE_APPLY_EDIT)(ide._handler(cls._on_edit))
@@ -82,7 +82,7 @@ class Ide:
         await client.initialize_session(
             types.InitializeParams(
                 capabilities=capabilities_of(kind),
-                workspace_folders=[types.WorkspaceFolder(x.path.as_uri(), "top") for x in tops],
+                workspace_folders=[types.WorkspaceFolder(ide.uri(x.path), "top") for x in tops],
                 initialization_options=options,
             )
         )

@@ -3,6 +3,7 @@
 import * as path from "node:path";
 import * as vscode from "vscode";
 import type { Connection } from "./connection";
+import { isInside } from "./locate";
 
 const LOCKED_SCHEME = "evallock-locked";
 
@@ -28,6 +29,7 @@ export function registerCommands(connection: Connection): vscode.Disposable {
     audit: onProject("audit"),
     replay: onProject("replay"),
     blame: onProject("blame"),
+    cancel: () => connection.run("cancel", {}),
     showLog: () => connection.log.show(),
     restart: () => connection.restart(),
   };
@@ -51,9 +53,9 @@ function onFile(action: (uri: vscode.Uri) => Promise<unknown>) {
 /** Where the active file is in no project, the server takes the only one, or asks. */
 function activeProject(connection: Connection): { uri?: string } {
   const uri = vscode.window.activeTextEditor?.document.uri;
-  const roots = connection.projects.map((project) => vscode.Uri.parse(project.uri).path);
-  const isInside = uri?.scheme === "file" && roots.some((root) => uri.path.startsWith(`${root}/`));
-  return isInside ? { uri: uri.toString() } : {};
+  const roots = connection.projects.map((project) => vscode.Uri.parse(project.uri).fsPath);
+  const isOurs = uri?.scheme === "file" && roots.some((root) => isInside(uri.fsPath, root));
+  return isOurs ? { uri: uri.toString() } : {};
 }
 
 class LockedTexts implements vscode.TextDocumentContentProvider {

@@ -1,49 +1,54 @@
-// The language client: starting it, and the few places where VS Code needs more than the protocol.
+// Starting and stopping the server, and saying why when it cannot be started.
 
-import { homedir } from "node:os";
 import * as vscode from "vscode";
-import {
-  ErrorCodes,
-  type ExecuteCommandSignature,
-  LanguageClient,
-  LSPErrorCodes,
-  type MessageActionItem,
-  ResponseError,
-  RevealOutputChannelOn,
-  ShowMessageRequest,
-  type ShowMessageRequestParams,
-  State,
-} from "vscode-languageclient/node";
+import { State } from "vscode-languageclient/node";
+import { Client } from "./client";
+import type { Need } from "./discovery";
 import { locateServer } from "./locate";
 import type { ProjectStatus, Status } from "./status";
 
-// The others start a compiler or a model that the workspace names, or run its template.
-const SAFE_WITHOUT_TRUST = ["evallock.check", "evallock.lockedText", "evallock.restore"];
-// The server shows these failures itself, and a cancellation needs no word.
-const ALREADY_SHOWN: number[] = [
-  ErrorCodes.InvalidParams,
-  LSPErrorCodes.RequestFailed,
-  LSPErrorCodes.RequestCancelled,
-];
+const SECONDS_TO_ANSWER = 120;
+const SECONDS_BETWEEN_LOOKS = 3;
+const OPEN_SETTINGS = "command:workbench.action.openSettings?%22evallock.server.path%22";
 
 export class Connection {
   projects: ProjectStatus[] = [];
-  private client?: LanguageClient;
+  private client?: Client;
+  private need?: Need;
   private restarting: Promise<void> = Promise.resolve();
+  private withdrawNotice?: () => void;
+  private nextLook?: NodeJS.Timeout;
 
   constructor(
     readonly log: vscode.LogOutputChannel,
     private readonly status: Status,
   ) {}
 
-  restart(quietly = false): Promise<void> {
-    this.restarting = this.restarting.then(() => this.stop()).then(() => this.start(quietly));
+  want(need: Need): void {
+    if (this.need !== "project" && this.need !== need) {
+      this.need = need;
+      void this.inTurn(async () => (this.client ? undefined : this.start()));
+    }
+  }
+
+  restartIfWanted(): void {
+    if (this.need) {
+      void this.inTurn(() => this.stop().then(() => this.start()));
+    }
+  }
+
+  /** At the user's own wish, so a failure is always shown. */
+  restart(): Promise<void> {
+    this.need = "project";
+    this.restartIfWanted();
     return this.restarting;
   }
 
   async stop(): Promise<void> {
     const client = this.client;
     this.client = undefined;
+    clearTimeout(this.nextLook);
+    this.withdrawNotice?.();
     this.setProjects([]);
     await client?.dispose().catch((error) => this.log.warn(`Stopping the server failed: ${error}`));
   }
@@ -56,38 +61,35 @@ export class Connection {
     return this.client && vscode.commands.executeCommand<T>(`evallock.${name}`, argument);
   }
 
-  private async start(quietly: boolean): Promise<void> {
+  private inTurn(step: () => Promise<void>): Promise<void> {
+    this.restarting = this.restarting.then(step);
+    return this.restarting;
+  }
+
+  private async start(): Promise<void> {
+    let command: string;
     try {
-      const command = await locateServer();
-      this.log.info(`Starting ${command}`);
-      const client = this.createClient(command);
-      await client.start();
-      this.client = client;
+      command = await locateServer();
     } catch (error) {
-      const reason = error instanceof Error ? error.message : String(error);
-      this.log.error(reason);
-      if (!quietly) {
-        this.status.showFailure(reason);
-        void this.offerRemedies(reason);
-      }
+      this.fail(error instanceof Error ? error.message : String(error));
+      this.lookAgainSoon();
+      return;
+    }
+    this.log.info(`Starting ${command}`);
+    const client = this.createClient(command);
+    if (await answers(client)) {
+      this.client = client;
+    } else {
+      void client.dispose().catch(() => undefined); // It kills the program, and then complains.
+      this.fail(
+        `${command} did not answer as evallock-server does. Set evallock.server.path to that ` +
+          "program, or install evallock again. The log has what it printed.",
+      );
     }
   }
 
-  private createClient(command: string): LanguageClient {
-    const client = new LanguageClient(
-      "evallock",
-      // Not in the workspace, where a relative entry of PATH or PYTHONPATH would find its files.
-      { command, options: { cwd: homedir() } },
-      {
-        // A case may name a file of any type, and a reply may be in an unsaved tab.
-        documentSelector: [{ scheme: "file" }, { scheme: "untitled" }],
-        initializationOptions: { status: true },
-        outputChannel: this.log,
-        revealOutputChannelOn: RevealOutputChannelOn.Never,
-        middleware: { executeCommand },
-      },
-    );
-    client.onRequest(ShowMessageRequest.type, ask);
+  private createClient(command: string): Client {
+    const client = new Client(command, this.log);
     client.onNotification("evallock/status", ({ projects }) => this.setProjects(projects));
     client.onDidChangeState(({ newState }) => {
       if (newState === State.Stopped && client === this.client) {
@@ -102,48 +104,44 @@ export class Connection {
     this.status.showProjects(projects);
   }
 
-  private async offerRemedies(reason: string): Promise<void> {
-    const choice = await vscode.window.showErrorMessage(reason, "Open Settings", "Try Again");
-    if (choice === "Open Settings") {
-      await vscode.commands.executeCommand("workbench.action.openSettings", "evallock.server.path");
-    } else if (choice === "Try Again") {
-      await this.restart();
+  /** Installing evallock is then all that the user has to do. */
+  private lookAgainSoon(): void {
+    clearTimeout(this.nextLook);
+    if (this.need === "project") {
+      const look = () =>
+        locateServer().then(
+          () => this.restartIfWanted(),
+          () => this.lookAgainSoon(),
+        );
+      this.nextLook = setTimeout(look, SECONDS_BETWEEN_LOOKS * 1000);
     }
+  }
+
+  /** As progress, which is the only kind of notification that an extension can take back. */
+  private fail(reason: string): void {
+    this.log.error(reason);
+    if (this.need !== "project") {
+      return;
+    }
+    this.status.showFailure(reason);
+    this.withdrawNotice?.();
+    const links = `[Open Settings](${OPEN_SETTINGS}) · [Show Log](command:evallock.editor.showLog)`;
+    const title = `${reason.replaceAll("](", "] (")} ${links}`;
+    const withdrawn = new Promise<void>((resolve) => {
+      this.withdrawNotice = resolve;
+    });
+    const location = vscode.ProgressLocation.Notification;
+    void vscode.window.withProgress({ location, title, cancellable: true }, () => withdrawn);
   }
 }
 
-async function executeCommand(command: string, args: unknown[], next: ExecuteCommandSignature) {
-  if (!vscode.workspace.isTrusted && !SAFE_WITHOUT_TRUST.includes(command)) {
-    void vscode.window.showWarningMessage(
-      "This would run what the workspace supplies. Trust the workspace first.",
+/** A wrong program may end at once, or wait for ever. */
+function answers(client: Client): Promise<boolean> {
+  return new Promise((resolve) => {
+    setTimeout(resolve, SECONDS_TO_ANSWER * 1000, false).unref();
+    client.start().then(
+      () => resolve(true),
+      () => resolve(false),
     );
-    return undefined;
-  }
-  try {
-    const result = await next(command, args);
-    if (command === "evallock.relock") {
-      // The lock now has these files as they are on the screen, so the disk must follow.
-      const unsaved: string[] = result?.unsaved ?? [];
-      await Promise.all(unsaved.map((uri) => vscode.workspace.save(vscode.Uri.parse(uri))));
-    }
-    return result;
-  } catch (error) {
-    const isShown = error instanceof ResponseError && ALREADY_SHOWN.includes(error.code);
-    if (isShown || error instanceof vscode.CancellationError) {
-      return undefined;
-    }
-    throw error;
-  }
-}
-
-/** By default a question is a toast with a button for each choice, which suits no list of cases. */
-async function ask({
-  message,
-  actions = [],
-}: ShowMessageRequestParams): Promise<MessageActionItem | null> {
-  const titles = actions.map((action) => action.title);
-  const title = await (titles.length > 1
-    ? vscode.window.showQuickPick(titles, { placeHolder: message })
-    : vscode.window.showInformationMessage(message, { modal: true }, ...titles));
-  return title === undefined ? null : { title };
+  });
 }

@@ -1,28 +1,28 @@
 import * as vscode from "vscode";
 import { registerCommands } from "./commands";
 import { Connection } from "./connection";
+import { watchForProjects } from "./discovery";
 import { Status } from "./status";
 
 let connection: Connection | undefined;
 
-export async function activate(context: vscode.ExtensionContext): Promise<void> {
+export function activate(context: vscode.ExtensionContext): void {
   const log = vscode.window.createOutputChannel("evallock", { log: true });
   const status = new Status();
-  const started = new Connection(log, status);
-  connection = started;
+  const server = new Connection(log, status);
+  connection = server;
   context.subscriptions.push(
     log,
     status,
-    registerCommands(started),
-    vscode.workspace.onDidGrantWorkspaceTrust(() => started.restart()),
-    vscode.workspace.onDidChangeConfiguration(
-      (event) => event.affectsConfiguration("evallock.server") && started.restart(),
-    ),
+    registerCommands(server),
+    watchForProjects((need) => server.want(need)),
+    vscode.workspace.onDidGrantWorkspaceTrust(() => server.restartIfWanted()),
+    vscode.workspace.onDidChangeConfiguration((event) => {
+      if (["evallock.server", "evallock.scheduler"].some((x) => event.affectsConfiguration(x))) {
+        server.restartIfWanted();
+      }
+    }),
   );
-  // Any diff or manifest.json activates this. Only a real project needs to hear of a missing server.
-  const markers = "**/{evallock.toml,harness.lock.json}";
-  const found = await vscode.workspace.findFiles(markers, "**/node_modules/**", 1);
-  await started.restart(found.length === 0);
 }
 
 export function deactivate(): Promise<void> | undefined {

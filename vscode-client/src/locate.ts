@@ -7,11 +7,15 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 
 const PROGRAM = "evallock-server";
+const ON_WINDOWS = process.platform === "win32";
+// Where a Python environment keeps its programs.
+const PROGRAMS = ON_WINDOWS ? "Scripts" : "bin";
 
 export async function locateServer(): Promise<string> {
   // In an untrusted workspace, VS Code gives only the user's own value of this setting.
   const setting = vscode.workspace.getConfiguration("evallock").get("server.path", "");
-  for (const candidate of setting ? fromSetting(setting) : await usualPlaces()) {
+  const places = setting ? fromSetting(setting) : await usualPlaces();
+  for (const candidate of places.map(withSuffix)) {
     if ((await isProgram(candidate)) && (await mayRun(candidate))) {
       return candidate;
     }
@@ -30,19 +34,26 @@ export async function locateServer(): Promise<string> {
 function fromSetting(setting: string): string[] {
   const first = folders()[0] ?? homedir();
   const written = setting
-    .replace(/^~(?=\/)/, () => homedir())
+    .replace(/^~(?=[/\\])/, () => homedir())
     .replace(/\$\{workspaceFolder\}/, () => first);
-  return written.includes("/") ? [path.resolve(first, written)] : onPath(written);
+  return path.basename(written) === written ? onPath(written) : [path.resolve(first, written)];
+}
+
+/** One setting then serves a team on several systems. */
+function withSuffix(file: string): string {
+  return ON_WINDOWS && !file.toLowerCase().endsWith(".exe") ? `${file}.exe` : file;
 }
 
 async function usualPlaces(): Promise<string[]> {
   const environments = [
     ...(await selectedEnvironment()),
     ...folders().flatMap((folder) =>
-      [".venv", "venv"].map((name) => path.join(folder, name, "bin")),
+      [".venv", "venv"].map((name) => path.join(folder, name, PROGRAMS)),
     ),
   ];
-  return [...environments.map((bin) => path.join(bin, PROGRAM)), ...onPath(PROGRAM)];
+  // pipx and uv install here, and an editor that was started from the desktop may lack it on PATH.
+  const own = path.join(homedir(), ".local", "bin", PROGRAM);
+  return [...environments.map((bin) => path.join(bin, PROGRAM)), ...onPath(PROGRAM), own];
 }
 
 interface PythonExtension {
@@ -57,8 +68,10 @@ async function selectedEnvironment(): Promise<string[]> {
   }
   try {
     const chosen = (await python.activate()).environments.getActiveEnvironmentPath().path;
-    // This is either the interpreter or the environment's folder.
-    return path.isAbsolute(chosen) ? [path.dirname(chosen), path.join(chosen, "bin")] : [];
+    // This is the interpreter or the environment's folder. Conda on Windows keeps the first in there.
+    const beside = path.dirname(chosen);
+    const places = [beside, path.join(beside, PROGRAMS), path.join(chosen, PROGRAMS)];
+    return path.isAbsolute(chosen) ? places : [];
   } catch {
     return []; // Another extension's failure must not stop this one.
   }
@@ -89,7 +102,10 @@ async function mayRun(file: string): Promise<boolean> {
   }
   const roots = await Promise.all(folders().map((folder) => realpath(folder).catch(() => folder)));
   const places = [await realpath(file), await realpath(path.dirname(file))];
-  return !roots.some((root) =>
-    places.some((place) => `${place}/`.startsWith(path.join(root, "/"))),
-  );
+  return !roots.some((root) => places.some((place) => isInside(place, root)));
+}
+
+export function isInside(file: string, folder: string): boolean {
+  const way = path.relative(folder, file);
+  return way.split(path.sep)[0] !== ".." && !path.isAbsolute(way);
 }

@@ -4,10 +4,12 @@ import * as vscode from "vscode";
 
 export interface ProjectStatus {
   uri: string;
-  /** False for a folder that has cases to grade, and no lock or settings. */
+  /** False until the first check ends, and for a folder that has cases but no lock or settings. */
   checked: boolean;
   drifted: number;
   errors: number;
+  /** How many of the inputs and errors above are so on the disk, and not on the screen. */
+  unsaved?: number;
 }
 
 export class Status implements vscode.Disposable {
@@ -24,11 +26,14 @@ export class Status implements vscode.Disposable {
     void vscode.commands.executeCommand("setContext", "evallock.hasProject", projects.length > 0);
     const drifted = projects.reduce((sum, project) => sum + project.drifted, 0);
     const errors = projects.reduce((sum, project) => sum + project.errors, 0);
+    const unsaved = projects.reduce((sum, project) => sum + (project.unsaved ?? 0), 0);
     const troubles = [
       drifted ? `${drifted} drifted` : "",
       errors ? `${errors} ${errors === 1 ? "error" : "errors"}` : "",
     ].filter(Boolean);
-    if (troubles.length > 0) {
+    if (unsaved > 0 && unsaved === drifted + errors) {
+      this.show("$(unlock) evallock: not saved", "The disk differs from the lock", "warning");
+    } else if (troubles.length > 0) {
       this.show(`$(unlock) evallock: ${troubles.join(", ")}`, "Show the findings", "warning");
     } else if (projects.some((project) => project.checked)) {
       this.show("$(lock) evallock: locked", "Every input is as the lock has it");
