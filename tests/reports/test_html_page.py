@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from evallock.verdicts import Verdict
 from tests.reports.pages import HOSTILE, foreign_run
 from tests.support import MASKED, RIGHT, needs
 
@@ -320,3 +321,24 @@ def test_a_crowded_ranking_hides_no_label_and_no_column(open_report, copied, wid
 def test_the_trend_leaves_out_the_runs_of_another_model(open_report, copied):
     page = open_report(priced_runs(copied, {"rival": (1, 1)}), "base")
     assert "tried-a" in page.inner_text("#trend") and "rival" not in page.inner_text("#trend")
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_every_verdict_has_a_legible_mark_of_its_own(open_report, folder, scheme):
+    for n, verdict in enumerate(Verdict):
+        outcome = "pass" if verdict == "PASS" else "fail"
+        folder.write({f"r/case/{n}.json": {"verdict": outcome, "label": verdict}})
+    page = open_report(folder, "r")
+    page.emulate_media(color_scheme=scheme)
+    marks = page.locator("#grid button")
+    assert len(set(marks.all_text_contents())) == len(Verdict)
+    assert min(mark.evaluate(CONTRAST) for mark in marks.all()) >= 4.5
+    assert Verdict.BROKE_TESTS.meaning in opened(page, "BROKE_TESTS")
+
+
+def test_edits_that_were_left_out_are_named(open_report, copied):
+    sample = copied.json("runs/base/wrap/1.json")
+    sample["grade"]["dropped"] = ["notes.md", HOSTILE]
+    page = open_report(copied.write({"runs/base/wrap/1.json": sample}), "base")
+    assert f"not among the case's sources: notes.md, {HOSTILE}." in opened(page, "PASS")
+    assert "In 1 sample, edits outside the case's sources" in page.inner_text("#notes")

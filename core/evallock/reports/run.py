@@ -8,7 +8,7 @@ from evallock.comparison.words import percent
 from evallock.reports.outline import Block, Bullets, Paragraph, Table
 from evallock.runs.provenance import reported_models
 from evallock.runs.records import Sample
-from evallock.text import plural
+from evallock.text import plural, some_of
 from evallock.verdicts import Verdict
 
 _COMMON_FAILURES = 3
@@ -25,7 +25,7 @@ def run_report(run_id: str, samples: Sequence[Sample]) -> Iterator[Block]:
             for case, labels in by_case.items()
         ],
     )
-    yield Bullets([*_common_failures(samples), *_provenance(samples)])
+    yield Bullets([*_common_failures(samples), *_dropped_edits(samples), *_provenance(samples)])
     score = fmean(labels[Verdict.PASS] / labels.total() for labels in by_case.values())
     size = f"{plural(len(by_case), 'case')}, {plural(len(samples), 'sample')}"
     yield Paragraph(f"{run_id} passes {percent(score)} ({size}).", "bold")
@@ -42,6 +42,16 @@ def _common_failures(samples: Sequence[Sample]) -> Iterator[str]:
     for message, count in messages.most_common(_COMMON_FAILURES):
         if count > 1:
             yield f"{count} samples failed with: {message}"
+
+
+def _dropped_edits(samples: Sequence[Sample]) -> Iterator[str]:
+    """A file that many replies edit may belong in a case's sources."""
+    paths = Counter(path for sample in samples for path in sample.grade.dropped)
+    if count := sum(bool(sample.grade.dropped) for sample in samples):
+        yield (
+            f"In {plural(count, 'sample')}, edits outside the case's sources were left out: "
+            f"{some_of([path for path, _ in paths.most_common()])}"
+        )
 
 
 def _provenance(samples: Sequence[Sample]) -> Iterator[str]:

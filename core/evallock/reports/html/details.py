@@ -1,12 +1,12 @@
 """What opens behind a cell of the grid: the task, the tests' results, the reply and its steps."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from evallock.models.steps import AgentWork, Step
 from evallock.reports.html.columns import Cell
 from evallock.runs.records import Fault, Sample
-from evallock.text import plural, printable
+from evallock.text import plural, printable, some_of
 from evallock.verdicts import Outcome
 
 MAX_TEXT_CHARACTERS = 40_000
@@ -57,6 +57,7 @@ class Details:
             yield Section("Hidden oracle", _summary(grade.hidden))
             yield Section("", self._oracle_texts.get((record.case, record.reply), ""), "code")
         yield Section("Repairs", "; ".join(grade.repairs))
+        yield Section("Edits that were left out", _dropped(grade.dropped))
         yield Section(_reply_heading(record), record.reply or "(empty)", "code")
         if record.agent:
             yield from _agent_sections(record.agent)
@@ -72,6 +73,10 @@ def _summary(outcome: Outcome) -> str:
         return "Passed."
     places = ", ".join(f"{place.path}:{place.line}" for place in outcome.locations[:3])
     return f"Failed: {outcome.reason}{f', at {places}' if places else ''}."
+
+
+def _dropped(paths: Sequence[str]) -> str:
+    return f"These are not among the case's sources: {some_of(paths, 50)}." if paths else ""
 
 
 def _reply_heading(sample: Sample) -> str:

@@ -72,6 +72,6 @@ def _other_questions(runs: Sequence[LoggedRun]) -> Iterator[str]:
         if cases := [x for x, asked in run.part.questions.items() if first.get(x, asked) != asked]:
             yield (
                 f"{run.id} and {runs[0].id} have different inputs or targets under the same id in "
-                f"{plural(len(cases), 'case')}: {some_of(cases)}. Unless you reworded those, "
-                "the comparison pairs different problems. Give each sample an id of its own."
+                f"{plural(len(cases), 'case')}: {some_of(sorted(cases))}. Unless you reworded "
+                "those, the comparison pairs different problems. Give each sample its own id."
             )
