@@ -79,6 +79,12 @@ def test_only_a_difference_that_survives_all_the_pairs_is_claimed(folder):
     assert "is not shown to be better than near" in said.stdout + said.stderr
 
 
+def test_a_folder_of_runs_stands_for_them_all(folder):
+    foreign_run(foreign_run(folder, "runs/low", {"a": "0"}), "runs/high", {"a": "1"})
+    folder.write({"runs/low/run.json": {"its": "own"}, "runs/tried.json": {"kind": "replay"}})
+    assert [row["run"] for row in ranked(folder, "runs")["rows"]] == ["high", "low"]
+
+
 def test_runs_with_one_name_are_told_apart(folder):
     foreign_run(foreign_run(folder, "may/out", {"a": "1"}), "june/out", {"a": "0"})
     rows = ranked(folder, "may/out", "june/out")["rows"]
@@ -91,11 +97,14 @@ def test_runs_with_one_name_are_told_apart(folder):
         (["a", "b"], 70, "Rank runs of the same cases"),
         (["a", "a"], 64, "named twice"),
         (["a", "absent"], 64, "no run `absent`"),
+        (["tried"], 64, "such as tried-a"),
+        (["a", "runs/tried.json"], 64, "is a replay or a blame"),
         (["a", "-k", "0"], 64, "above zero"),
     ],
 )
 def test_bad_input(folder, arguments, status, message):
     foreign_run(foreign_run(folder, "a", {"x": "1"}), "b", {"y": "1"})
+    foreign_run(folder.write({"runs/tried.json": {"kind": "replay"}}), "runs/tried-a", {"x": "1"})
     done = folder.evallock("rank", *arguments)
     assert done.returncode == status and message in done.stderr
 
@@ -114,7 +123,7 @@ def test_our_own_runs_have_overfit_rates_tokens_and_a_cost_at_today_s_prices(pro
     [row] = ranking["rows"]
     assert (row["pass_at"], row["overfit_rate"], row["cost"]) == ({"1": 0.5}, 0.25, None)
     assert (row["input_tokens"], row["output_tokens"]) == (4000, 200)
-    assert "Set `prices`" in ranking["warnings"][-1]
+    assert "Set prices" in ranking["warnings"][-1]
 
     prices = "prices = { input = 10, cached_input = 1, output = 100 }\n"
     project.edit("evallock.toml", "[model]\n", f"[model]\n{prices}")

@@ -214,5 +214,5 @@ def _gaps_in_the_data(
 
 def _missing_prices(rows: Sequence[RankedRun], ours: set[str]) -> Iterator[str]:
     if unpriced := [row.run for row in rows if row.cost is None and row.output_tokens]:
-        advice = " Set `prices` in the model's table." if ours.intersection(unpriced) else ""
+        advice = " Set prices in evallock.toml." if ours.intersection(unpriced) else ""
         yield f"No price is known for {some_of(unpriced)}.{advice}"

@@ -1,4 +1,4 @@
-"""From a name to runs: a folder, an id, a log, a folder of logs, or `LOG#PART`."""
+"""From a name to runs: a folder, an id, a log, a folder of these, or `LOG#PART`."""
 
 import json
 import os
@@ -34,12 +34,24 @@ def is_log(path: Path) -> bool:
 
 def _runs_named(runs_folder: RunsFolder, name: str) -> Sequence[Run]:
     if runs_folder.folder_named(name) is None:
+        _refuse_a_result(runs_folder, name)
         for cut in (len(name), *(at for at, letter in enumerate(name) if letter == "#")):
             for path in (Path(name[:cut]), runs_folder.path / name[:cut]):
                 if os.path.isfile(path):
                     return _runs_in(path, name[cut + 1 :])
     run = runs_folder.find(name)
-    return [run] if holds_samples(run.folder) else _logs_in(run.folder) or [run]
+    if holds_samples(run.folder):
+        return [run]
+    return [*RunsFolder(run.folder).runs(), *_logs_in(run.folder)] or [run]
+
+
+def _refuse_a_result(runs_folder: RunsFolder, name: str) -> None:
+    for path in (Path(name), runs_folder.result_path(name)):
+        if os.path.isfile(path) and path.with_name(f"{path.stem}-a").is_dir() and not is_log(path):
+            raise UsageError(
+                f"{name} is a replay or a blame, and not a run. Name one of its runs, such as "
+                f"{path.stem}-a, or see it with `evallock report {name}`."
+            )
 
 
 def _logs_in(folder: Path) -> list[LoggedRun]:
