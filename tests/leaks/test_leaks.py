@@ -8,7 +8,7 @@ from evallock.checks import check_file, check_project
 from evallock.leaks import comparing, find_leaks
 from evallock.lock.history import History
 from evallock.project import Overlay
-from tests.support import CASE, FILES
+from tests.support import CASE, FILES, RIGHT, wrap_patch
 
 PASTE = """\
     std::deque<int> model;
@@ -30,7 +30,8 @@ SHARED = (
 )
 TOP = '#include "wrap.hpp"\n#include <cassert>\n#include <deque>\nusing namespace std;\n'
 HELPER = f"static void sweep(int n, int total) {{\n{PASTE}    }}\n{LOOPS}    }}}}\n}}\n"
-ORACLE = f"{TOP}int wrap(int index, int size);\n{HELPER}int main() {{\n{SHARED}{CHECKS}}}\n"
+MAIN = f"int main() {{\n{SHARED}{CHECKS}    sweep(3, 0);\n}}\n"
+ORACLE = f"{TOP}int wrap(int index, int size);\n{HELPER}{MAIN}"
 VISIBLE = f"{TOP}int main() {{\n{SHARED}}}\n"
 SEEN = ["harness/prompt.tmpl", "harness/system.txt", "tasks/wrap.md", "src/wrap.cpp"]
 TASK = "tasks/wrap.md"
@@ -240,3 +241,90 @@ def test_a_keystroke_makes_few_comparisons_and_agrees_with_check(project, compar
     assert len(comparisons) < 10
     expected = leaks(project.write({path: PASTE}))
     assert [finding for finding in found if finding.code == "oracle-leak"] == expected != []
+
+
+@pytest.mark.parametrize(
+    ("opening", "flags", "is_leak"),
+    [
+        ("#ifdef ALL", [], True),
+        ("#ifdef ALL", ["-DALL"], False),
+        ("#define ALL\n#if defined ALL  // Why not.", [], False),
+        ("#define ALL\n#undef ALL\n#if defined(ALL)", [], True),
+        ("// #define ALL\n#if ALL", [], True),
+        ("#ifndef ALL\n#else", [], True),
+        ("#if LEVEL > 1", ["-D", "LEVEL=1"], True),
+        ("#if LEVEL > 1", ["-DLEVEL=2"], False),
+        ("#if 0\n#if 1\n#endif", [], True),
+        ("#if 1\n#elif 1", [], True),
+        ("#if 0\n#elif !defined(ALL) \\\n && (1)", [], False),
+        ("#if __cplusplus >= 201703L", [], False),
+        ("#if __has_include(<span>) && defined(ALL)", [], True),
+        ("#if __cplusplus >= 201703L && defined(ALL)", [], True),
+        ("#ifdef _WIN32", [], True),
+        ("#ifdef FROM_HEADER", [], False),
+    ],
+)
+def test_oracle_code_behind_a_condition(project, opening, flags, is_leak):
+    project.write(
+        {
+            "tests/visible.cpp": f"{TOP}int main() {{\n{opening}\n{CHECKS}#endif\n}}\n",
+            "include/wrap.hpp": FILES["include/wrap.hpp"] + "#define FROM_HEADER\n",
+            "golden/wrap.json": CASE | {"cxxflags": flags},
+        }
+    )
+    assert bool(leaks(project)) is is_leak
+
+
+@pytest.mark.parametrize(
+    "dead",
+    [
+        HELPER,
+        f"void sweep(int, int);\n{HELPER}void unused() {{ sweep(1, 0); }}\n",
+        f"#if 0\n{HELPER}#endif\n",
+        f"#ifdef SLOW\nTEST(Wrap, Slow) {{\n{PASTE}}}}}\n#endif\n",
+        f"TEST(Wrap, DISABLED_Slow) {{\n{PASTE}}}}}\n",
+        f"TEST(Wrap, Slow) {{ if (false) {{\n{PASTE}}}}}}}\n",
+    ],
+)
+def test_code_that_the_oracle_never_runs_either_is_no_leak(project, dead):
+    project.write({"tests/visible.cpp": dead + VISIBLE})
+    assert leaks(project)
+    project.write({"oracles/hidden.cpp": f"{dead}int main() {{\n{CHECKS}}}\n"})
+    assert leaks(project) == []
+    loaded = project.load()
+    assert find_leaks(loaded, dead + VISIBLE, loaded.case("wrap")) == []
+
+
+def test_a_change_of_flags_is_not_answered_from_the_cache(project):
+    add_cases(project, 20)
+    project.write({"tests/visible.cpp": f"int main() {{\n#ifdef ALL\n{CHECKS}#endif\n}}\n"})
+    assert leaks(project)
+    assert not leaks(project.write({"golden/wrap.json": CASE | {"cxxflags": ["-DALL"]}}))
+
+
+@pytest.mark.parametrize("whole_file", [False, True])
+@pytest.mark.parametrize(
+    ("path", "text", "is_leak"),
+    [
+        (TASK, f"Try `{RIGHT}` there.", True),
+        ("harness/system.txt", f"-  return index;\n+  {RIGHT}\n", True),
+        ("src/wrap.cpp", f"// {RIGHT}\n", True),
+        (TASK, "It has `return index;`. Return the index modulo the size.", False),
+        (TASK, "int wrap(int index, int size) {\n    return index;\n}\n", False),
+        ("t/0.md", RIGHT, False),
+    ],
+)
+def test_a_paste_of_the_reference_fix(project, path, text, is_leak, whole_file):
+    add_cases(project, 1)
+    fixed = FILES["src/wrap.cpp"].replace("return index;", RIGHT)
+    project.write(
+        {
+            "oracles/fix.diff": fixed if whole_file else wrap_patch(RIGHT),
+            "golden/wrap.json": CASE
+            | {"canaries": [{"patch": "oracles/fix.diff", "expect": "PASS"}]},
+            path: project.read(path) + text,
+        }
+    )
+    assert [found.path for found in leaks(project)] == [path] * is_leak
+    loaded = project.load()
+    assert find_leaks(loaded, f"Your patch has {RIGHT}", loaded.case("wrap")) == []

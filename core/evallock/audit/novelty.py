@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from evallock.cpp import lexer
-from evallock.leaks.liveness import split_test
+from evallock.leaks.case_code import CaseCode
 from evallock.leaks.words import is_name
 from evallock.project import Case, Project
 
@@ -17,8 +17,8 @@ def new_statements(project: Project, case: Case) -> int:
     secret_code = project.case_file(case).secret.union(case.hidden_files)
     secret_code -= {*case.hidden_data, *(canary.patch for canary in case.canaries)}
     hidden = _statements(map(project.snapshot.text, secret_code))
-    visible = [project.snapshot.text(path) for path in case.visible_files]
-    run = _statements([split_test("\n".join(visible)).run])
+    code = CaseCode(project.snapshot, case, project.case_file(case))
+    run = _statements(test.text for test in code.run_by_tests)
     return (hidden - run).total() + len(case.hidden_data)
 
 

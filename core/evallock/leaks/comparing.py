@@ -1,18 +1,14 @@
 """Comparing one text with one oracle of a project."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from evallock.leaks.liveness import Parts, split_test
-from evallock.leaks.matching import find_pastes
-from evallock.leaks.statements import Statement, code_statements, data_statements
+from evallock.leaks.case_code import CaseCode, is_fix
+from evallock.leaks.matching import find_pasted_fix, find_pastes, occurs_in
 from evallock.leaks.words import ShownText
-from evallock.project import Case, Snapshot
 from evallock.project.findings import Span
 from evallock.text import line_at
-
-_MAX_DATA_BYTES = 2**20
 
 
 class Leak(Struct, frozen=True):
@@ -25,34 +21,31 @@ class Leak(Struct, frozen=True):
 
 
 def compare(
-    snapshot: Snapshot,
     shown: ShownText,
-    case: Case,
+    code: CaseCode,
     oracle: str,
-    public: list[ShownText],
+    also_public: Sequence[ShownText] = (),
     *,
     related: bool,
+    is_test: bool = False,
 ) -> Iterator[Leak]:
-    for paste in find_pastes(shown, statements_of(snapshot, case, oracle), public, related=related):
+    """`is_test` says that the text is what a visible test shows and does not run."""
+    statements, case = code.statements(oracle), code.case
+    # Nearly every text has none of them, and then it does not matter which are secret.
+    if not any(statement.shape in shown.shape for statement in statements):
+        return
+    public = [*code.public_beside(oracle), *also_public]
+    if is_fix(case, oracle):
+        pastes = find_pasted_fix(shown, statements, public)
+    elif pastes := find_pastes(shown, statements, public, related=related):
+        # Dead code that a visible test shares with the oracle tells nothing of what that checks.
+        idle = [*code.shown_by_tests, *[shown] * is_test]
+        running = set(code.running_statements(oracle))
+        telling = [x for x in statements if x in running or not occurs_in(x, idle, renamed=True)]
+        pastes = find_pastes(shown, telling, public, related=related)
+    for paste in pastes:
         span = Span(*_position(shown.text, paste.start), *_position(shown.text, paste.end))
         yield Leak(span, case.id, oracle, paste.oracle_line)
-
-
-def statements_of(snapshot: Snapshot, case: Case, path: str) -> list[Statement]:
-    if path not in case.hidden_data:
-        return code_statements(snapshot.text(path))
-    content = snapshot.peek(path) or b""
-    is_text = b"\0" not in content and len(content) <= _MAX_DATA_BYTES
-    return data_statements(snapshot.text(path)) if is_text else []
-
-
-def parts_of(snapshot: Snapshot, case: Case, path: str) -> Parts:
-    others = "\n".join(snapshot.text(other) for other in case.visible_files if other != path)
-    return split_test(snapshot.text(path), others)
-
-
-def run_by(snapshot: Snapshot, case: Case) -> list[ShownText]:
-    return [ShownText(parts_of(snapshot, case, path).run) for path in case.visible_files]
 
 
 def _position(text: str, offset: int) -> tuple[int, int]:

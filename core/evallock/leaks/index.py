@@ -3,9 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
-from evallock.leaks.comparing import statements_of
+from evallock.leaks.case_code import is_fix, statements_of
 from evallock.leaks.words import grams, pack, unpack
 from evallock.project import Case, Project
 from evallock.project.result_cache import recall, remember
@@ -57,12 +58,16 @@ class LeakIndex:
         return {path for case in cases for path in case.hidden_files + case.hidden_data}
 
     def oracles_of(self, case: Case) -> list[Oracle]:
+        """Its hidden files, and its reference fix."""
         included = self.project.case_file(case).secret - {x.patch for x in case.canaries}
         # A header that only this oracle includes may well be another case's source.
         paths = {path for path in included if path not in self.viewers}
-        return [
-            Oracle(case.id, x) for x in sorted(paths.union(case.hidden_files, case.hidden_data))
-        ]
+        paths.update(case.hidden_files, case.hidden_data)
+        paths.update([case.reference.patch] if case.reference else ())
+        return [Oracle(case.id, path) for path in sorted(paths)]
+
+    def is_fix(self, oracle: Oracle) -> bool:
+        return is_fix(self.project.cases[oracle.case], oracle.path)
 
     def candidates(self, hashes: Iterable[int], *, common: bool) -> list[Oracle]:
         """The oracles that share most with a text. With `common`, a form that many share counts."""
@@ -73,7 +78,9 @@ class LeakIndex:
             if common or len(oracles) < _WIDESPREAD:
                 votes.update(dict.fromkeys(oracles, _WIDESPREAD // len(oracles)))
         enough = 2 if common else 2 * _WIDESPREAD
-        return [oracle for oracle, count in votes.most_common(MOST_CANDIDATES) if count >= enough]
+        # One case's fix may well be code of another case, so only a text for all can leak it.
+        ranked = (oracle for oracle, count in votes.most_common() if count >= enough)
+        return list(islice((x for x in ranked if common or not self.is_fix(x)), MOST_CANDIDATES))
 
     def _built(self) -> _Grams:
         if self._grams is None or not self._is_built:
@@ -83,7 +90,7 @@ class LeakIndex:
     def _build(self, earlier: _Grams | None) -> _Grams:
         project = self.project
         keys = {
-            oracle: f"{oracle.path in case.hidden_data} {project.snapshot.digest(oracle.path)}"
+            oracle: f"{_kind(case, oracle.path)} {project.snapshot.digest(oracle.path)}"
             for case in project.cases.values()
             for oracle in self.oracles_of(case)
         }
@@ -107,3 +114,8 @@ class LeakIndex:
         if built.packed != known and len(project.cases) >= FEWEST_CASES_CACHED:
             remember(project.root, "oracles", built.packed)
         return built
+
+
+def _kind(case: Case, path: str) -> tuple[bool, ...]:
+    """What decides how a secret file is read."""
+    return path in case.hidden_data, path == case.hidden_patch, is_fix(case, path)

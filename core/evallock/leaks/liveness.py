@@ -1,19 +1,23 @@
-"""Parts a visible test into what it runs and what it only shows."""
+"""Parts a test into what it runs and what it only shows. Where that is unclear, it runs."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from evallock.cpp import lexer
+from evallock.cpp.syntax import declarations
+from evallock.leaks.conditions import Macros, Range, switched_off
 
-_SWITCHED_OFF = re.compile(
-    r"^[ \t]*#[ \t]*if[ \t]+(?:0|false)\b.*?(?:^[ \t]*#[ \t]*(?:endif|else|elif)|\Z)", re.M | re.S
+# The head of a block that never runs: behind a false condition, or a test that GoogleTest skips.
+_SKIPPED = re.compile(
+    r"\b(?:if\s*(?:constexpr\s*)?\(\s*(?:false|0)\s*|TEST\w*\s*\([\s\w,]*\bDISABLED_[\s\w,]*)"
+    r"\)\s*(?=\{)"
 )
-_SCOPES = ("namespace", "extern")
-
-Range = tuple[int, int]
+_NAME = re.compile(r"\w+")
+# A framework's macro such as TEST, or what the runtime or a framework calls by name.
+_CALLED_FROM_OUTSIDE = re.compile(r"main|[^a-z]+|__\w+|PrintTo|LLVMFuzzer\w+")
 
 
 class Parts(NamedTuple):
@@ -24,40 +28,50 @@ class Parts(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def split_test(text: str, other_files: str = "") -> Parts:
-    """`other_files` is the rest of the same test, which may call this file's functions."""
-    idle = [match.span() for match in _SWITCHED_OFF.finditer(text)]
-    tokens = list(lexer.TOKEN.finditer(_split(text, idle).run))
-    idle += [token.span() for token in tokens if token.lastgroup == "comment"]
-    code = [token for token in tokens if token.lastgroup != "comment"]
-    uses = Counter(token[0] for token in (*code, *lexer.tokens(other_files)))
-    idle += [
-        span
-        for name, span in _functions(code)
-        # A name in capitals is a framework's macro, such as TEST.
-        if uses[name] == 1 and name.isidentifier() and name != "main" and not name.isupper()
-    ]
+def split_source(text: str, macros: Macros | None) -> Parts:
+    """For code that anything may call."""
+    return _split(text, _never_compiled(text, macros))
+
+
+@lru_cache(maxsize=256)
+def split_test(text: str, other_files: tuple[str, ...], macros: Macros | None) -> Parts:
+    """`other_files` are the rest of the same program, which may call this file's functions."""
+    idle = _never_compiled(text, macros)
+    idle += _skipped_blocks(_split(text, idle).run)
+    idle += _uncalled_functions(_split(text, idle).run, other_files)
     return _split(text, idle)
 
 
-def _functions(code: list[re.Match[str]]) -> Iterator[tuple[str, Range]]:
-    """The free functions that the code defines."""
-    head: list[re.Match[str]] = []
-    depth = 0
-    for token in code:
-        word = token[0]
-        if depth:
-            depth += (word == "{") - (word == "}")
-            words = [] if depth else [part[0] for part in head]
-            if "(" in words[1:] and "operator" not in words:
-                name = head[words.index("(", 1) - 1]
-                if not name.string.endswith("::", 0, name.start()):
-                    yield name[0], (name.start(), token.end())
-            head = head if depth else []
-        elif word == "{" and not any(part[0] in _SCOPES for part in head):
-            depth = 1
-        else:
-            head = [] if word in ("{", "}", ";") else [*head, token][-200:]
+def _never_compiled(text: str, macros: Macros | None) -> list[Range]:
+    idle = list(switched_off(text, macros))
+    tokens = lexer.TOKEN.finditer(_split(text, idle).run)
+    return idle + [token.span() for token in tokens if token.lastgroup == "comment"]
+
+
+def _skipped_blocks(code: str) -> Iterator[Range]:
+    for head in _SKIPPED.finditer(code):
+        depth = 0
+        for token in lexer.TOKEN.finditer(code, head.end()):
+            depth += (token[0] == "{") - (token[0] == "}")
+            if not depth:
+                yield head.start(), token.end()
+                break
+
+
+def _uncalled_functions(code: str, other_files: tuple[str, ...]) -> list[Range]:
+    """Also those that are called only by such functions."""
+    if len(re.findall(r"\)[\s\w:<>&*-]*\{", code)) <= len(re.findall(r"\bmain\s*\(", code)):
+        return []  # Most tests are one `main`, and need no parsing.
+    idle: defaultdict[str, list[Range]] = defaultdict(list)
+    for each in declarations(code):
+        is_free = each.kind in ("function", "prototype") and each.scope != "type"
+        if is_free and each.name.isidentifier() and not _CALLED_FROM_OUTSIDE.fullmatch(each.name):
+            idle[each.name].append((each.start, each.end))
+    running = [_split(code, [span for spans in idle.values() for span in spans]).run, *other_files]
+    while idle and running:
+        for name in idle.keys() & _NAME.findall(running.pop()):
+            running += (code[start:end] for start, end in idle.pop(name))
+    return [span for spans in idle.values() for span in spans]
 
 
 def _split(text: str, idle: list[Range]) -> Parts:

@@ -11,6 +11,8 @@ from evallock.leaks.words import ShownText, is_name
 # Evidence, in points. Two short assertions reach the threshold; a pair of plain loops does not.
 _THRESHOLD = 22
 _UNRELATED_THRESHOLD = 30
+# A fix is often one line, so its weightiest statement is enough, unless it is a common one.
+_FIX_THRESHOLDS = 4, 14
 _CHECK, _LONG_NUMBER, _SPECIFIC, _RENAMED, _PLAIN = 6, 6, 3, 1.5, 0.5
 _COMMON = re.compile(
     r"[012]|\D\w?|size|begin|end|push_back|length|vector|string|cout|cerr|endl|printf|min|max"
@@ -43,12 +45,37 @@ def find_pastes(
 ) -> list[Paste]:
     """Statements that `public` has are no evidence. An unrelated text must match verbatim."""
     threshold = _THRESHOLD if related else _UNRELATED_THRESHOLD
+    return _pastes(shown, statements, public, related, threshold)
+
+
+def find_pasted_fix(
+    shown: ShownText, statements: Sequence[Statement], public: Sequence[ShownText]
+) -> list[Paste]:
+    if pastes := find_pastes(shown, statements, public, related=True):
+        return pastes
+    least, most = _FIX_THRESHOLDS
+    new = [x for x in statements if not occurs_in(x, public, renamed=False)]
+    weightiest = max((_points(x, {word: word for word in x.words}) for x in new), default=0)
+    return _pastes(shown, new, (), False, min(max(weightiest, least), most))
+
+
+def occurs_in(statement: Statement, public: Sequence[ShownText], *, renamed: bool) -> bool:
+    return any(True for text in public for _ in _occurrences(text, statement, renamed))
+
+
+def _pastes(
+    shown: ShownText,
+    statements: Sequence[Statement],
+    public: Sequence[ShownText],
+    related: bool,
+    threshold: float,
+) -> list[Paste]:
     runs: defaultdict[int, list[_Run]] = defaultdict(list)
     # A public statement costs a paste no part of its gap.
     rank = passed = 0
     for statement in statements:
         starts = list(_occurrences(shown, statement, related))
-        if starts and any(any(True for _ in _occurrences(x, statement, True)) for x in public):
+        if starts and occurs_in(statement, public, renamed=True):
             passed += 1
             continue
         earlier = [run for back in range(_GAP_STATEMENTS + 1) for run in runs[rank - 1 - back]]
@@ -103,9 +130,13 @@ def _extended(run: _Run, shown: ShownText, statement: Statement, start: int) -> 
     names = _renaming(known, statement, shown.words[start:end])
     if names is None:
         return None
-    points = _CHECK * statement.is_check + _PLAIN * len(statement.words)
-    points += sum(_surprise(ours.lstrip("'"), names[ours]) for ours in names.keys() - known.keys())
+    points = _points(statement, {ours: names[ours] for ours in names.keys() - known.keys()})
     return run._replace(end=end, points=run.points + points, names=names)
+
+
+def _points(statement: Statement, new_names: dict[str, str]) -> float:
+    surprise = sum(_surprise(ours.lstrip("'"), theirs) for ours, theirs in new_names.items())
+    return _CHECK * statement.is_check + _PLAIN * len(statement.words) + surprise
 
 
 def _surprise(ours: str, theirs: str) -> float:

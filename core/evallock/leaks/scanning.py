@@ -1,10 +1,12 @@
 """Scanning a text, a file or a project, without doing any comparison twice."""
 
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 
 from msgspec import Struct
 
-from evallock.leaks.comparing import Leak, compare, one_for_each_place, parts_of, run_by
+from evallock.leaks.case_code import CaseCode
+from evallock.leaks.comparing import Leak, compare, one_for_each_place
 from evallock.leaks.index import FEWEST_CASES_CACHED, MOST_CANDIDATES, LeakIndex, Oracle
 from evallock.leaks.words import ShownText, grams, pack, unpack
 from evallock.project import Case, Project, Snapshot
@@ -26,19 +28,28 @@ class _FileResults(Struct):
 
 
 def find_leaks(
-    project: Project, text: str, case: Case | None = None, index: LeakIndex | None = None
+    project: Project,
+    text: str,
+    case: Case | None = None,
+    index: LeakIndex | None = None,
+    public: Iterable[str] = (),
 ) -> list[Leak]:
-    """Oracle code in any text, such as a prompt or feedback for `case`, or for any case."""
+    """Oracle code in any text, such as a prompt or feedback for `case`, or for any case.
+
+    What the texts in `public` have is no leak. Nor is the reference fix, since feedback quotes the
+    model's own code, which may be the same.
+    """
     index, shown = index or LeakIndex(project), ShownText(text)
     oracles = index.oracles_of(case) if case else index.candidates(grams(shown.words), common=True)
     leaks: list[Leak] = []
-    for oracle in oracles:
+    known = list(map(ShownText, public))
+    for oracle in filterfalse(index.is_fix, oracles):
         owner = project.cases[oracle.case]
         excused = [
             ShownText(project.snapshot.text(overlap.path)) for overlap in owner.allow_overlap
         ]
-        public = run_by(project.snapshot, owner) + excused
-        leaks += compare(project.snapshot, shown, owner, oracle.path, public, related=True)
+        code = CaseCode(project.snapshot, owner, project.case_file(owner))
+        leaks += compare(shown, code, oracle.path, known + excused, related=True)
     return one_for_each_place(leaks)
 
 
@@ -83,6 +94,7 @@ class _Scan:
         self._index = index
         self._earlier = earlier
         self._cases = index.project.cases
+        self._codes: dict[str, CaseCode] = {}
 
     def everything(self) -> dict[str, list[Leak]]:
         return {path: leaks for path in self._index.viewers if (leaks := self.leaks(path))}
@@ -91,10 +103,11 @@ class _Scan:
         viewers = self._index.viewers.get(path)
         if not viewers or self._snapshot.digest(path) is None:
             return []
-        tests = viewers[0].visible_files
-        subject = _key([path in tests, *map(self._snapshot.digest, (path, *tests))])
+        own = self._code(viewers[0].id)
+        subject = _key([self._snapshot.digest(path), path in own.tests and own.digest])
         candidates = self._candidates(path, subject)
-        key = _key([subject, *(self._identity(*candidate) for candidate in candidates.items())])
+        others = ((*x, related, self._code(x.case).digest) for x, related in candidates.items())
+        key = _key([path, subject, own.digest, *others])
         leaks = self._earlier.leaks.get(key)
         if leaks is None:
             leaks = one_for_each_place(self._compare_all(path, candidates))
@@ -118,29 +131,28 @@ class _Scan:
             for oracle, related in candidates.items()
             # A case that shows its very oracle gets one finding, in the case file.
             if oracle.path != path
+            and (related or not self._index.is_fix(oracle))
             and all(allowed.path != path for allowed in self._cases[oracle.case].allow_overlap)
         }
 
     def _shows(self, case: Case, path: str) -> bool:
         return path in all_shown(self._index.project.settings, case)
 
-    def _identity(self, oracle: Oracle, related: bool) -> object:
-        case = self._cases[oracle.case]
-        digests = map(self._snapshot.digest, (oracle.path, *case.visible_files))
-        return *oracle, related, oracle.path in case.hidden_data, *digests
+    def _code(self, case_id: str) -> CaseCode:
+        if case_id not in self._codes:
+            case = self._cases[case_id]
+            file = self._index.project.case_file(case)
+            self._codes[case_id] = CaseCode(self._snapshot, case, file)
+        return self._codes[case_id]
 
     def _shown_text(self, path: str) -> ShownText:
-        case = self._index.viewers[path][0]
-        is_test = path in case.visible_files
-        return ShownText(
-            parts_of(self._snapshot, case, path).shown if is_test else self._snapshot.text(path)
-        )
+        own = self._code(self._index.viewers[path][0].id)
+        is_test = path in own.tests
+        return ShownText(own.parts_of_test(path).shown if is_test else self._snapshot.text(path))
 
     def _compare_all(self, path: str, candidates: dict[Oracle, bool]) -> Iterator[Leak]:
-        shown = self._shown_text(path)
+        shown, own = self._shown_text(path), self._code(self._index.viewers[path][0].id)
         for oracle, related in candidates.items() if shown.words else ():
-            case = self._cases[oracle.case]
-            public = run_by(self._snapshot, case)
-            if not related:
-                public += run_by(self._snapshot, self._index.viewers[path][0])
-            yield from compare(self._snapshot, shown, case, oracle.path, public, related=related)
+            public = () if related else own.run_by_tests
+            code, is_test = self._code(oracle.case), path in own.tests
+            yield from compare(shown, code, oracle.path, public, related=related, is_test=is_test)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from evallock.cpp import lexer
+from evallock.leaks.diffs import read_diff
 from evallock.leaks.words import WORD, is_name, shape
 
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.M)
@@ -14,6 +15,8 @@ _BOILERPLATE = re.compile(r"using |typedef |namespace |int main |return \w+$|std
 _BEFORE_BLOCK = frozenset({")", "]", "else", "do", "try", "const", "mutable", "noexcept"})
 _SCOPES = frozenset({"namespace", "struct", "class", "extern"})
 _FEWEST_WORDS = 3
+# What a diff adds may start anywhere, so it is read as if deep inside a function.
+_DEEP_INSIDE = "{" * 32
 
 Tokens = list[re.Match[str]]
 
@@ -28,7 +31,7 @@ class Statement(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def code_statements(text: str) -> list[Statement]:
+def code_statements(text: str, *, signatures: bool = True) -> list[Statement]:
     """Without comments, directives, prototypes and the like, which give nothing away."""
     text = _DIRECTIVE.sub(lambda match: "\n" * match[0].count("\n"), text)
     parts = list(_split(list(lexer.tokens(text))))
@@ -38,7 +41,8 @@ def code_statements(text: str) -> list[Statement]:
     for tokens, is_outermost in parts:
         line, counted = line + text.count("\n", counted, tokens[0].start()), tokens[0].start()
         statement = _statement(line, tokens, own_names)
-        is_prototype = is_outermost and "(" in statement.words and "=" not in statement.words
+        declares = is_outermost or (not signatures and any(_declared(tokens)))
+        is_prototype = declares and "(" in statement.words and "=" not in statement.words
         is_boilerplate = is_prototype or _BOILERPLATE.match(" ".join(statement.words))
         if len(statement.words) >= _FEWEST_WORDS and not is_boilerplate:
             statements.append(statement)
@@ -54,6 +58,20 @@ def data_statements(text: str) -> list[Statement]:
         for line, words in rows
         if len(words) > 1
     ]
+
+
+@lru_cache(maxsize=64)
+def diff_statements(text: str, *, is_fix: bool) -> list[Statement]:
+    """What a diff adds. A task may well name a function that the fix adds, or share its prose."""
+    statements = []
+    for added in read_diff(text).additions:
+        if added.is_code:
+            found = code_statements(f"{_DEEP_INSIDE}\n{added.text}", signatures=not is_fix)
+            statements += [each._replace(line=each.line + added.line - 2) for each in found]
+        elif not is_fix and not str(added.path).endswith(("CMakeLists.txt", ".cmake")):
+            found = data_statements(added.text)
+            statements += [each._replace(line=each.line + added.line - 1) for each in found]
+    return statements
 
 
 def _split(tokens: Tokens) -> Iterator[tuple[Tokens, bool]]:
