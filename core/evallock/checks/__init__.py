@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from evallock.checks.drift import check_drift, check_file_drift
+from evallock.checks.encoding import check_encodings, check_file_encoding
 from evallock.checks.evidence import check_evidence
 from evallock.checks.leaks import check_file_leaks, check_leaks
 from evallock.checks.missing_lock import check_missing_lock
@@ -12,6 +13,7 @@ from evallock.lock.history import History
 from evallock.project import Project
 from evallock.project.cases import read_case_file
 from evallock.project.findings import Finding
+from evallock.project.shown import shown_for_every_case
 
 
 def check_project(
@@ -30,6 +32,7 @@ def check_project(
             *check_missing_lock(project),
             *check_drift(project, history),
             *check_template(project),
+            *check_encodings(project),
             *check_evidence(project),
             *(check_leaks(project, _index(project, leaks)) if leaks else ()),
         ]
@@ -44,12 +47,15 @@ def check_file(
     `project` may be `with_snapshot` of an older one, whose leak index it should be given. What
     the edit does to other files, and edits to the settings or the lock, need `check_project`.
     """
-    findings = list(check_file_drift(project, path, history))
-    if leaks:
-        findings += check_file_leaks(project, path, _index(project, leaks))
+    names = {path, *project.inputs_in(path)}
+    index = _index(project, leaks) if leaks else None
+    findings = [*project.problems_of_parts(path), *check_file_encoding(project, path)]
+    for name in sorted(names):
+        findings += check_file_drift(project, name, history)
+        findings += check_file_leaks(project, name, index) if index else ()
     if path in project.case_files:
         findings += read_case_file(project.snapshot, path).problems
-    if path in (project.settings.paths.template, project.settings.paths.system):
+    if not names.isdisjoint(shown_for_every_case(project.settings)):
         findings += check_template(project)
     return _in_order(finding for finding in findings if finding.path == path)
 

@@ -23,11 +23,14 @@ from evallock.lock.history import History
 from evallock.lock.notes import KEEP_LINE_ENDS
 from evallock.project import Project
 from evallock.project.findings import Finding, Span
+from evallock.project.named_parts import part_problem
 from evallock.project.paths import JSONL, folder_of
+from evallock.project.placing import placed
 from evallock.project.positions import KeyPath, json_span, toml_span
 from evallock.project.root import SETTINGS_FILE
+from evallock.project.snapshot import Unreadable
 from evallock.text import decode, plural, some_of
-from evallock.text.hunks import Hunk, by_row, hunks_between
+from evallock.text.hunks import Hunk, by_key, by_row, hunks_between
 
 _ACCEPT = "Run `evallock lock` to accept it."
 _MEASURE = "Run `evallock replay` to measure the change, or `evallock lock` to accept it."
@@ -36,6 +39,15 @@ _MOST_HUNKS = 1000
 
 
 def check_drift(project: Project, history: History) -> Iterator[Finding]:
+    return (placed(project.snapshot, found) for found in _drift(project, history))
+
+
+def check_file_drift(project: Project, path: str, history: History) -> Iterator[Finding]:
+    """The drift within one input. Only an added file makes this look at the other cases."""
+    return (placed(project.snapshot, found) for found in _file_drift(project, path, history))
+
+
+def _drift(project: Project, history: History) -> Iterator[Finding]:
     if project.lock is None:
         return
     changes = file_changes(project, locked_hashes(project, history))
@@ -48,7 +60,8 @@ def check_drift(project: Project, history: History) -> Iterator[Finding]:
     in_new_cases = set().union(*new_cases.values()) - new_cases.keys()
     for change in changes:
         if change.current is None:
-            yield _removal_finding(project, change.path, lock_text)
+            if not _is_unreadable(project, change.path):
+                yield _removal_finding(project, change.path, lock_text)
         elif change.locked:
             yield from _edit_findings(project, change.path, change.locked, history)
         elif change.path not in in_new_cases:
@@ -57,8 +70,7 @@ def check_drift(project: Project, history: History) -> Iterator[Finding]:
     yield from check_settings_drift(project)
 
 
-def check_file_drift(project: Project, path: str, history: History) -> Iterator[Finding]:
-    """The drift within one file. Only an added file makes this look at the other cases."""
+def _file_drift(project: Project, path: str, history: History) -> Iterator[Finding]:
     change = file_change(project, history, path)
     if change and change.locked:
         yield from _edit_findings(project, path, change.locked, history)
@@ -74,6 +86,17 @@ def check_settings_drift(project: Project) -> Iterator[Finding]:
     if project.lock is not None:
         for change in setting_changes(project.settings, project.lock):
             yield _setting_finding(project, change)
+
+
+def _is_unreadable(project: Project, name: str) -> bool:
+    """Such an input is not gone, and has an error of its own."""
+    snapshot = project.snapshot
+    try:
+        if snapshot.read(name) is not None or name not in project.inputs_in(snapshot.file_of(name)):
+            return False
+    except Unreadable as error:
+        return any(error.why in problem.message for problem in project.problems)
+    return part_problem(snapshot, name, is_prompt=False) is not None
 
 
 def _removal_finding(project: Project, path: str, lock_text: str) -> Finding:
@@ -118,9 +141,12 @@ def _edit_findings(project: Project, path: str, digest: str, history: History) -
 
 
 def _hunk_findings(project: Project, whole: Finding, locked: str, text: str) -> Iterator[Finding]:
-    hunks, has_rows = iter(hunks_between(locked, text)), whole.path.endswith(JSONL)
+    path = project.snapshot.file_of(whole.path)
+    hunks, has_rows = iter(hunks_between(locked, text)), path.endswith(JSONL)
     hunks = chain.from_iterable(map(by_row, hunks)) if has_rows else hunks
     lines = text.removesuffix("\n").split("\n")
+    if (part := project.snapshot.part(whole.path)) and not part.is_string:
+        hunks = chain.from_iterable(map(by_key, hunks))
     for hunk in islice(hunks, _MOST_HUNKS):
         first = min(hunk.line, len(lines))
         last = first + max(len(hunk.new) - 1, 0)
@@ -130,7 +156,7 @@ def _hunk_findings(project: Project, whole: Finding, locked: str, text: str) -> 
             span=Span(first, 1, last, len(lines[last - 1]) + 1),
             message=_what_changed(hunk, has_rows),
             # Findings reach logs and editor assistants, so they never quote an oracle.
-            hunk=None if whole.path in project.secrets else hunk,
+            hunk=None if path in project.secrets else hunk,
         )
     if rest := list(hunks):
         message = f"{_CHANGED} in {plural(len(rest), 'more place')}, from here on"

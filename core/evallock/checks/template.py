@@ -5,7 +5,7 @@ from evallock.project.findings import Finding
 
 
 def check_template(project: Project) -> list[Finding]:
-    if project.settings.model is None:
+    if not project.settings.asks_a_model:
         return []
     from evallock.prompts import template_problems
 

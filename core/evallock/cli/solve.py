@@ -34,7 +34,10 @@ def run(arguments: Namespace) -> int:
     project = open_project(Path.cwd())
     case = project.case(arguments.case)
     output = arguments.output or RunsFolder.of(project).path / f"{case.id}.diff"
-    if any(output.resolve() == (project.root / path).resolve() for path in project.inputs):
+    if any(
+        output.resolve() == (project.root / path).resolve()
+        for path in {*project.inputs, *project.parts}
+    ):
         raise UsageError(f"{output} is an input of the project. Write the patch elsewhere.")
     explain(f"Solving {case.id} in at most {plural(arguments.attempts, 'request')}.")
     with open_grader(arguments) as grader:

@@ -79,7 +79,7 @@ class Checker:
 
     def check_edit(self, project: Project, path: str) -> list[Finding] | None:
         """The findings in one file, or None if only `check_all` can tell."""
-        if project.settings_problems or path == SETTINGS_FILE or path not in project.inputs:
+        if project.settings_problems or path == SETTINGS_FILE or not project.inputs_in(path):
             return None
         leak_index = self._last and self._last.leak_index
         findings = check_file(project, path, self.history, leaks=leak_index or False)

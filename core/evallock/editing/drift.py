@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from evallock.editing.restoring import locked_part, respelt
 from evallock.errors import EvallockError, UsageError
 from evallock.lock.changes import locked_hashes, prompt_keys
 from evallock.lock.history import History
-from evallock.project import Project
+from evallock.project import Overlay, Project
 from evallock.project.findings import Finding
-from evallock.text import decode
+from evallock.text import decode, encode
 
 if TYPE_CHECKING:
     from evallock.project.git import Commit
@@ -22,13 +23,30 @@ def drifted_inputs(findings: Iterable[Finding]) -> set[str]:
 
 
 def locked_text(project: Project, history: History, path: str) -> str:
-    digest = locked_hashes(project, history).get(path)
+    """Of a file that has only some values locked: its present text, with those as they were."""
+    hashes = locked_hashes(project, history)
+    digest = hashes.get(path)
+    if digest is None and (names := [x for x in project.parts.get(path, ()) if x in hashes]):
+        return _with_locked_values(project, history, path, names)
     if digest is None:
         raise UsageError(f"{path} is not in the lock, so it has no locked text.")
     content = history.content(path, digest)
     if content is None:
         raise EvallockError(f"The locked text of {path} is not in git. Fetch more history.")
     return decode(content)
+
+
+def _with_locked_values(project: Project, history: History, path: str, names: list[str]) -> str:
+    text = project.snapshot.text(path)
+    for name in names:
+        locked = locked_part(project, history, name)
+        if locked is None:
+            raise EvallockError(f"The locked text of {name} is not in git. Fetch more history.")
+        part = Overlay(project.snapshot, {path: encode(text)}).part(name)
+        if part is None:
+            return locked.file_text
+        text = text if part.text == locked.text else respelt(part, locked.spelling)
+    return text
 
 
 def locking_commit(project: Project, history: History, path: str) -> "Commit | None":

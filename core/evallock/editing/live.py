@@ -79,7 +79,7 @@ def _changes_project(last: Loaded, unsaved: dict[str, bytes]) -> bool:
     project = last.project
     is_excluded = glob_pattern(project.settings.lock.exclude).match
     return any(
-        path in project.inputs
+        project.inputs_in(path)
         or path in (SETTINGS_FILE, MANIFEST_FILE)
         or is_excluded(path)
         or last.saved.peek(path) is None

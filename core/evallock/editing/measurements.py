@@ -38,7 +38,7 @@ class Measurements:
                 continue
             table, _, key = (found.input or "").partition(".")
             if found.hunk is not None:
-                sentence = stored.for_hunk(project, found.path, found.hunk)
+                sentence = stored.for_hunk(project, found.input or found.path, found.hunk)
             else:
                 sentence = stored.for_parameter(project, key) if table == "decode" else None
             if sentence is not None:

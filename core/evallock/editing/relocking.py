@@ -4,12 +4,13 @@ from collections.abc import Collection, Mapping
 
 from evallock.editing.buffers import Buffer
 from evallock.editing.checking import Checked
-from evallock.editing.drift import drifted_inputs
-from evallock.errors import EvallockError, UsageError
+from evallock.errors import EvallockError
+from evallock.lock.changes import changes_of
+from evallock.lock.history import History
+from evallock.lock.naming import named_inputs
 from evallock.lock.writing import Relocked, relock
 from evallock.project import WorkingTree
 from evallock.project.findings import Finding
-from evallock.project.paths import folder_of
 from evallock.project.root import SETTINGS_FILE
 from evallock.runs.folder import stored_evidence
 from evallock.text import some_of
@@ -18,14 +19,15 @@ from evallock.text import some_of
 def unsaved_among(checked: Checked, only: Collection[str] | None) -> list[str]:
     """The files with unsaved edits that this re-lock would accept."""
     project = checked.loaded.project
-    if only is None:
+    if only is None or project.lock is None:
         return sorted(
-            x for x in checked.loaded.unsaved if x in project.inputs or x == SETTINGS_FILE
+            x for x in checked.loaded.unsaved if project.inputs_in(x) or x == SETTINGS_FILE
         )
-    if unknown := set(only) - drifted_inputs(checked.findings) - project.inputs:
-        raise UsageError(f"{min(unknown)} is no input that has drifted.")
-    named = {found.path for found in checked.findings if found.input in only}.union(only)
-    return sorted(x for x in checked.loaded.unsaved if not named.isdisjoint([x, folder_of(x)]))
+    names = named_inputs(project, *changes_of(project, History(project.root)), only, project.root)
+    # A setting is in the file that has its finding, as is a golden file of a hand-written lock.
+    files = {found.path for found in checked.findings if found.input in names}
+    files.update(map(project.snapshot.file_of, names))
+    return sorted(files.intersection(checked.loaded.unsaved))
 
 
 def relock_as_saved(checked: Checked, only: Collection[str] | None) -> Relocked:
@@ -48,7 +50,8 @@ def relock_as_shown(
 def left_to_save(checked: Checked) -> list[str]:
     """The files that agree with the lock on the screen, and not on the disk."""
     names = {name for found in checked.only_on_disk() for name in (found.path, found.input)}
-    return sorted(path for path in checked.loaded.unsaved if path in names)
+    files = set(map(checked.loaded.saved.file_of, filter(None, names)))
+    return sorted(files.intersection(checked.loaded.unsaved))
 
 
 def unsaved_warnings(checked: Checked) -> list[Finding]:

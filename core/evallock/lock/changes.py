@@ -127,6 +127,13 @@ def is_golden(project: Project, path: str) -> bool:
     return path.endswith(".json") and folder_of(path) == project.settings.paths.golden
 
 
+def changes_of(project: Project, history: History) -> tuple[list[FileChange], list[SettingChange]]:
+    if project.lock is None:
+        return [], []
+    files = file_changes(project, locked_hashes(project, history))
+    return files, setting_changes(project.settings, project.lock)
+
+
 def file_changes(project: Project, locked: dict[str, str]) -> list[FileChange]:
     lock, digest = project.lock or Lock(), project.snapshot.digest
     hashes = ((path, _current_hash(project, lock, path)) for path in covered_files(project))

@@ -10,11 +10,12 @@ from evallock.errors import EvallockError
 from evallock.lock.hashes import content_matches, golden_matches
 from evallock.project import Overlay, Settings, Snapshot, WorkingTree
 from evallock.project.loading import golden_files
-from evallock.project.paths import inside_project
-from evallock.text import normalize, sha256
+from evallock.project.paths import file_and_key, inside_project
+from evallock.project.snapshot import Content
 
 if TYPE_CHECKING:
     from evallock.project.git import Commit, Repository
+    from evallock.project.parts import Part
 
 _COMMITS_SEARCHED = 200
 _GOLDEN_SETS_SEARCHED = 10
@@ -29,6 +30,7 @@ class History:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._contents: dict[str, bytes | None] = {}
+        self._parts: dict[tuple[str, str], Part] = {}
         self._golden_sets: dict[str, dict[str, str] | None] = {}
 
     @cached_property
@@ -46,18 +48,23 @@ class History:
         self.prefetch({path: digest})
         return self._contents.get(digest)
 
+    def part(self, name: str, digest: str) -> "Part | None":
+        """A locked `FILE#KEY`, in the file that it was found in."""
+        self.prefetch({name: digest})
+        return self._parts.get((name, digest))
+
     def prefetch(self, digests: Mapping[str, str]) -> None:
         """Look for many files at once: on disk, in HEAD, in the index, then further back."""
         wanted = {path: digest for path, digest in digests.items() if digest not in self._contents}
         saved = WorkingTree(self._root)
         for path, digest in wanted.items():
-            if content := saved.content(path):
-                self._offer(digest, content.raw)
+            self._offer(path, digest, saved.content(path))
         if self._unfound(wanted) and self.repository is not None:
             self._search(self._unfound(wanted), ["HEAD", ""])
             for path, digest in list(self._unfound(wanted).items())[:_DEEP_SEARCHES_AT_ONCE]:
-                commits = self.repository.commits_touching([path], _COMMITS_SEARCHED)
-                self._search_back(path, digest, commits, len(saved.peek(path) or b""))
+                commits = self.repository.commits_touching(_files_of(path), _COMMITS_SEARCHED)
+                size = len(saved.peek(saved.file_of(path)) or b"")
+                self._search_back(path, digest, commits, size)
         for digest in wanted.values():
             self._contents.setdefault(digest, None)
 
@@ -65,6 +72,8 @@ class History:
         """Keep a file's present text, in case that it is the locked one and git never gets it."""
         if content := snapshot.content(path):
             self._contents[content.digest] = self._contents[content.raw_digest] = content.normal
+            if content.part:
+                self._parts[path, content.digest] = content.part
 
     def forget_misses(self) -> None:
         """Call when git may have changed, as after a fetch or a switch of branch."""
@@ -141,10 +150,17 @@ class History:
 
     def _search(self, wanted: dict[str, str], places: list[str]) -> None:
         # A lock may hold any path at all, and git stops at one that leaves the repository.
-        pairs = [(place, path) for path in wanted if inside_project(path) for place in places]
-        blobs = self._blobs([f"{place}:./{path}" for place, path in pairs])
-        for (_, path), blob in zip(pairs, blobs, strict=True):
-            self._offer(wanted[path], blob)
+        asked = [
+            (place, name, path)
+            for name in filter(inside_project, wanted)
+            for path in _files_of(name)
+            for place in places
+        ]
+        blobs = self._blobs([f"{place}:./{path}" for place, _, path in asked])
+        for (_, name, path), blob in zip(asked, blobs, strict=True):
+            if blob is not None and wanted[name] not in self._contents:
+                whole, key = Content(blob), name[len(path) + 1 :]
+                self._offer(name, wanted[name], whole.value_if_any(path, key) if key else whole)
 
     def _blobs(self, names: Sequence[str]) -> Sequence[bytes | None]:
         """The locked text is a courtesy: a repository that cannot give it fails no check."""
@@ -153,9 +169,17 @@ class History:
                 return self.repository.blobs(names)
         return [None] * len(names)
 
-    def _offer(self, digest: str, raw: bytes | None) -> None:
-        if raw is not None and (content_matches(normalize(raw), digest) or sha256(raw) == digest):
-            self._contents[digest] = normalize(raw)
+    def _offer(self, name: str, digest: str, found: Content | None) -> None:
+        if found and (content_matches(found.normal, digest) or found.raw_digest == digest):
+            self._contents[digest] = found.normal
+            if found.part:
+                self._parts[name, digest] = found.part
 
     def _unfound(self, wanted: dict[str, str]) -> dict[str, str]:
         return {path: digest for path, digest in wanted.items() if digest not in self._contents}
+
+
+def _files_of(name: str) -> list[str]:
+    """In an earlier commit, a `FILE#KEY` may have been either a value or a file."""
+    halves = file_and_key(name)
+    return [halves[0], name] if halves else [name]

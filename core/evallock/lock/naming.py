@@ -27,7 +27,7 @@ def named_inputs(
 ) -> set[str]:
     """A word is a setting, a table of settings, or a file or folder as seen from `start`.
 
-    A new case brings its new files with it.
+    A file stands for its `FILE#KEY` values too. A new case brings its new files with it.
     """
     golden = project.settings.paths.golden
     covers = {key: path for path, key in prompt_keys(project.settings).items()}
@@ -64,4 +64,4 @@ def _from_root(root: Path, place: Path) -> str:
 
 
 def _covers(path: str, name: str) -> bool:
-    return path in (".", name) or name.startswith(f"{path}/")
+    return path in (".", name) or name.startswith((f"{path}/", f"{path}#"))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evallock.lock.history import History
 from evallock.project import Project
-from evallock.project.globs import expand_glob
+from evallock.project.globs import expand_include
 from evallock.text import some_of
 
 KEEP_LINE_ENDS = "Mark test data `-text` in .gitattributes, so that git leaves its line ends alone."
@@ -28,11 +28,11 @@ def notes_on(project: Project, history: History) -> Iterator[str]:
             f"git stores {some_of(converted)} with other line ends than the tests read here, "
             f"so no commit will match this lock. {KEEP_LINE_ENDS}"
         )
-    if ignored := history.ignored(project.inputs):
+    if ignored := history.ignored(set(map(snapshot.file_of, project.inputs))):
         yield (
             f"git ignores {some_of(ignored)}, so no commit will match this lock. "
             "Use `git add -f`, or `exclude` under [lock] in evallock.toml."
         )
     for glob in project.settings.lock.include:
-        if not expand_glob(snapshot, glob):
+        if not expand_include(snapshot, glob):
             yield f"`{glob}` in `lock.include` matches no file."

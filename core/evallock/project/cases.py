@@ -9,6 +9,7 @@ from evallock.cpp.lexer import is_header, is_unit
 from evallock.project.document import Document, near_miss, unknown_keys
 from evallock.project.findings import Finding
 from evallock.project.includes import forced_includes, include_folders, reachable
+from evallock.project.named_parts import part_problem
 from evallock.project.paths import folder_of, inside_project
 from evallock.project.positions import KeyPath
 from evallock.project.repository_cases import check_keys_of_kind
@@ -21,6 +22,8 @@ FOLDER_KEYS = ("include_dirs",)
 PATH_KEYS = (*PUBLIC_KEYS, *SECRET_KEYS, "new_sources", *FOLDER_KEYS)
 # In a repository case, these name files of the repository.
 _REPOSITORY_KEYS = ("sources", "cmake", "show")
+# Keys that other tools' golden data is unlikely to have.
+_TELLING_KEYS = ("canaries", "cxxflags", "hidden_patch", "hidden_data", "new_sources")
 _NESTED_PATH_KEYS = {"canaries": "patch", "allow_overlap": "path", "cmake": "folder"}
 
 
@@ -80,11 +83,27 @@ def cmake_files(snapshot: Snapshot, folder: str) -> list[str]:
 
 
 def _is_case(document: Document, value: Any) -> bool:
-    if not isinstance(value, dict):
-        return False
-    if "sources" not in value and "hidden" in value and (typo := near_miss("sources", value)):
+    """The golden folder may hold other tools' JSON. One that only lacks `sources` is an error."""
+    if not isinstance(value, dict) or "sources" in value:
+        return isinstance(value, dict)
+    others = [key for key in value if key not in Case.__struct_fields__]
+    code = {key for key, member in value.items() if _names_code(member)}
+    is_ours = "hidden" in code or not value.keys().isdisjoint(_TELLING_KEYS)
+    typo = near_miss("sources", others)
+    if typo and ("hidden" in value or (typo in code and "prompt" in value)):
         document.report_misspelt((typo,), "sources")
-    return "sources" in value
+    elif is_ours or (len(code) > 1 and {"id", "prompt"} <= value.keys()):
+        advice = "If this is no case, add the file to `exclude` under [lock]."
+        if stand_in := next((key for key in others if key in code), None):
+            advice = f"Did you mean `sources` for `{stand_in}`? {advice}"
+        message = "this looks like a case, but it has no `sources`"
+        document.report((stand_in,) if stand_in else (), message, advice, key=True)
+    return False
+
+
+def _names_code(member: Any) -> bool:
+    paths = member if isinstance(member, list) else [member]
+    return any(isinstance(x, str) and (is_unit(x) or is_header(x) or "/*" in x[-8:]) for x in paths)
 
 
 def _check_keys(document: Document, value: dict[str, Any], case: Case) -> None:
@@ -129,8 +148,13 @@ def _assign(value: Any, where: KeyPath, path: str) -> None:
 def _path_problem(snapshot: Snapshot, key: str, path: str) -> str | None:
     if key in FOLDER_KEYS:
         return None if any(snapshot.listing(path)) else f"the folder {path} is missing or empty"
+    if key == "allow_overlap" and snapshot.part(path):
+        return None
+    if key == "prompt" and (found := part_problem(snapshot, path, is_prompt=True)):
+        return found.message
     try:
-        exists = snapshot.read(join(path, "CMakeLists.txt") if key == "cmake" else path) is not None
+        read = snapshot.read if key == "prompt" else snapshot.file
+        exists = read(join(path, "CMakeLists.txt") if key == "cmake" else path) is not None
     except Unreadable as error:
         return str(error)
     if key == "new_sources":

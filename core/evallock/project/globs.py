@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from evallock.project.paths import folder_of
+from evallock.project.paths import file_and_key, folder_of
 from evallock.project.snapshot import Snapshot
 
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
@@ -29,6 +29,21 @@ def expand_glob(snapshot: Snapshot, glob: str) -> list[str]:
     skipped = 0 if folder == "." else len(folder)
     matches = filter(glob_pattern([glob]).match, snapshot.walk(folder))
     return [path for path in matches if not _LITTER.search(path, skipped)]
+
+
+def expand_include(snapshot: Snapshot, name: str) -> list[str]:
+    """Like `expand_glob`, and for `GLOB#KEY` that value of each file."""
+    halves = file_and_key(name)
+    matches = expand_glob(snapshot, name)
+    if matches or halves is None:
+        return matches
+    glob, key = halves
+    paths = expand_glob(snapshot, glob) if is_glob(glob) else [_normal(glob)]
+    return [f"{path}#{key}" for path in paths]
+
+
+def is_glob(text: str) -> bool:
+    return any(mark in text for mark in "*?[")
 
 
 def _normal(glob: str) -> str:

@@ -1,6 +1,8 @@
 """A whole project, read from a snapshot. Broken input gives a project and a list of problems."""
 
-from collections.abc import Callable
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -8,12 +10,15 @@ from evallock.errors import EvallockError, UsageError
 from evallock.project.cases import CaseFile, read_case_file
 from evallock.project.document import Document, near_miss
 from evallock.project.findings import Finding
-from evallock.project.globs import expand_glob, glob_pattern
+from evallock.project.globs import expand_include, glob_pattern
 from evallock.project.lockfile import Lock, read_lock, settings_in_lock
-from evallock.project.paths import JSONL
+from evallock.project.named_parts import part_problem, unreachable_part
+from evallock.project.paths import JSONL, file_and_key
+from evallock.project.positions import KeyPath
 from evallock.project.root import MANIFEST_FILE, find_root
 from evallock.project.schema import Case, Settings
 from evallock.project.settings import read_settings
+from evallock.project.shown import shown_for_every_case
 from evallock.project.snapshot import Snapshot, Unreadable, join
 from evallock.project.working_tree import WorkingTree
 from evallock.text import one_line
@@ -57,6 +62,8 @@ class Project:
     data_files: frozenset[str] = frozenset()
     # JSONL files that are inputs only because they lie in the golden folder.
     golden_rows: frozenset[str] = frozenset()
+    # For a file, each `FILE#KEY` that names a value of it, whether or not the value can be read.
+    parts: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def root(self) -> Path:
@@ -79,6 +86,18 @@ class Project:
 
     def digest(self, path: str) -> str | None:
         return self.snapshot.digest(path, exact=path in self.data_files)
+
+    def inputs_in(self, path: str) -> tuple[str, ...]:
+        """The inputs that an edit of this file can change: the file itself, or values of it."""
+        return (path,) * (path in self.inputs) + self.parts.get(path, ())
+
+    def problems_of_parts(self, path: str) -> list[Finding]:
+        shared = shown_for_every_case(self.settings)
+        found = (
+            part_problem(self.snapshot, name, is_prompt=name in shared or name in self.tasks)
+            for name in self.parts.get(path, ())
+        )
+        return list(filter(None, found))
 
     def case_file(self, case: Case) -> CaseFile:
         return self.case_files[self.case_paths[case.id]]
@@ -116,7 +135,8 @@ def load_project(snapshot: Snapshot, read_case: CaseReader = read_case_file) -> 
     case_files = _read_case_files(snapshot, settings, read_case)
     cases, case_paths, duplicates = _index_cases(snapshot, case_files)
     secrets = frozenset().union(*(file.secret for file in case_files.values()))
-    others, unreadable = _readable(snapshot, _other_inputs(snapshot, settings))
+    named = _other_inputs(snapshot, settings)
+    others, unreadable = _readable(snapshot, named)
     rows, unreadable_rows = _readable(snapshot, _golden_rows(snapshot, settings))
     inputs = secrets.union(others, case_files, *(file.public for file in case_files.values()))
     golden_rows, inputs = frozenset(rows) - inputs, inputs.union(rows)
@@ -125,7 +145,9 @@ def load_project(snapshot: Snapshot, read_case: CaseReader = read_case_file) -> 
     case_problems = [problem for file in case_files.values() for problem in file.problems]
     problems = settings_problems + lock_problems + case_problems + duplicates
     problems += dict.fromkeys(unreadable + unreadable_rows)
-    return Project(
+    tasks = frozenset(case.prompt for case in cases.values())
+    problems += _unreachable_parts(snapshot, settings, named)
+    project = Project(
         snapshot=snapshot,
         settings=settings,
         lock=lock,
@@ -134,7 +156,7 @@ def load_project(snapshot: Snapshot, read_case: CaseReader = read_case_file) -> 
         case_paths=case_paths,
         inputs=inputs - {settings.paths.lock},
         secrets=secrets,
-        tasks=frozenset(case.prompt for case in cases.values()),
+        tasks=tasks,
         settings_problems=settings_problems,
         problems=problems,
         case_errors=_errors_by_case(case_paths, problems),
@@ -142,7 +164,10 @@ def load_project(snapshot: Snapshot, read_case: CaseReader = read_case_file) -> 
             path for case in cases.values() for path in case.data + case.hidden_data
         ),
         golden_rows=golden_rows,
+        parts=_by_file(snapshot, tasks.union(named)),
     )
+    problems += (found for path in project.parts for found in project.problems_of_parts(path))
+    return project
 
 
 def open_project(start: Path) -> Project:
@@ -187,8 +212,8 @@ def _read_case_files(
     is_excluded = glob_pattern(settings.lock.exclude).match
     paths = [path for path in golden_files(snapshot, settings) if not is_excluded(path)]
     files = {path: read_case(snapshot, path) for path in paths}
-    # Many tools keep a manifest.json. Only one that speaks of sources is ours.
-    if b'"sources"' in (snapshot.peek(MANIFEST_FILE) or b""):
+    # Many tools keep a manifest.json. Only one with our words in it can be ours.
+    if re.search(rb'"(?:sources|hidden)"', snapshot.peek(MANIFEST_FILE) or b""):
         manifest = read_case(snapshot, MANIFEST_FILE)
         if manifest.case or manifest.problems:
             files[MANIFEST_FILE] = manifest
@@ -226,10 +251,24 @@ def _errors_by_case(
 def _other_inputs(snapshot: Snapshot, settings: Settings) -> list[str]:
     # The golden folder is no file, but reading it tells an unreadable one from an empty one.
     paths = [settings.paths.template, settings.paths.system, settings.paths.golden]
-    matches = {path for glob in settings.lock.include for path in expand_glob(snapshot, glob)}
+    matches = {path for glob in settings.lock.include for path in expand_include(snapshot, glob)}
     return paths + sorted(
         path for path in matches if not path.startswith(f"{settings.paths.runs}/")
     )
+
+
+def _by_file(snapshot: Snapshot, names: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    parts: defaultdict[str, list[str]] = defaultdict(list)
+    for name in sorted(name for name in names if snapshot.file_of(name) != name):
+        parts[snapshot.file_of(name)].append(name)
+    return {path: tuple(found) for path, found in parts.items()}
+
+
+def _unreachable_parts(snapshot: Snapshot, settings: Settings, named: list[str]) -> list[Finding]:
+    misnamed = [glob for glob in settings.lock.include if not file_and_key(glob)]
+    places: dict[str, KeyPath] = dict.fromkeys(named + misnamed, ("lock", "include"))
+    places |= {getattr(settings.paths, key): ("paths", key) for key in ("template", "system")}
+    return [x for name, where in places.items() for x in unreachable_part(snapshot, name, where)]
 
 
 def _golden_rows(snapshot: Snapshot, settings: Settings) -> list[str]:

@@ -23,7 +23,7 @@ _TOML_LINE = re.compile(
 )
 
 
-class _Member(NamedTuple):
+class Member(NamedTuple):
     """Offsets into the text. An item of an array is its own key."""
 
     step: str | int
@@ -45,7 +45,7 @@ def json_span(text: str, where: KeyPath, *, key: bool = False) -> Span:
 
 def repeated_json_keys(text: str, start: int = 0, where: KeyPath = ()) -> Iterator[KeyPath]:
     seen = set()
-    for member in _members(text, start):
+    for member in json_members(text, start):
         if member.step in seen:
             yield (*where, member.step)
         seen.add(member.step)
@@ -76,11 +76,11 @@ def toml_span(text: str, where: KeyPath) -> Span:
 
 
 @lru_cache(maxsize=8)
-def _members_by_step(text: str, start: int) -> dict[str | int, _Member]:
-    return {member.step: member for member in _members(text, start)}
+def _members_by_step(text: str, start: int) -> dict[str | int, Member]:
+    return {member.step: member for member in json_members(text, start)}
 
 
-def _members(text: str, start: int) -> Iterator[_Member]:
+def json_members(text: str, start: int) -> Iterator[Member]:
     """The members of the object or array at `start`, up to the first that is broken."""
     at = _after_gap(text, start)
     opener, end = text[at : at + 1], at + 1
@@ -92,14 +92,14 @@ def _members(text: str, start: int) -> Iterator[_Member]:
             return
         if opener == "[":
             end = key_end
-            yield _Member(index, (key_start, end), (key_start, end))
+            yield Member(index, (key_start, end), (key_start, end))
             continue
         at = _after_gap(text, key_end)
         try:
             _, end = _JSON.raw_decode(text, at)
         except (ValueError, RecursionError):
             end = len(text)
-        yield _Member(str(name), (key_start, key_end), (at, end))
+        yield Member(str(name), (key_start, key_end), (at, end))
 
 
 def _after_gap(text: str, at: int) -> int:

@@ -265,6 +265,10 @@ class Settings(Struct, frozen=True):
         dict[str, NamedModel], Meta(description="Other models, which `--model NAME` chooses.")
     ] = {}
 
+    @property
+    def asks_a_model(self) -> bool:
+        return self.model is not None or bool(self.models)
+
     def using(self, name: str) -> "Settings":
         """With `[models.NAME]` in place of `[model]`."""
         named = self.models[name]

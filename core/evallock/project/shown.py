@@ -8,7 +8,12 @@ SHOWN_KEYS = ("prompt", "sources", "visible", "visible_patch")
 
 def quoted_sources(case: Case) -> tuple[str, ...]:
     """The template's `sources`, where they are files of the project."""
-    return case.local_sources
+    return case.local_sources if case.show is None or case.repository else case.show
+
+
+def quoted_files(case: Case) -> tuple[str, ...]:
+    """The files of the project that go into the template."""
+    return (case.prompt, *quoted_sources(case), *case.visible_files)
 
 
 def shown_code(case: Case) -> tuple[str, ...]:

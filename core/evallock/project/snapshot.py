@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from evallock.errors import EvallockError
-from evallock.project.paths import JSONL, folder_of, inside_project
+from evallock.project.paths import JSONL, file_and_key, folder_of, inside_project
 from evallock.text import decode, normalize, one_line, sha256
+
+if TYPE_CHECKING:
+    from evallock.project.parts import Part
 
 MAX_FILE_BYTES = 64 * 2**20
 MAX_JSONL_BYTES = 2**30
@@ -37,8 +40,28 @@ class Listing(NamedTuple):
 class Content:
     """A file's bytes as stored, and as text: with no BOM, and with LF line ends."""
 
-    def __init__(self, raw: bytes) -> None:
+    def __init__(self, raw: bytes, part: "Part | None" = None) -> None:
         self.raw = raw
+        # Where this is one value of a file, and not all of it.
+        self.part = part
+        self._values: dict[str, Content] = {}
+
+    def value(self, path: str, key: str) -> "Content":
+        """One value of this file, whose path tells its format. Raises `BadPart`."""
+        if key not in self._values:
+            from evallock.project.parts import read_part
+
+            part = read_part(path, self.normal, key)
+            self._values[key] = Content(part.text.encode(), part)
+        return self._values[key]
+
+    def value_if_any(self, path: str, key: str) -> "Content | None":
+        from evallock.project.parts import BadPart
+
+        try:
+            return self.value(path, key)
+        except BadPart:
+            return None
 
     @cached_property
     def normal(self) -> bytes:
@@ -79,7 +102,10 @@ def follow_links(start: str, link_at: Callable[[str], str | None]) -> str:
 
 
 class Snapshot(ABC):
-    """Paths are normal and relative to `root`. What was read once never changes."""
+    """Paths are normal and relative to `root`. What was read once never changes.
+
+    `raw` and `file` know only files. The other ways to read also take `FILE#KEY`.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -110,13 +136,24 @@ class Snapshot(ABC):
     def content(self, path: str) -> Content | None:
         """None for an unreadable file too, which is for others to report."""
         try:
-            return self.file(path)
+            return self.file(path) or self._value(path)
         except Unreadable:
             return None
 
+    def part(self, name: str) -> "Part | None":
+        """Where the value is, if the name is a `FILE#KEY` that has one."""
+        content = self.content(name) if "#" in name else None
+        return content.part if content else None
+
+    def file_of(self, name: str) -> str:
+        """The file that an input is, or is part of."""
+        halves = file_and_key(name)
+        is_part = halves and (self.part(name) or not self.content(name))
+        return halves[0] if halves and is_part else name
+
     def read(self, path: str) -> bytes | None:
         """The text that is hashed, built and sent."""
-        content = self.file(path)
+        content = self.file(path) or self._value(path)
         return content.normal if content else None
 
     def peek(self, path: str) -> bytes | None:
@@ -146,6 +183,11 @@ class Snapshot(ABC):
         for name in sorted(folders):
             if not name.startswith("."):
                 yield from self.walk(join(folder, name))
+
+    def _value(self, name: str) -> Content | None:
+        halves = file_and_key(name)
+        whole = self.file(halves[0]) if halves else None
+        return whole.value_if_any(*halves) if halves and whole else None
 
     def _files_among(self, folder: str, links: Iterable[str]) -> frozenset[str]:
         """A link to nothing or to a folder is no file. An unreadable one is, to be reported."""

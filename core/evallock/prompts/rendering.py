@@ -1,29 +1,21 @@
 """Rendering the prompt template in Jinja2's sandbox."""
 
 import traceback
-from collections.abc import Mapping
 from functools import lru_cache
+from threading import Event
 
-from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError, meta, nodes
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2 import Template, TemplateError, TemplateSyntaxError, meta, nodes
 from msgspec import Struct
 
-from evallock.errors import EvallockError
+from evallock.errors import Cancelled, EvallockError
 from evallock.project import Case, Project
+from evallock.project.findings import Span
+from evallock.project.named_parts import part_problem
 from evallock.project.shown import quoted_sources
+from evallock.prompts.limits import LimitedEnvironment, render
 
 VARIABLES = ("task", "sources", "visible")
-MAX_PROMPT_CHARACTERS = 20_000_000
-
-
-class _Environment(ImmutableSandboxedEnvironment):
-    # Jinja2 folds constants while it compiles. Intercepting these stops `9**9**9` in a check.
-    intercepted_binops = frozenset({"*", "**"})
-
-
-_ENVIRONMENT = _Environment(undefined=StrictUndefined, keep_trailing_newline=True, optimized=False)
-# These would make the same inputs give different prompts.
-del _ENVIRONMENT.globals["lipsum"], _ENVIRONMENT.filters["random"]
+_ENVIRONMENT = LimitedEnvironment()
 
 
 class Prompt(Struct, frozen=True):
@@ -65,9 +57,11 @@ class _Files(list[_File]):
         return self.text
 
 
-def render_prompt(project: Project, case: Case) -> Prompt:
+def render_prompt(project: Project, case: Case, *, cancel: Event | None = None) -> Prompt:
     paths = project.settings.paths
-    has_system = project.snapshot.read(paths.system) is not None
+    # A plain file may be left out. A value that the settings name must be there.
+    is_value = project.snapshot.file_of(paths.system) != paths.system
+    has_system = is_value or project.snapshot.read(paths.system) is not None
     system = _text(project, paths.system) if has_system else ""
     source = _text(project, paths.template)
     if project.settings.model is None:
@@ -75,46 +69,51 @@ def render_prompt(project: Project, case: Case) -> Prompt:
     sources, visible = _code(project, case)
     variables = {"task": _text(project, case.prompt), "sources": sources, "visible": visible}
     try:
-        return Prompt(system, _render(_compile(source), variables))
+        return Prompt(system, render(_compile(source), variables, cancel))
+    except Cancelled:
+        raise
     except Exception as error:  # An expression in a template can raise anything.
-        raise TemplateProblem(paths.template, _line_of(error), str(error).rstrip(".")) from error
+        raise _problem(project, _line_of(error), str(error).rstrip(".")) from error
+
+
+def quoted_code(project: Project, case: Case) -> list[str]:
+    return [file.text for files in _code(project, case) for file in files]
 
 
 def template_problems(project: Project) -> list[TemplateProblem]:
     """What is wrong with the two prompt files whatever the case. Nothing is rendered."""
     paths = project.settings.paths
+    for name in (paths.template, paths.system):
+        part = project.snapshot.part(name)
+        if project.snapshot.file_of(name) != name and not (part and part.is_string):
+            return []  # Loading the project has said why.
     try:
         if project.snapshot.peek(paths.system) is not None:
             _text(project, paths.system)
-        tree = _ENVIRONMENT.parse(_text(project, paths.template))
+        tree = _ENVIRONMENT.metered_tree(_text(project, paths.template))
         unknown = meta.find_undeclared_variables(tree).difference(VARIABLES)
     except TemplateProblem as problem:
         return [problem]
     except (TemplateError, RecursionError) as error:
-        return [
-            TemplateProblem(paths.template, _line_of(error), str(error).split("\n")[0].rstrip("."))
-        ]
+        return [_problem(project, _line_of(error), str(error).split("\n")[0].rstrip("."))]
     advice = f"A template sees {', '.join(f'`{name}`' for name in VARIABLES)}."
     return [
-        TemplateProblem(paths.template, name.lineno, f"unknown variable `{name.name}`", advice)
+        _problem(project, name.lineno, f"unknown variable `{name.name}`", advice)
         for name in tree.find_all(nodes.Name)
         if name.name in unknown and name.ctx == "load"
     ]
 
 
+def _problem(project: Project, line: int, what: str, advice: str = "") -> TemplateProblem:
+    path = project.settings.paths.template
+    if part := project.snapshot.part(path):
+        path, line = part.path, part.span_of(Span(line, 1, line, 1)).line
+    return TemplateProblem(path, line, what, advice)
+
+
 @lru_cache(maxsize=16)
 def _compile(source: str) -> Template:
-    return _ENVIRONMENT.from_string(source)
-
-
-def _render(template: Template, variables: Mapping[str, object]) -> str:
-    pieces, size = [], 0
-    for piece in template.generate(variables):
-        pieces.append(piece)
-        size += len(piece)
-        if size > MAX_PROMPT_CHARACTERS:
-            raise TemplateError(f"the prompt is longer than {MAX_PROMPT_CHARACTERS:,} characters")
-    return "".join(pieces)
+    return _ENVIRONMENT.from_string(_ENVIRONMENT.metered_tree(source))
 
 
 def _code(project: Project, case: Case) -> list[_Files]:
@@ -132,6 +131,8 @@ def _code(project: Project, case: Case) -> list[_Files]:
 
 
 def _text(project: Project, path: str) -> str:
+    if found := part_problem(project.snapshot, path, is_prompt=True):
+        raise TemplateProblem(found.path, found.line, found.message, found.advice)
     content = project.snapshot.peek(path)
     if content is None:
         raise TemplateProblem(path, 1, "the file is missing or cannot be read", "Restore it.")

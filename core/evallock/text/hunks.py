@@ -19,6 +19,7 @@ _EXACT_ITEMS = 1000
 _MOST_STEPS = 2_000_000
 # What tells a row from its neighbours: its first field, or the name before its `=`.
 _ROW_NAME = re.compile(r".*?(?:,| \+?= )|")
+_KEY = re.compile(r".*?[:=]|")
 _WORD = re.compile(r"\w{1,30}|\W")
 
 
@@ -51,9 +52,14 @@ def apply_hunks(old_text: str, hunks: Iterable[Hunk]) -> str:
     return "".join(lines)
 
 
-def by_row(hunk: Hunk) -> Iterator[Hunk]:
+def by_key(hunk: Hunk) -> Iterator[Hunk]:
+    """Like `by_row`, for lines such as `key: value`."""
+    return by_row(hunk, _KEY)
+
+
+def by_row(hunk: Hunk, name: re.Pattern[str] = _ROW_NAME) -> Iterator[Hunk]:
     """The same change as a hunk for each row. Rows that start alike are taken to be the same."""
-    names = ([_ROW_NAME.findall(row[:200])[0] for row in rows] for rows in (hunk.old, hunk.new))
+    names = ([name.findall(row[:200])[0] for row in rows] for rows in (hunk.old, hunk.new))
     ends = [(i, j) for c in changes_between(*names) for i, j in (c[::2], c[1::2])]
     i = j = 0
     for old_end, new_end in [*ends, (len(hunk.old), len(hunk.new))]:

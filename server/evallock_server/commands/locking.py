@@ -5,10 +5,11 @@ import asyncio
 from lsprotocol import types
 from msgspec import Struct
 
+from evallock.editing import restoring
 from evallock.editing.drift import locked_text
 from evallock.editing.relocking import left_to_save, relock_as_saved, relock_as_shown, unsaved_among
 from evallock.errors import EvallockError, UsageError
-from evallock.project.findings import Finding, Span
+from evallock.project.findings import Finding
 from evallock.reports.findings import finding_json
 from evallock.text import encode, normalize, plural, some_of
 from evallock_server.commands.arguments import OnFile, OnProject, Relock, Restore
@@ -89,10 +90,11 @@ async def read_locked_text(request: Request, arguments: OnFile) -> str:
 def restoration(server: Server, place: Place, found: Finding) -> types.WorkspaceEdit | None:
     """The edit that undoes a finding's hunk, if one can."""
     uri, text = place.session.uri(place.path), place.project.snapshot.text(place.path)
-    document, hunk = server.editor.documents.get(uri), found.hunk
-    if found.code != "drift" or hunk is None:
+    document = server.editor.documents.get(uri)
+    replacement = restoring.restoration(place.project, place.session.history, found)
+    if replacement is None:
         return None
-    locked = "".join(hunk.old)
+    locked = replacement.text
     # The protocol cannot carry bytes that are not UTF-8.
     if locked.encode(errors="replace") != encode(locked):
         return None
@@ -100,6 +102,6 @@ def restoration(server: Server, place: Place, found: Finding) -> types.Workspace
         return None
     if document is not None and "\r\n" in document.text:
         locked = locked.replace("\n", "\r\n")
-    changed = server.editor.ruler(text).span(Span(hunk.line, 1, hunk.line + len(hunk.new), 1))
+    changed = server.editor.ruler(text).span(replacement.span)
     edit = types.TextEdit(range=changed, new_text=locked)
     return types.WorkspaceEdit(changes={server.editor.documents.spelling(uri): [edit]})

@@ -18,7 +18,8 @@ async def hover(server: Server, params: types.HoverParams) -> types.Hover | None
         for found in session.findings_in(path):
             if found.code != "drift" or not touches(found, here):
                 continue
-            commit = await asyncio.to_thread(locking_commit, project, session.history, path)
+            name = found.input if found.input in project.parts.get(path, ()) else None
+            commit = await asyncio.to_thread(locking_commit, project, session.history, name or path)
             if commit is not None:
                 origin = f"Locked in {commit.id[:8]} by {commit.author} on {commit.date}: "
                 origin += commit.subject

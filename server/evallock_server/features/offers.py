@@ -18,6 +18,6 @@ def offers_for(place: Place) -> list[types.Command]:
         offers.append(command("Audit this case", "audit", on_case))
         if project.snapshot.peek(paths.template) is not None:
             offers.append(command("Preview what the model gets", "preview", on_case))
-    elif path in (paths.template, paths.system) and project.cases:
+    elif project.cases and path in map(project.snapshot.file_of, (paths.template, paths.system)):
         offers.append(command("Preview what the model gets", "preview", OnCase(root)))
     return offers

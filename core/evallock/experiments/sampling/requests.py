@@ -11,7 +11,7 @@ from evallock.project import BrokenProject, Case, Project
 from evallock.project.root import SETTINGS_FILE
 from evallock.project.schema import Model
 from evallock.project.shown import all_shown
-from evallock.prompts import render_prompt
+from evallock.prompts import quoted_code, render_prompt
 
 
 class OracleLeak(EvallockError):
@@ -67,7 +67,11 @@ class Requests:
         if found := [x for p in (project.case_paths[case.id], *files) for x in self._leaks_in(p)]:
             raise OracleLeak(f"{refusal}\n{BrokenProject(found)}")
         # A template can put together what no one file holds.
-        if leaks := find_leaks(project, text, case, self._leak_index):
+        leaks = find_leaks(project, text, case, self._leak_index)
+        if leaks and case.repository is not None:
+            # New tests often repeat code that the repository has already.
+            leaks = find_leaks(project, text, case, self._leak_index, quoted_code(project, case))
+        if leaks:
             raise OracleLeak(
                 f"{refusal} Once rendered, it has code from "
                 f"{leaks[0].oracle}:{leaks[0].oracle_line}. Remove that."
