@@ -27,10 +27,10 @@ def may_be_reply(name: str, text: str) -> bool:
     if PurePath(name).suffix.lower() not in _PROSE_SUFFIXES:
         return False
     try:
-        reading = read_reply(text)
+        parsed = read_reply(text)
     except BadPatch:
         return False
-    return bool(reading.edits) or any(block.fenced for block in reading.listings)
+    return bool(parsed.edits) or any(block.fenced for block in parsed.code_blocks)
 
 
 def is_reply_for(project: Project, text: str, path: Path | None) -> bool:

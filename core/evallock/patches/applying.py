@@ -7,14 +7,14 @@ from typing import Literal
 from msgspec import Struct
 
 from evallock.patches.drafts import plain
-from evallock.patches.edits import BadPatch, Reading
+from evallock.patches.edits import BadPatch, ParsedReply
 from evallock.patches.git_diffs import read_git_diff
-from evallock.patches.listings import find_listings
 from evallock.patches.outside import OutsideEdits
-from evallock.patches.paths import Scope
+from evallock.patches.paths import EditableFiles
 from evallock.patches.repeats import without_repeats
 from evallock.patches.reply import check_count, check_size, paths_in, read_reply
 from evallock.patches.tree import Tree
+from evallock.patches.whole_files import find_source_blocks
 
 _NO_EDIT = (
     "The reply holds no edit: no diff, SEARCH/REPLACE block, Begin Patch envelope or whole file."
@@ -51,54 +51,56 @@ def apply_reply(
     Raises OutsideSources, or else BadPatch. With `strict`, needing any repair is a BadPatch. With
     `outside="drop"`, a reply that is empty, or whose edits are all dropped, gives no `files`.
     """
-    scope = Scope(sources, exists, may_create, shown)
-    outsiders = OutsideEdits(scope, drop=outside == "drop")
+    scope = EditableFiles(sources, exists, may_create, shown)
+    outside_edits = OutsideEdits(scope, drop=outside == "drop")
     applied = None
     if diff := read_git_diff(reply, raw=raw):
-        reply = outsiders.without_dropped_files(reply, diff)
+        reply = outside_edits.without_dropped_files(reply, diff)
         # Blank lines stand in for dropped files, and count towards no limit.
-        check_size(reply if not outsiders.dropped else "\n".join(filter(None, reply.split("\n"))))
+        check_size(
+            reply if not outside_edits.dropped else "\n".join(filter(None, reply.split("\n")))
+        )
         with suppress(BadPatch):
-            applied = _apply(diff, scope, outsiders)
+            applied = _apply(diff, scope, outside_edits)
     if applied is None and outside == "drop" and not reply.strip("\ufeff \t\r\n"):
         applied = Applied({}, (), {})
-    applied = applied or _apply(_read(reply, scope), scope, outsiders)
+    applied = applied or _apply(_read(reply, scope), scope, outside_edits)
     if strict and applied.repairs:
         needed = "; ".join(applied.repairs)
         raise BadPatch(f"The patch is not a well-formed diff. Repairs needed: {needed}.")
     return applied
 
 
-def _read(reply: str, scope: Scope) -> Reading:
+def _read(reply: str, scope: EditableFiles) -> ParsedReply:
     """The sources' lines tell code from prose, but which sources matter is known only after."""
-    reading = read_reply(reply, _texts(scope, scope.shown))
-    named = {path for name in paths_in(reading) for path in scope.meanings(name)}
+    parsed = read_reply(reply, _texts(scope, scope.shown))
+    named = {path for name in paths_in(parsed) for path in scope.meanings(name)}
     if named.issubset(scope.shown):
-        return reading
+        return parsed
     return read_reply(reply, _texts(scope, [*scope.shown, *named]))
 
 
-def _texts(scope: Scope, paths: list[str]) -> list[str]:
+def _texts(scope: EditableFiles, paths: list[str]) -> list[str]:
     return [plain(text) for path in paths if (text := scope.text(path))]
 
 
-def _apply(reading: Reading, scope: Scope, outsiders: OutsideEdits) -> Applied:
-    edits = outsiders.kept(reading.edits, is_exact=reading.is_exact)
-    check_count(Reading(edits))
-    listings = list(find_listings(reading.listings, scope, outsiders.add))
-    if reading.problems:
-        raise reading.problems[0]
+def _apply(parsed: ParsedReply, scope: EditableFiles, outside_edits: OutsideEdits) -> Applied:
+    edits = outside_edits.kept(parsed.edits, is_exact=parsed.is_exact)
+    check_count(ParsedReply(edits))
+    source_blocks = list(find_source_blocks(parsed.code_blocks, scope, outside_edits.add))
+    if parsed.problems:
+        raise parsed.problems[0]
 
-    tree = Tree(scope, reading.repairs, is_exact=reading.is_exact)
-    for edit in without_repeats(edits, listings, tree.repairs):
+    tree = Tree(scope, parsed.repairs, is_exact=parsed.is_exact)
+    for edit in without_repeats(edits, source_blocks, tree.repairs):
         tree.make(edit)
-    tree.take_whole_files(listings)
+    tree.take_whole_files(source_blocks)
     tree.check_new_paths()
     files = tree.changed_files()
     if not files:
-        if flaws := [x.flaw for x in listings if x.flaw and not x.is_quote and not edits]:
+        if flaws := [x.flaw for x in source_blocks if x.flaw and not x.is_quote and not edits]:
             raise flaws[0]
-        if not outsiders.dropped:
-            raise BadPatch("The patch changes nothing." if edits or listings else _NO_EDIT)
+        if not outside_edits.dropped:
+            raise BadPatch("The patch changes nothing." if edits or source_blocks else _NO_EDIT)
     origins = {path: lines for path in files if (lines := tree.origins(path)) is not None}
-    return Applied(files, tuple(dict.fromkeys(tree.repairs)), origins, tuple(outsiders.dropped))
+    return Applied(files, tuple(dict.fromkeys(tree.repairs)), origins, tuple(outside_edits.dropped))

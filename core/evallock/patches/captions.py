@@ -24,8 +24,8 @@ _DIRECTIVE = re.compile(
     r"(?: (?:the|your|file|whole|entire|header|(?:contents?|version) of))* [`*]*$",
     re.I,
 )
-_ORDER = re.compile(r"\b(?:replace|update|create|change|modif|add|new|fixed|corrected)", re.I)
-_ASIDE = re.compile(
+_INSTRUCTION = re.compile(r"\b(?:replace|update|create|change|modif|add|new|fixed|corrected)", re.I)
+_NOT_AN_EDIT = re.compile(
     r"\b(?:unchanged|no changes?|for reference|example|optional(?:ly)?|you (?:can|could|may|might)"
     r"|original|before|current)\b(?![./_])",
     re.I,
@@ -37,9 +37,9 @@ _MAX_CAPTION = 400
 class Caption(NamedTuple):
     path: str | None = None
     # Whether the block is given as that file, and does not just follow a mention of it.
-    firm: bool = False
+    is_explicit: bool = False
     # Whether the reader is told to put it there.
-    is_order: bool = False
+    is_instruction: bool = False
 
 
 def path_alone(text: str) -> str | None:
@@ -55,14 +55,14 @@ def path_alone(text: str) -> str | None:
 
 def caption_of(block: Block) -> Caption:
     caption = block.caption[-_MAX_CAPTION:]
-    firm = not _ASIDE.search(caption)
+    is_explicit = not _NOT_AN_EDIT.search(caption)
     if named := _IN_INFO.search(block.info[:_MAX_CAPTION]):
-        return Caption(named[1] or named[2], firm)
+        return Caption(named[1] or named[2], is_explicit)
     first = block.lines[0].text if block.lines else ""
     if path := path_alone(caption) or path_alone(first):
-        return Caption(path, firm, is_order=bool(_ORDER.search(caption)))
+        return Caption(path, is_explicit, is_instruction=bool(_INSTRUCTION.search(caption)))
     mentions = list(_MENTION.finditer(caption))
     for mention in mentions:
         if _DIRECTIVE.search(caption[: mention.start()]):
-            return Caption(mention[1] or mention[2], firm, is_order=True)
+            return Caption(mention[1] or mention[2], is_explicit, is_instruction=True)
     return Caption(mentions[0][1] or mentions[0][2]) if len(mentions) == 1 else Caption()

@@ -1,13 +1,13 @@
 """A place in one block of a reply, shared by the readers of each form."""
 
-from evallock.patches.edits import BadPatch, Block, Edit, Line, Reading, squeeze
+from evallock.patches.edits import BadPatch, Block, Edit, Line, ParsedReply, without_spaces
 
 
-class Cursor:
-    def __init__(self, block: Block, reading: Reading, source_lines: frozenset[str]) -> None:
+class BlockCursor:
+    def __init__(self, block: Block, parsed: ParsedReply, source_lines: frozenset[str]) -> None:
         self.block = block
         self.position = 0
-        self._reading = reading
+        self._parsed = parsed
         self._source_lines = source_lines
 
     def __bool__(self) -> bool:
@@ -27,14 +27,14 @@ class Cursor:
 
     def in_sources(self, text: str) -> bool:
         """Whether some source has this line, which tells code from prose and from headers."""
-        return squeeze(text) in self._source_lines
+        return without_spaces(text) in self._source_lines
 
     def add(self, edit: Edit) -> None:
         edit.block = self.block.lines[0].number
-        self._reading.edits.append(edit)
+        self._parsed.edits.append(edit)
 
     def repair(self, words: str) -> None:
-        self._reading.repairs.append(words)
+        self._parsed.repairs.append(words)
 
     def refuse(self, message: str, line: int) -> None:
-        self._reading.problems.append(BadPatch(message, line))
+        self._parsed.problems.append(BadPatch(message, line))

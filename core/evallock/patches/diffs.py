@@ -3,7 +3,7 @@
 import codecs
 import re
 
-from evallock.patches.cursor import Cursor
+from evallock.patches.cursor import BlockCursor
 from evallock.patches.edits import Edit
 from evallock.patches.hunk_reader import CUT_OFF, at_file_header, read_hunks
 from evallock.text import decode, encode
@@ -25,7 +25,7 @@ _ENVELOPE = re.compile(r"\*\*\* (Update|Add|Delete) File: *(.+)")
 _MAX_HEADER = 4096
 
 
-def read_diff(cursor: Cursor) -> bool:
+def read_diff(cursor: BlockCursor) -> bool:
     """Read one file's part of a diff, if one starts here."""
     line, text = cursor.number, cursor.peek()[:_MAX_HEADER]
     if binary := _BINARY.match(text):
@@ -46,7 +46,7 @@ def read_diff(cursor: Cursor) -> bool:
     return True
 
 
-def read_envelope(cursor: Cursor) -> bool:
+def read_envelope(cursor: BlockCursor) -> bool:
     """Read one file's part of a Begin Patch envelope, if one starts here."""
     if not (header := _ENVELOPE.match(cursor.peek())):
         return False
@@ -66,7 +66,7 @@ def read_envelope(cursor: Cursor) -> bool:
     return True
 
 
-def read_git_header(cursor: Cursor) -> Edit:
+def read_git_header(cursor: BlockCursor) -> Edit:
     line, text = cursor.take()
     old, new = _git_names(text[:_MAX_HEADER].removeprefix("diff --git ").strip())
     fields = {}
@@ -101,7 +101,7 @@ def _git_names(text: str) -> tuple[str, str]:
     return _unquote(old), _unquote(new)
 
 
-def _read_names(cursor: Cursor) -> tuple[str | None, str | None]:
+def _read_names(cursor: BlockCursor) -> tuple[str | None, str | None]:
     names = [
         _name(cursor.take().text[4:]) for mark in ("--- ", "+++ ") if cursor.peek().startswith(mark)
     ]

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from evallock.patches.edits import BadPatch, Hunk, Step
-from evallock.patches.placement import Fit, Haystack, place
+from evallock.patches.edits import BadPatch, Hunk, HunkLine
+from evallock.patches.placement import Fit, LineIndex, place
 
 _BOM = "\ufeff"
 
@@ -75,7 +75,7 @@ def patched(draft: Draft, path: str, hunks: list[Hunk]) -> tuple[Draft, list[str
     splice = _Splice(draft, path)
     repairs = []
     final_newline = draft.final_newline
-    for hunk, fit in place(hunks, Haystack(path, draft.lines)):
+    for hunk, fit in place(hunks, LineIndex(path, draft.lines)):
         splice.make(hunk, fit)
         if hunk.start is not None and max(hunk.start, 0) != fit.start:
             repairs.append(f"line {hunk.line}: moved the hunk to {path}:{fit.start + 1}")
@@ -86,19 +86,19 @@ def patched(draft: Draft, path: str, hunks: list[Hunk]) -> tuple[Draft, list[str
     return Draft(tuple(splice.rows()), final_newline), repairs
 
 
-def widened(draft: Draft, hunk: Hunk) -> Hunk:
+def as_whole_lines(draft: Draft, hunk: Hunk) -> Hunk:
     """A SEARCH that is only part of a line, grown to whole lines if it occurs just once."""
     text, wanted = draft.text, "\n".join(hunk.old)
-    if not wanted.strip() or text.count(wanted) != 1 or Haystack("", draft.lines).fits(hunk.old):
+    if not wanted.strip() or text.count(wanted) != 1 or LineIndex("", draft.lines).fits(hunk.old):
         return hunk
     before, _, after = text.partition(wanted)
     head, tail = before.rpartition("\n")[2], after.partition("\n")[0]
     if any(_is_word(edge) for edge in (head[-1:] + wanted[0], wanted[-1] + tail[:1])):
         return hunk
-    added = [step for step in hunk.steps if step.mark == "+"] or [Step("+", "", hunk.line)]
+    added = [step for step in hunk.steps if step.mark == "+"] or [HunkLine("+", "", hunk.line)]
     added[0] = added[0]._replace(text=head + added[0].text)
     added[-1] = added[-1]._replace(text=added[-1].text + tail)
-    removed = [Step("-", line, hunk.line) for line in (head + wanted + tail).split("\n")]
+    removed = [HunkLine("-", line, hunk.line) for line in (head + wanted + tail).split("\n")]
     return Hunk(hunk.line, removed + added)
 
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 
-class Refusal(Exception):
+class RefusedReply(Exception):
     """`line` is the line of the reply, where one is to blame."""
 
     def __init__(self, message: str, line: int | None = None) -> None:
@@ -13,7 +13,7 @@ class Refusal(Exception):
         self.line = line
 
 
-class BadPatch(Refusal):
+class BadPatch(RefusedReply):
     """No edit was found, or it does not fit, or it fits in several places."""
 
 
@@ -21,7 +21,7 @@ class Ambiguous(BadPatch):
     """An edit fits in several places."""
 
 
-class OutsideSources(Refusal):
+class OutsideSources(RefusedReply):
     """The reply changes something that a patch may not."""
 
 
@@ -32,7 +32,7 @@ class Line(NamedTuple):
     text: str
 
 
-class Step(NamedTuple):
+class HunkLine(NamedTuple):
     """A line of a hunk: kept (a space), removed (-) or added (+)."""
 
     mark: str
@@ -42,7 +42,7 @@ class Step(NamedTuple):
 
 class Hunk(Struct):
     line: int
-    steps: list[Step]
+    steps: list[HunkLine]
     # The index in the file where the header says that the hunk starts.
     start: int | None = None
     counts_hold: bool = False
@@ -57,7 +57,7 @@ class Hunk(Struct):
         return [step.text for step in self.steps if step.mark != "+"]
 
     @property
-    def changes(self) -> list[Step]:
+    def changes(self) -> list[HunkLine]:
         return [step for step in self.steps if step.mark != " "]
 
 
@@ -91,16 +91,16 @@ class Block(Struct):
         return self.info.replace(":", " ").partition(" ")[0].lower()
 
 
-class Reading(Struct):
+class ParsedReply(Struct):
     """All that a reply holds. Problems wait here, because reaching outside outranks them."""
 
     edits: list[Edit] = []
-    listings: list[Block] = []
+    code_blocks: list[Block] = []
     repairs: list[str] = []
     problems: list[BadPatch] = []
     # It is a well-formed git diff, to be applied to the letter.
     is_exact: bool = False
 
 
-def squeeze(text: str) -> str:
+def without_spaces(text: str) -> str:
     return "".join(text.split())

@@ -5,9 +5,9 @@ Such a diff may hold any text at all, so none of the guesses that chat replies n
 
 import re
 
-from evallock.patches.cursor import Cursor
+from evallock.patches.cursor import BlockCursor
 from evallock.patches.diffs import read_git_header
-from evallock.patches.edits import Block, Hunk, Line, Reading, Step
+from evallock.patches.edits import Block, Hunk, HunkLine, Line, ParsedReply
 
 # An agent's diff may hold large files that are then dropped.
 MAX_DIFF_BYTES = 32 << 20
@@ -18,13 +18,13 @@ _START = re.compile(r"\n*diff --git [^\r\n]*\n")
 _CONTEXT_LINES = 3
 
 
-def read_git_diff(reply: str, *, raw: bool) -> Reading | None:
+def read_git_diff(reply: str, *, raw: bool) -> ParsedReply | None:
     """With `raw`, the CR that ends a line of a hunk, or the BOM that starts one, is its text."""
     if len(reply) > MAX_DIFF_BYTES or not _START.match(reply):
         return None
-    reading = Reading(is_exact=True)
+    parsed = ParsedReply(is_exact=True)
     lines = [Line(*line) for line in enumerate(reply.removesuffix("\n").split("\n"), 1)]
-    cursor = Cursor(Block(lines), reading, frozenset())
+    cursor = BlockCursor(Block(lines), parsed, frozenset())
     while cursor:
         if not cursor.peek():
             cursor.take()
@@ -44,10 +44,10 @@ def read_git_diff(reply: str, *, raw: bool) -> Reading | None:
         cursor.add(edit)
     if not reply.endswith("\n"):
         cursor.repair("supplied the newline after the last line")
-    return reading
+    return parsed
 
 
-def _read_hunk(cursor: Cursor, header: re.Match[str], raw: bool) -> Hunk | None:
+def _read_hunk(cursor: BlockCursor, header: re.Match[str], raw: bool) -> Hunk | None:
     old, new = int(header[2] or 1), int(header[3] or 1)
     hunk = Hunk(cursor.take().number, [], start=int(header[1]) - (old > 0), counts_hold=True)
     while old or new or cursor.peek().startswith("\\ "):
@@ -65,5 +65,5 @@ def _read_hunk(cursor: Cursor, header: re.Match[str], raw: bool) -> Hunk | None:
         if not line:
             cursor.repair("read empty lines as blank context")
         text = text if raw else text.rstrip("\r").removeprefix("\ufeff")
-        hunk.steps.append(Step(mark, text, number))
+        hunk.steps.append(HunkLine(mark, text, number))
     return hunk

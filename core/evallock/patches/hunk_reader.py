@@ -2,8 +2,8 @@
 
 import re
 
-from evallock.patches.cursor import Cursor
-from evallock.patches.edits import Hunk, Step
+from evallock.patches.cursor import BlockCursor
+from evallock.patches.edits import Hunk, HunkLine
 
 _NUMBERS = re.compile(r"@@+ *-(\d{1,9})(?:, ?(\d{1,9}))? +\+\d{1,9}(?:, ?(\d{1,9}))? *(?:@@+|$)")
 _NEXT_PART = re.compile(r"@@|diff -|Index: |\*\*\* [A-Z]|```|<{5,9} ?SEARCH")
@@ -13,7 +13,7 @@ _BULLET = re.compile(r"- [\w`*]|-{3,}\s*$")
 CUT_OFF = "The reply stops in the middle of an edit. Was it cut off by a token limit?"
 
 
-def at_file_header(cursor: Cursor) -> bool:
+def at_file_header(cursor: BlockCursor) -> bool:
     text = cursor.peek()
     if text.startswith("+++ ") and cursor.peek(1).startswith("@@"):
         return bool(re.match(r"\+\+\+ (?:b/\S+|[\w/-]+\.\w+)$", text))
@@ -22,7 +22,7 @@ def at_file_header(cursor: Cursor) -> bool:
     return cursor.peek(1).startswith(("+++ ", "@@"))
 
 
-def read_hunks(cursor: Cursor, *, numbered: bool = True) -> list[Hunk]:
+def read_hunks(cursor: BlockCursor, *, numbered: bool = True) -> list[Hunk]:
     """Every hunk from here on. `numbered` says whether the form calls for line numbers."""
     hunks: list[Hunk] = []
     while cursor and not cursor.peek():
@@ -34,7 +34,7 @@ def read_hunks(cursor: Cursor, *, numbered: bool = True) -> list[Hunk]:
     return hunks
 
 
-def looks_like_a_change(cursor: Cursor) -> bool:
+def looks_like_a_change(cursor: BlockCursor) -> bool:
     """Whether a line outside any hunk would be a lost part of the edit."""
     mark, text = cursor.peek()[:1], cursor.peek()[1:]
     if mark not in ("+", "-") or not text.strip("-+ "):
@@ -43,7 +43,7 @@ def looks_like_a_change(cursor: Cursor) -> bool:
     return is_code or cursor.block.fenced or mark == "+"
 
 
-def _read_hunk(cursor: Cursor, numbered: bool) -> list[Hunk]:
+def _read_hunk(cursor: BlockCursor, numbered: bool) -> list[Hunk]:
     hunk = Hunk(cursor.number, [])
     counts = _read_header(cursor, hunk)
     if counts is None and numbered:
@@ -63,7 +63,7 @@ def _read_hunk(cursor: Cursor, numbered: bool) -> list[Hunk]:
     return _split_at_gaps(cursor, hunk)
 
 
-def _read_header(cursor: Cursor, hunk: Hunk) -> tuple[int, int] | None:
+def _read_header(cursor: BlockCursor, hunk: Hunk) -> tuple[int, int] | None:
     counts = None
     while cursor.peek().startswith("@@"):
         text = cursor.take().text
@@ -80,13 +80,13 @@ def _read_header(cursor: Cursor, hunk: Hunk) -> tuple[int, int] | None:
     return counts
 
 
-def _read_steps(cursor: Cursor, hunk: Hunk, counts: tuple[int, int] | None) -> int:
+def _read_steps(cursor: BlockCursor, hunk: Hunk, counts: tuple[int, int] | None) -> int:
     """Fill the hunk in, and count the empty lines after it, which may or may not be context."""
-    blanks: list[Step] = []
-    while cursor and not _ends_hunk(cursor) and not _at_afterword(cursor, hunk, counts):
+    blanks: list[HunkLine] = []
+    while cursor and not _ends_hunk(cursor) and not _at_text_after_hunk(cursor, hunk, counts):
         number, text = cursor.take()
         if not text:
-            blanks.append(Step(" ", "", number))
+            blanks.append(HunkLine(" ", "", number))
         elif text.startswith("\\ "):
             hunk.final_newline = bool(hunk.steps) and hunk.steps[-1].mark == "-"
         else:
@@ -95,12 +95,12 @@ def _read_steps(cursor: Cursor, hunk: Hunk, counts: tuple[int, int] | None) -> i
             if text[0] not in " +-":
                 cursor.repair("read lines without a leading space as context")
                 text = " " + text
-            hunk.steps += [*blanks, Step(text[0], text[1:].removeprefix("\ufeff"), number)]
+            hunk.steps += [*blanks, HunkLine(text[0], text[1:].removeprefix("\ufeff"), number)]
             blanks = []
     return len(blanks)
 
 
-def _ends_hunk(cursor: Cursor) -> bool:
+def _ends_hunk(cursor: BlockCursor) -> bool:
     text = cursor.peek()
     if _NEXT_PART.match(text) or at_file_header(cursor):
         return True
@@ -111,7 +111,7 @@ def _ends_hunk(cursor: Cursor) -> bool:
     return not (cursor.in_sources(text) or _CODE.match(text) or _GAP.match(text))
 
 
-def _at_afterword(cursor: Cursor, hunk: Hunk, counts: tuple[int, int] | None) -> bool:
+def _at_text_after_hunk(cursor: BlockCursor, hunk: Hunk, counts: tuple[int, int] | None) -> bool:
     """Whether this is an example, a list, a rule or a signature that follows the hunk."""
     text = cursor.peek()
     if counts and not cursor.peek(-1) and text[:1] not in "+-\\" and not cursor.in_sources(text):
@@ -128,7 +128,7 @@ def _shortfall(hunk: Hunk, counts: tuple[int, int]) -> tuple[int, int]:
     return counts[0] - len(marks) + marks.count("+"), counts[1] - len(marks) + marks.count("-")
 
 
-def _is_cut_off(cursor: Cursor, hunk: Hunk, short_old: int, short_new: int) -> bool:
+def _is_cut_off(cursor: BlockCursor, hunk: Hunk, short_old: int, short_new: int) -> bool:
     if hunk.counts_hold:
         return False
     last = hunk.steps[-1].mark if hunk.steps else None
@@ -139,9 +139,9 @@ def _is_cut_off(cursor: Cursor, hunk: Hunk, short_old: int, short_new: int) -> b
     return last is None or (last == "-" and short_new > short_old >= 0)
 
 
-def _split_at_gaps(cursor: Cursor, hunk: Hunk) -> list[Hunk]:
+def _split_at_gaps(cursor: BlockCursor, hunk: Hunk) -> list[Hunk]:
     """A context line such as `// ...` stands for lines left out, so it parts two hunks."""
-    parts: list[list[Step]] = [[]]
+    parts: list[list[HunkLine]] = [[]]
     for step in hunk.steps:
         if step.mark == " " and _GAP.match(step.text) and not cursor.in_sources(step.text):
             cursor.repair(f"line {step.number}: read an ellipsis as a gap in the context")

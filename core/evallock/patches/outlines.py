@@ -40,28 +40,30 @@ class Outline:
         return {"".join(Outline(line).code) for line in self.text.split("\n")} - {""}
 
     @cached_property
-    def entities(self) -> set[str]:
+    def declared(self) -> set[str]:
         """Its types, and its functions, each marked as defined or only declared."""
         marks = {"type": "", "function": "{", "prototype": ";"}
         found = (each for each in declarations(self.text) if each.kind in marks)
         return {each.name.rpartition("::")[2] + marks[each.kind] for each in found}
 
-    def share_of(self, source: "Outline") -> float:
+    def fraction_of(self, source: "Outline") -> float:
         """How much of a source this text has its own version of."""
-        if source.entities:
-            return len(source.entities & self.entities) / len(source.entities)
+        if source.declared:
+            return len(source.declared & self.declared) / len(source.declared)
         names = {token for token in source.code if token.isidentifier()}
         return len(names.intersection(self.code)) / len(names) if names else 0.0
 
     def quotes(self, source: "Outline") -> bool:
         """A complete version that only drops or moves lines is an edit, and no quote."""
         is_verbatim = " ".join(self.code) in " ".join(source.code)
-        return is_verbatim or (self.code_lines <= source.code_lines and self.share_of(source) < 1)
+        return is_verbatim or (
+            self.code_lines <= source.code_lines and self.fraction_of(source) < 1
+        )
 
     def elision(self, source: "Outline") -> int | None:
         """The line of a remark such as `// rest unchanged` that stands in for code."""
         found = list(lexer.TOKEN.finditer(self.text))
-        lacks_something = self.share_of(source) < 1
+        lacks_something = self.fraction_of(source) < 1
         for index, token in enumerate(found):
             if token.lastgroup != "comment" or token[0] in source.text:
                 continue

@@ -2,12 +2,12 @@
 
 from itertools import pairwise
 
-from evallock.patches.edits import BadPatch, Edit, OutsideSources, Reading
-from evallock.patches.paths import Scope
+from evallock.patches.edits import BadPatch, Edit, OutsideSources, ParsedReply
+from evallock.patches.paths import EditableFiles
 
 
 class OutsideEdits:
-    def __init__(self, scope: Scope, *, drop: bool) -> None:
+    def __init__(self, scope: EditableFiles, *, drop: bool) -> None:
         self.dropped: dict[str, None] = {}
         self._scope = scope
         self._drop = drop
@@ -25,7 +25,7 @@ class OutsideEdits:
             self._scope.targets(edit)
         return edits
 
-    def without_dropped_files(self, reply: str, diff: Reading) -> str:
+    def without_dropped_files(self, reply: str, diff: ParsedReply) -> str:
         """A git diff with blank lines for them, so that nothing in them is taken for an edit."""
         if not self._drop:
             return reply

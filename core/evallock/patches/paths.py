@@ -27,7 +27,7 @@ def may_mean(named: str, source: str) -> bool:
     return f"/{named}".endswith(f"/{source}") or source.endswith(f"/{named.lstrip('/')}")
 
 
-class Scope:
+class EditableFiles:
     """The files that a patch may change, among the others of a project. Each is read on demand."""
 
     def __init__(
@@ -72,19 +72,19 @@ class Scope:
             raise OutsideSources(f"The patch makes {edit.path} a link.", edit.line)
         names = [edit.path, *filter(None, [edit.old_path])]
         if edit.action in ("rename", "copy"):
-            strangers = [name for name in names if not self.meanings(name)]
+            unknown = [name for name in names if not self.meanings(name)]
         else:
             # `diff -u` compares a file with a copy of it, which may be on either side.
             names = [_BACKUP.sub("", name) if edit.old_path else name for name in names]
-            strangers = [name for name in names if self.is_other_file(name)]
+            unknown = [name for name in names if self.is_other_file(name)]
         found = next(filter(None, map(self.meanings, names)), [])
         if edit.action in ("create", "rename", "copy"):
             found = self._new(_normal(edit.path)) or found
         if edit.action == "create":
             # A new file elsewhere is just that, even if it has the name of an existing source.
             found = [path for path in found if path == edit.path or not self.text(path)]
-        if strangers or not found:
-            raise self.outside((strangers or names)[0], edit.line)
+        if unknown or not found:
+            raise self.outside((unknown or names)[0], edit.line)
         return found
 
     def allows(self, path: str) -> bool:

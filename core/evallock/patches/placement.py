@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from evallock.patches.edits import Ambiguous, BadPatch, Hunk, squeeze
+from evallock.patches.edits import Ambiguous, BadPatch, Hunk, without_spaces
 
 _STARTS_STATEMENT = re.compile(r"\s*(?!\w+:\s*$)[A-Za-z_]")
 _NEAR = 3
@@ -25,13 +25,13 @@ class Fit(NamedTuple):
         return max((row + 1 for row in self.rows if row is not None), default=self.start)
 
 
-class Haystack:
+class LineIndex:
     """A file, searched without regard to whitespace and blank lines."""
 
     def __init__(self, path: str, lines: list[str]) -> None:
         self.path = path
         self.lines = lines
-        self.keys = [squeeze(line) for line in lines]
+        self.keys = [without_spaces(line) for line in lines]
         self._rows = [row for row, key in enumerate(self.keys) if key]
         self._filled = [self.keys[row] for row in self._rows]
         self._places: defaultdict[str, list[int]] = defaultdict(list)
@@ -39,7 +39,7 @@ class Haystack:
             self._places[key].append(place)
 
     def fits(self, old: list[str]) -> list[Fit]:
-        keys = [squeeze(line) for line in old]
+        keys = [without_spaces(line) for line in old]
         wanted = [key for key in keys if key]
         if not wanted:
             rows = range(len(self.keys))
@@ -55,7 +55,7 @@ class Haystack:
     def sections(self, headings: tuple[str, ...]) -> list[range]:
         """The rows that a hunk under these headings may start on."""
         sections = [range(len(self.lines) + 1)]
-        for heading in map(squeeze, headings):
+        for heading in map(without_spaces, headings):
             inner = [
                 range(row, self._section_end(row) + 1)
                 for row, key in enumerate(self.keys)
@@ -68,7 +68,7 @@ class Haystack:
         """The row where the most old lines would match."""
         votes: Counter[int] = Counter()
         for offset, line in enumerate(old[:_SHOWN_LINES]):
-            key = squeeze(line)
+            key = without_spaces(line)
             keys = [key] if key in self._places else get_close_matches(key[:200], self._places, 1)
             for place in (place for key in keys for place in self._places[key]):
                 votes[max(0, self._rows[place] - offset)] += len(key)
@@ -100,7 +100,7 @@ class Haystack:
         return len(self.lines)
 
 
-def place(hunks: list[Hunk], file: Haystack) -> list[tuple[Hunk, Fit]]:
+def place(hunks: list[Hunk], file: LineIndex) -> list[tuple[Hunk, Fit]]:
     """Each hunk that changes something, with its place."""
     options = _in_order([_candidates(hunk, file) for hunk in hunks])
     placed = []
@@ -119,20 +119,20 @@ def place(hunks: list[Hunk], file: Haystack) -> list[tuple[Hunk, Fit]]:
     return placed
 
 
-def _candidates(hunk: Hunk, file: Haystack) -> list[Fit]:
+def _candidates(hunk: Hunk, file: LineIndex) -> list[Fit]:
     if not hunk.old:
         return [Fit(_insertion_row(hunk, file), (), True)]
     if not (fits := file.fits(hunk.old)):
         shown = _show(hunk, file, file.nearest(hunk.old))
         raise BadPatch(f"The hunk does not fit {file.path}.\n{shown}", hunk.line)
-    for clue in _clues(hunk, file):
+    for tie_breaker in _tie_breakers(hunk, file):
         if len(fits) == 1:
             break
-        fits = list(filter(clue, fits)) or fits
+        fits = list(filter(tie_breaker, fits)) or fits
     return fits
 
 
-def _clues(hunk: Hunk, file: Haystack) -> Iterator[Callable[[Fit], bool]]:
+def _tie_breakers(hunk: Hunk, file: LineIndex) -> Iterator[Callable[[Fit], bool]]:
     """What tells two places apart, strongest first."""
     yield lambda fit: fit.start == hunk.start
     yield lambda fit: hunk.at_end and not any(file.keys[fit.end :])
@@ -143,12 +143,12 @@ def _clues(hunk: Hunk, file: Haystack) -> Iterator[Callable[[Fit], bool]]:
     yield lambda fit: fit.exact
 
 
-def _insertion_row(hunk: Hunk, file: Haystack) -> int:
+def _insertion_row(hunk: Hunk, file: LineIndex) -> int:
     if hunk.at_end or not any(file.keys):
         return len(file.lines)
     if hunk.counts_hold and hunk.start is not None and 0 <= hunk.start <= len(file.lines):
         return hunk.start
-    heading = squeeze(hunk.headings[-1]) if hunk.headings and hunk.start is None else None
+    heading = without_spaces(hunk.headings[-1]) if hunk.headings and hunk.start is None else None
     if heading and file.keys.count(heading) == 1:
         return file.keys.index(heading) + 1
     message = f"The hunk has no context, and nothing says where in {file.path} it goes."
@@ -177,7 +177,7 @@ def _clearly_nearest(hunk: Hunk, fits: list[Fit]) -> list[Fit]:
     return [best] if miss <= _NEAR and abs(second.start - stated) > miss + 2 * _NEAR else fits
 
 
-def _show(hunk: Hunk, file: Haystack, row: int | None) -> str:
+def _show(hunk: Hunk, file: LineIndex, row: int | None) -> str:
     shown = [f"  {step.mark}{step.text[:200]}" for step in hunk.steps[:_SHOWN_LINES]]
     if row is not None:
         nearest = file.lines[row : row + min(len(hunk.old), _SHOWN_LINES)]

@@ -1,18 +1,20 @@
 """Tells an edit from a second showing of it."""
 
-from evallock.patches.edits import Edit, squeeze
-from evallock.patches.listings import Listing
+from evallock.patches.edits import Edit, without_spaces
 from evallock.patches.outlines import Outline
+from evallock.patches.whole_files import SourceBlock
 
 _FEW_CHARACTERS = 8
 
 
-def without_repeats(edits: list[Edit], listings: list[Listing], repairs: list[str]) -> list[Edit]:
+def without_repeats(
+    edits: list[Edit], source_blocks: list[SourceBlock], repairs: list[str]
+) -> list[Edit]:
     """A chat reply may show an edit twice, or show a few of its lines to explain it."""
     kept: list[Edit] = []
     first_block: dict[object, int] = {}
     named = {change for edit in edits if not _is_bare(edit) for change in _changes(edit)}
-    whole = [x.outline for x in listings if not x.flaw and not x.is_quote]
+    whole = [x.outline for x in source_blocks if not x.flaw and not x.is_quote]
     for edit in edits:
         hunks = [(x.start, x.headings, *(step[:2] for step in x.steps)) for x in edit.hunks]
         is_repeat = (
@@ -30,7 +32,7 @@ def without_repeats(edits: list[Edit], listings: list[Listing], repairs: list[st
 
 
 def _changes(edit: Edit) -> set[tuple[str, str]]:
-    return {(step.mark, squeeze(step.text)) for hunk in edit.hunks for step in hunk.changes}
+    return {(step.mark, without_spaces(step.text)) for hunk in edit.hunks for step in hunk.changes}
 
 
 def _is_part_of(edit: Edit, changes: set[tuple[str, str]]) -> bool:

@@ -3,8 +3,8 @@
 import re
 
 from evallock.patches.captions import caption_of
-from evallock.patches.cursor import Cursor
-from evallock.patches.edits import Block, Edit, Hunk, Step
+from evallock.patches.cursor import BlockCursor
+from evallock.patches.edits import Block, Edit, Hunk, HunkLine
 
 _SEARCH = re.compile(r"(\s*)(?:<{3,9}|-{5,9}) ?(?i:SEARCH|ORIGINAL)>?(?::? (\S+\.\w+))?\s*$")
 _DIVIDER = re.compile(r"\s*={3,9}\s*$")
@@ -13,7 +13,7 @@ _BARE_END = re.compile(r"\s*>{7}\s*$")
 _START_LINE = re.compile(r":start_line: ?(\d{1,9})\s*$")
 
 
-def read_search_replace(cursor: Cursor, last_path: str | None) -> bool:
+def read_search_replace(cursor: BlockCursor, last_path: str | None) -> bool:
     """Read one block, if one starts here. Without a name, it continues with `last_path`."""
     if _REPLACE.match(cursor.peek()):
         cursor.refuse("This REPLACE has no SEARCH before it.", cursor.take().number)
@@ -32,7 +32,7 @@ def read_search_replace(cursor: Cursor, last_path: str | None) -> bool:
         if _DIVIDER.match(text):
             mark, dividers = "+", dividers + 1
         else:
-            hunk.steps.append(Step(mark, text.removeprefix(opening[1]), number))
+            hunk.steps.append(HunkLine(mark, text.removeprefix(opening[1]), number))
     if _at_end(cursor) and dividers == 1:
         cursor.take()
     else:
@@ -41,12 +41,12 @@ def read_search_replace(cursor: Cursor, last_path: str | None) -> bool:
     return True
 
 
-def _at_end(cursor: Cursor) -> bool:
+def _at_end(cursor: BlockCursor) -> bool:
     return bool(_REPLACE.match(cursor.peek()) or _BARE_END.match(cursor.peek()))
 
 
-def _path_above(cursor: Cursor) -> str | None:
+def _path_above(cursor: BlockCursor) -> str | None:
     above = cursor.peek(-1).strip() or cursor.peek(-2).strip()
     block = Block([], caption=above) if above else cursor.block
     caption = caption_of(block)
-    return caption.path if caption.firm or re.match(r"\W*In\b", block.caption) else None
+    return caption.path if caption.is_explicit or re.match(r"\W*In\b", block.caption) else None

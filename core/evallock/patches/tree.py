@@ -3,11 +3,11 @@
 from collections import defaultdict
 from pathlib import PurePosixPath
 
-from evallock.patches.drafts import Draft, patched, patched_exactly, plain, widened
+from evallock.patches.drafts import Draft, as_whole_lines, patched, patched_exactly, plain
 from evallock.patches.edits import Ambiguous, BadPatch, Edit, Hunk
-from evallock.patches.listings import Listing, choose_version
 from evallock.patches.outlines import Outline
-from evallock.patches.paths import Scope
+from evallock.patches.paths import EditableFiles
+from evallock.patches.whole_files import SourceBlock, choose_version
 
 _NO_TARGET = "The edit does not say which file it is for."
 
@@ -15,7 +15,7 @@ _NO_TARGET = "The edit does not say which file it is for."
 class Tree:
     """With `is_exact`, it takes the edits of a git diff, and sees every byte of a file."""
 
-    def __init__(self, scope: Scope, repairs: list[str], *, is_exact: bool) -> None:
+    def __init__(self, scope: EditableFiles, repairs: list[str], *, is_exact: bool) -> None:
         self.repairs = list(repairs)
         self._scope = scope
         self._is_exact = is_exact
@@ -53,7 +53,7 @@ class Tree:
             except BadPatch as refusal:
                 refusals.append(refusal)
         if not results:
-            raise max(refusals, key=_helpfulness, default=BadPatch(_NO_TARGET, edit.line))
+            raise max(refusals, key=_likelihood, default=BadPatch(_NO_TARGET, edit.line))
         if len(results) > 1 or any(isinstance(x, Ambiguous) for x in refusals):
             raise BadPatch("The edit fits several sources. It must name its file.", edit.line)
         [(path, (draft, repairs))] = results.items()
@@ -64,11 +64,11 @@ class Tree:
         self._hunks[path] += edit.hunks
         self.repairs += [*_path_repairs(edit, path), *repairs]
 
-    def take_whole_files(self, listings: list[Listing]) -> None:
+    def take_whole_files(self, source_blocks: list[SourceBlock]) -> None:
         edited = self.changed_files()
-        for path in dict.fromkeys(listing.path for listing in listings):
-            shown = [listing for listing in listings if listing.path == path]
-            if edited or any(not x.is_quote and not x.flaw for x in listings):
+        for path in dict.fromkeys(block.path for block in source_blocks):
+            shown = [block for block in source_blocks if block.path == path]
+            if edited or any(not x.is_quote and not x.flaw for x in source_blocks):
                 shown = [x for x in shown if not x.is_quote]
             if path in edited:
                 _check_agreement(shown, f"{self._scope.text(path) or ''}\n{edited[path] or ''}")
@@ -109,7 +109,7 @@ class Tree:
             raise BadPatch(f"The patch changes {path}, which does not exist yet.", edit.line)
         draft = draft or Draft()
         if edit.action == "search":
-            return patched(draft, path, [widened(draft, edit.hunks[0])])
+            return patched(draft, path, [as_whole_lines(draft, edit.hunks[0])])
         if edit.action == "delete":
             if edit.hunks and patched(draft, path, edit.hunks)[0].text.strip():
                 raise BadPatch(f"The patch deletes {path}, but not all of its lines.", edit.line)
@@ -143,12 +143,12 @@ def _created(edit: Edit, path: str, *, replaces: bool) -> tuple[Draft, list[str]
     return draft, repairs
 
 
-def _check_agreement(listings: list[Listing], old_and_new: str) -> None:
+def _check_agreement(source_blocks: list[SourceBlock], old_and_new: str) -> None:
     edited = Outline(old_and_new)
-    for listing in listings:
-        if not listing.flaw and not listing.outline.code_lines <= edited.code_lines:
-            message = f"The reply edits {listing.path}, and also gives a different version of it."
-            raise BadPatch(message, listing.lines[0].number)
+    for block in source_blocks:
+        if not block.flaw and not block.outline.code_lines <= edited.code_lines:
+            message = f"The reply edits {block.path}, and also gives a different version of it."
+            raise BadPatch(message, block.lines[0].number)
 
 
 def _path_repairs(edit: Edit, path: str) -> list[str]:
@@ -161,6 +161,6 @@ def _path_repairs(edit: Edit, path: str) -> list[str]:
     return [] if path in names else [f"read the path {edit.path} as {path}"]
 
 
-def _helpfulness(refusal: BadPatch) -> tuple[bool, int]:
+def _likelihood(refusal: BadPatch) -> tuple[bool, int]:
     """Of the sources that an edit failed on, one with some text to show is the likely target."""
     return isinstance(refusal, Ambiguous), len(str(refusal))

@@ -21,14 +21,14 @@ _ENDS_FILE = re.compile(r"(?:\};?|#endif|\S.*[;}])\s*(?://.*|/\*.*)?$")
 
 def code_blocks(block: Block) -> list[Block]:
     """The parts of a block that may each be a file."""
-    if enclosed := list(_enclosed(block.lines)):
-        return enclosed
+    if delimited := list(_delimited(block.lines)):
+        return delimited
     if _NOT_SOURCE.fullmatch(block.language):
         return []
     return _headed_parts(block if block.fenced else _without_prose(block))
 
 
-def _enclosed(lines: list[Line]) -> Iterator[Block]:
+def _delimited(lines: list[Line]) -> Iterator[Block]:
     rest = iter(lines)
     for _, text in rest:
         if opening := _HERE_DOCUMENT.match(text[:500]):
@@ -55,7 +55,7 @@ def _without_prose(block: Block) -> Block:
     ends = [index for index in range(start, len(texts)) if _ENDS_FILE.match(texts[index][:500])]
     if not ends or not _OPENS_FILE.match(texts[start]) or (above and not above.endswith(":")):
         return block
-    # Indented text after the last closing brace is code that was cut off, and no afterword.
+    # Indented text after the last closing brace is code that was cut off, and not prose.
     if any(text.startswith((" ", "\t")) or text.endswith("{") for text in texts[ends[-1] + 1 :]):
         return block
     return structs.replace(block, lines=block.lines[start : ends[-1] + 1], caption=above)

@@ -11,19 +11,19 @@ from evallock.patches.drafts import Draft, plain
 from evallock.patches.edits import BadPatch, Block, Line
 from evallock.patches.hunk_reader import CUT_OFF
 from evallock.patches.outlines import Outline
-from evallock.patches.paths import Scope
+from evallock.patches.paths import EditableFiles
 
 # A rewrite may drop a helper or two, and still be the whole file.
 _MOST = 0.6
 
 
-class Listing(Struct):
+class SourceBlock(Struct):
     """A code block that shows some or all of a source."""
 
     path: str
     lines: list[Line]
     outline: Outline
-    firm: bool
+    is_explicit: bool
     # It shows old code, and changes none.
     is_quote: bool
     # Why it cannot stand as the whole file.
@@ -34,9 +34,9 @@ class Listing(Struct):
         return Draft(tuple((text, number) for number, text in self.lines))
 
 
-def find_listings(
-    blocks: list[Block], scope: Scope, on_outside: Callable[[str, int], None]
-) -> Iterator[Listing]:
+def find_source_blocks(
+    blocks: list[Block], scope: EditableFiles, on_outside: Callable[[str, int], None]
+) -> Iterator[SourceBlock]:
     """`on_outside` is told the path and the line of each block that is some other file."""
     outline_of = cache(lambda path: Outline(plain(scope.text(path) or "")))
     for block in blocks:
@@ -46,36 +46,36 @@ def find_listings(
         outline = Outline("".join(f"{line.text}\n" for line in lines))
         caption = caption_of(block)
         named = scope.meanings(caption.path) if caption.path else []
-        if caption.path and caption.firm and scope.paths.keys().isdisjoint(named):
+        if caption.path and caption.is_explicit and scope.paths.keys().isdisjoint(named):
             # A program under a name of the model's own is an example of use.
-            if "main{" in outline.entities and not scope.is_other_file(caption.path):
+            if "main{" in outline.declared and not scope.is_other_file(caption.path):
                 named = []
             elif not named:
                 if not _is_excerpt(caption, outline):
                     on_outside(caption.path, lines[0].number)
                 continue
-        named = [path for path in named if caption.firm or path in scope.paths]
-        firm = caption.firm and bool(named)
+        named = [path for path in named if caption.is_explicit or path in scope.paths]
+        is_explicit = caption.is_explicit and bool(named)
         outlines = {path: outline_of(path) for path in (*scope.shown, *named)}
-        if path := _subject(outline, caption, named, outlines):
+        if path := _shown_source(outline, caption, named, outlines):
             source = outlines[path]
             is_quote = outline.quotes(source)
-            flaw = _flaw(path, lines[0].number, outline, source, firm, block.closed)
-            yield Listing(path, lines, outline, firm, is_quote, flaw)
+            flaw = _flaw(path, lines[0].number, outline, source, is_explicit, block.closed)
+            yield SourceBlock(path, lines, outline, is_explicit, is_quote, flaw)
 
 
-def choose_version(listings: list[Listing]) -> Listing | None:
+def choose_version(source_blocks: list[SourceBlock]) -> SourceBlock | None:
     """The new version of one source, if the blocks that show it give one."""
-    news = [listing for listing in listings if not listing.is_quote] or listings
-    whole = [listing for listing in news if listing.flaw is None]
-    whole = [listing for listing in whole if listing.firm] or whole
+    new = [block for block in source_blocks if not block.is_quote] or source_blocks
+    whole = [block for block in new if block.flaw is None]
+    whole = [block for block in whole if block.is_explicit] or whole
     for other in whole[1:]:
         if other.outline.code != whole[0].outline.code:
             message = f"The reply gives two versions of {other.path}. It must give one."
             raise BadPatch(message, other.lines[0].number)
-    for listing in news:
-        if listing.flaw and listing.firm and not listing.is_quote and not whole:
-            raise listing.flaw
+    for block in new:
+        if block.flaw and block.is_explicit and not block.is_quote and not whole:
+            raise block.flaw
     return whole[-1] if whole else None
 
 
@@ -84,7 +84,7 @@ def _is_excerpt(caption: Caption, outline: Outline) -> bool:
     path = caption.path or ""
     is_cpp = is_unit(path) or is_header(path)
     return is_cpp and not (
-        caption.is_order or outline.has_directives or "main{" in outline.entities
+        caption.is_instruction or outline.has_directives or "main{" in outline.declared
     )
 
 
@@ -104,37 +104,39 @@ def _is_all_code(first: str, last: str) -> bool:
     return first.endswith(("{", "}", ";")) and last.endswith(("}", ";"))
 
 
-def _subject(
+def _shown_source(
     outline: Outline, caption: Caption, named: list[str], sources: dict[str, Outline]
 ) -> str | None:
     """The one source that a block shows."""
-    if caption.firm and len(named) == 1:
+    if caption.is_explicit and len(named) == 1:
         return named[0]
-    choices = named if caption.firm and named else list(sources)
-    shares = {path: outline.share_of(sources[path]) for path in choices}
-    alike = [path for path in choices if shares[path] >= _MOST]
-    alike = alike or [path for path in choices if shares[path] > 0]
-    if not alike and "main{" not in outline.entities:
+    choices = named if caption.is_explicit and named else list(sources)
+    fractions = {path: outline.fraction_of(sources[path]) for path in choices}
+    alike = [path for path in choices if fractions[path] >= _MOST]
+    alike = alike or [path for path in choices if fractions[path] > 0]
+    if not alike and "main{" not in outline.declared:
         # An empty file resembles nothing.
-        empty = [path for path in choices if not sources[path].code and outline.entities]
+        empty = [path for path in choices if not sources[path].code and outline.declared]
         alike = [path for path in empty if path in named or len(sources) == 1]
     alike = [path for path in alike if path in named] or alike
     return alike[0] if len(alike) == 1 else None
 
 
 def _flaw(
-    path: str, line: int, outline: Outline, source: Outline, firm: bool, closed: bool
+    path: str, line: int, outline: Outline, source: Outline, is_explicit: bool, closed: bool
 ) -> BadPatch | None:
     advice = "It must give the whole file, or a diff."
     if elision := outline.elision(source):
         return BadPatch(f"The reply leaves out part of {path}. {advice}", line + elision - 1)
-    share = outline.share_of(source) if source.code else 1
-    if not closed and (share < 1 or outline.code.count("{") != outline.code.count("}")):
+    fraction = outline.fraction_of(source) if source.code else 1
+    if not closed and (fraction < 1 or outline.code.count("{") != outline.code.count("}")):
         return BadPatch(CUT_OFF, line + outline.text.count("\n") - 1)
     if source.has_directives:
-        is_whole = outline.has_directives and (share >= _MOST or (firm and share == 0))
+        is_whole = outline.has_directives and (fraction >= _MOST or (is_explicit and fraction == 0))
     else:
-        is_whole = share >= _MOST
-    if is_whole or (firm and (share == 1 or (outline.has_directives and share >= 0.5))):
+        is_whole = fraction >= _MOST
+    if is_whole or (
+        is_explicit and (fraction == 1 or (outline.has_directives and fraction >= 0.5))
+    ):
         return None
     return BadPatch(f"The code block is only a part of {path}. {advice}", line)
