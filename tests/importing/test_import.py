@@ -119,6 +119,13 @@ SAMPLES = {
     "body, not closed": BODY.removesuffix("}\n"),
     "body, then main": BODY + MAIN,
     "body, then the prompt's fence": f"{BODY}```\nThat adds them up.",
+    "body, then a token": f"{BODY}<|endoftext|>#include <main>",
+    "body, not closed, then a token": BODY.removesuffix("}\n") + "</s>",
+    "body, then a cut function": f"{BODY}\n/* Next. */\nint other(int n){{\n    if (n",
+    "body, then a cut comment": f"{BODY}\n/*\nThe next problem is",
+    "body, then prose": f"{BODY}\nThat's all: it adds them up.",
+    "body, then itself again": BODY + SIGNATURE + WRONG,
+    "function, then a cut main": SIGNATURE + BODY + MAIN[:-9],
     "body in a fence": f"Here:\n```cpp\n{BODY}```\n",
     "function": SIGNATURE + BODY,
     "function, CRLF": (SIGNATURE + BODY).replace("\n", "\r\n"),
@@ -139,6 +146,17 @@ def test_a_sample_completes_the_stub_once(sample):
         0,
         0,
     ]
+
+
+def test_a_helper_that_follows_the_function_is_kept():
+    code = "int add(int);\n" + SIGNATURE + "    return add(1);\n}\nint add(int n){ return n; }\n"
+    assert with_sample(stub(HEAD), f"{code}int unused(){{ retu").endswith(code)
+
+
+@pytest.mark.parametrize("sample", ["", "I cannot.", BODY[:30], SIGNATURE + BODY[:15]])
+def test_a_sample_that_stops_inside_the_function_is_a_bad_patch(imported, sample):
+    imported.write({"s.jsonl": jsonl({"task_id": "CPP/7", "completion": sample})})
+    assert imported.evallock("grade", "s.jsonl").stdout.startswith("BAD_PATCH")
 
 
 def test_samples_are_graded_into_a_run(imported):

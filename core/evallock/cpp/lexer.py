@@ -32,6 +32,21 @@ def tokens(text: str) -> Iterator[re.Match[str]]:
     return (token for token in TOKEN.finditer(text) if token.lastgroup != "comment")
 
 
+def masked(text: str) -> str:
+    """The same length and lines, with comments blank, and nothing in strings but quote marks."""
+    return TOKEN.sub(_mask, text)
+
+
+def _mask(token: re.Match[str]) -> str:
+    filler = {"comment": " ", "string": '"'}.get(token.lastgroup or "")
+    return re.sub(r"[^\n]", filler, token[0]) if filler else token[0]
+
+
+def is_code(path: str) -> bool:
+    """Whether a file is surely C or C++. Other languages use .inc and .def too."""
+    return (is_unit(path) or is_header(path)) and not path.endswith((".inc", ".def"))
+
+
 def includes(content: bytes) -> list[Include]:
     """Every #include, whether or not a condition or a comment turns it off."""
     return [

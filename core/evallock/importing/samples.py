@@ -44,9 +44,10 @@ def read_samples(path: Path, project: Project) -> list[CaseReply]:
 
 
 def _reply(project: Project, case: Case, text: str) -> str:
-    """For an imported case, a diff that puts the code in. For any other, the text is the reply."""
+    """For an imported problem, a diff that puts the code in. Any other text is the reply itself."""
     for path in case.sources:
         source = project.snapshot.text(path)
         if source.endswith(STUB_BODY) and len(text) <= MAX_REPLY_BYTES:
-            return unified_diff({path: source}, {path: with_sample(source, text)})
+            solved = with_sample(source, text)
+            return text if solved is None else unified_diff({path: source}, {path: solved})
     return text

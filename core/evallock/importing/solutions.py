@@ -4,6 +4,7 @@ import re
 
 from evallock.cpp import lexer
 from evallock.cpp.syntax import Declaration, declarations
+from evallock.patches.end_markers import before_end_token
 
 STUB_BODY = '    throw "not implemented";\n}\n'
 # The benchmarks' own harnesses put these before every solution, so models' samples rely on them.
@@ -14,6 +15,7 @@ _HEADERS = (
 )
 _INCLUDE = re.compile(r"^[ \t]*#[ \t]*include[ \t]*<([^>\n]+)>[ \t]*\n", re.M)
 _IN_CSTRING = re.compile(r"(?:str|mem)[a-z]{3,5}|r?index")
+_CONDITION = re.compile(r"^[ \t]*#[ \t]*(if|endif)", re.M)
 _FENCE = re.compile(r"^[ \t]*```", re.M)
 
 
@@ -36,18 +38,60 @@ def with_body(stub_text: str, body: str) -> str:
     return text + "}\n" if open_braces(text) == 1 else text
 
 
-def with_sample(stub_text: str, sample: str) -> str:
-    """The stub, completed by a body or a whole function, bare or in a chat reply."""
+def with_sample(stub_text: str, sample: str) -> str | None:
+    """The stub, completed by a body or a whole function, bare or in a chat reply.
+
+    None if the sample has no code, or stops in the middle of the function.
+    """
     given = _functions(stub_text)
     wanted = given[-1].name if given else ""
-    code = _code_in(sample.replace("\r\n", "\n"), wanted)
-    written = {function.name for function in _functions(code)}
-    if wanted in written:
-        text = f"{_without(stub_text, written).rstrip()}\n\n{_INCLUDE.sub(_unless_given, code)}"
-    else:
+    code = _code_in(before_end_token(sample.replace("\r\n", "\n")), wanted)
+    if wanted in _names(code[: _end_of_body(code)]):
+        head = _without(stub_text, _names(_without_run_on(code, wanted))).rstrip()
+        text = f"{head}\n\n{_INCLUDE.sub(_unless_given, code)}"
+    elif _end_of_body(code) is not None:
+        text = stub_text.removesuffix(STUB_BODY) + code.lstrip("\n")
+    elif lexer.masked(code).rstrip().endswith((";", "}")):
+        # A harness may stop a body just before its closing brace.
         text = with_body(stub_text, code)
+    else:
+        return None
     # The tests bring their own main.
-    return _without(text, {"main"}).rstrip() + "\n"
+    text = _without(_without_run_on(text, wanted), {"main"}).rstrip() + "\n"
+    return text if open_braces(text) == 0 and wanted in _names(text) else None
+
+
+def _end_of_body(code: str, start: int = 0, depth: int = 1) -> int | None:
+    """Just past the brace that closes the function which is open at `start`."""
+    for token in lexer.tokens(code[start:]):
+        depth += (token[0] == "{") - (token[0] == "}")
+        if token[0] == "}" and depth == 0:
+            return start + token.end()
+    return None
+
+
+def _without_run_on(code: str, wanted: str) -> str:
+    """A model may write on after its function. Of that, only what the function needs is kept."""
+    ends = [_end_of_body(code, x.name_start, 0) for x in _functions(code) if x.name == wanted]
+    if not ends or not (end := ends[0]):
+        return code
+    # What follows is parsed by itself, so that its faults cannot confuse the reading of the rest.
+    start, later = end, declarations(code[end:])
+    while needed := [x for x in later if start + x.end > end and _is_needed(x, code[:end])]:
+        end = start + needed[0].end
+    kept = code[:end]
+    conditions = _CONDITION.findall(lexer.masked(kept))
+    return kept + "\n#endif" * (conditions.count("if") - conditions.count("endif"))
+
+
+def _is_needed(later: Declaration, code: str) -> bool:
+    """Whether `code` declares or calls it, without a definition of its own."""
+    name = later.name.rpartition("::")[2]
+    kinds = [x.kind for x in declarations(code) if x.name.rpartition("::")[2] == name]
+    if later.kind != "function":
+        return "::" in later.name and bool(kinds)
+    is_called = bool(re.search(rf"(?<![\w.]){re.escape(name)}\s*\(", lexer.masked(code)))
+    return kinds.count("prototype") > kinds.count("function") or (is_called and not kinds)
 
 
 def _unless_given(include: re.Match[str]) -> str:
@@ -76,6 +120,10 @@ def _without(code: str, names: set[str]) -> str:
         if function.name in names:
             code = code[: function.start] + code[function.end :]
     return code
+
+
+def _names(code: str) -> set[str]:
+    return {function.name for function in _functions(code)}
 
 
 def _functions(code: str) -> list[Declaration]:

@@ -6,19 +6,23 @@ from typing import Literal
 
 from msgspec import Struct
 
+from evallock.patches.captions import caption_of
+from evallock.patches.cleaning import cleaned_versions
 from evallock.patches.drafts import plain
 from evallock.patches.edits import BadPatch, ParsedReply
-from evallock.patches.git_diffs import read_git_diff
+from evallock.patches.git_diffs import is_made_by_git, read_git_diff
 from evallock.patches.outside import OutsideEdits
 from evallock.patches.paths import EditableFiles
 from evallock.patches.repeats import without_repeats
 from evallock.patches.reply import check_count, check_size, paths_in, read_reply
+from evallock.patches.review import review
 from evallock.patches.tree import Tree
 from evallock.patches.whole_files import find_source_blocks
 
 _NO_EDIT = (
     "The reply holds no edit: no diff, SEARCH/REPLACE block, Begin Patch envelope or whole file."
 )
+_FORMS = "The reply must give a diff, a SEARCH/REPLACE block or the whole file."
 
 
 class Applied(Struct, frozen=True):
@@ -57,14 +61,12 @@ def apply_reply(
     if diff := read_git_diff(reply, raw=raw):
         reply = outside_edits.without_dropped_files(reply, diff)
         # Blank lines stand in for dropped files, and count towards no limit.
-        check_size(
-            reply if not outside_edits.dropped else "\n".join(filter(None, reply.split("\n")))
-        )
+        check_size("\n".join(filter(None, reply.split("\n"))) if outside_edits.dropped else reply)
         with suppress(BadPatch):
             applied = _apply(diff, scope, outside_edits)
     if applied is None and outside == "drop" and not reply.strip("\ufeff \t\r\n"):
         applied = Applied({}, (), {})
-    applied = applied or _apply(_read(reply, scope), scope, outside_edits)
+    applied = applied or _apply_or_clean(_read(reply, scope), scope, outside_edits)
     if strict and applied.repairs:
         needed = "; ".join(applied.repairs)
         raise BadPatch(f"The patch is not a well-formed diff. Repairs needed: {needed}.")
@@ -84,12 +86,28 @@ def _texts(scope: EditableFiles, paths: list[str]) -> list[str]:
     return [plain(text) for path in paths if (text := scope.text(path))]
 
 
+def _apply_or_clean(
+    parsed: ParsedReply, scope: EditableFiles, outside_edits: OutsideEdits
+) -> Applied:
+    try:
+        return _apply(parsed, scope, outside_edits)
+    except BadPatch:
+        for version in cleaned_versions(parsed):
+            with suppress(BadPatch):
+                return _apply(version, scope, outside_edits)
+        raise
+
+
 def _apply(parsed: ParsedReply, scope: EditableFiles, outside_edits: OutsideEdits) -> Applied:
     edits = outside_edits.kept(parsed.edits, is_exact=parsed.is_exact)
     check_count(ParsedReply(edits))
     source_blocks = list(find_source_blocks(parsed.code_blocks, scope, outside_edits.add))
+    unread = outside_edits.kept_unread(parsed.unread)
     if parsed.problems:
         raise parsed.problems[0]
+    if unread:
+        message = f"evallock reads no edit from {unread[0].what}, so it applies none of the reply."
+        raise BadPatch(f"{message} {_FORMS}", unread[0].line)
 
     tree = Tree(scope, parsed.repairs, is_exact=parsed.is_exact)
     for edit in without_repeats(edits, source_blocks, tree.repairs):
@@ -102,5 +120,16 @@ def _apply(parsed: ParsedReply, scope: EditableFiles, outside_edits: OutsideEdit
             raise flaws[0]
         if not outside_edits.dropped:
             raise BadPatch("The patch changes nothing." if edits or source_blocks else _NO_EDIT)
-    origins = {path: lines for path in files if (lines := tree.origins(path)) is not None}
+    drafts = {path: draft for path in files if (draft := tree.draft(path))}
+    hashes = {edit.path: edit.new_hash for edit in edits if edit.new_hash and parsed.is_exact}
+    # The text of a real file has no fault of format, whatever it holds.
+    typed = {x: d for x, d in drafts.items() if not is_made_by_git(hashes.get(x, ""), d.text)}
+    whole = {id(each.block) for each in source_blocks if not each.flaw}
+    snippets = [
+        block
+        for block in parsed.code_blocks
+        if id(block) not in whole and caption_of(block).path not in outside_edits.dropped
+    ]
+    review(scope, typed, tree.not_by_diff, snippets)
+    origins = {path: draft.origins for path, draft in drafts.items()}
     return Applied(files, tuple(dict.fromkeys(tree.repairs)), origins, tuple(outside_edits.dropped))

@@ -53,9 +53,16 @@ def path_alone(text: str) -> str | None:
     return bare if re.fullmatch(rf"[\w.-]+/{_SPACED_PATH}", bare) else None
 
 
+def is_aside(caption: str) -> bool:
+    """Whether a block is shown as old code, an example or an option."""
+    return bool(_NOT_AN_EDIT.search(caption[-_MAX_CAPTION:]))
+
+
 def caption_of(block: Block) -> Caption:
+    if block.path:
+        return Caption(block.path, is_explicit=True, is_instruction=True)
     caption = block.caption[-_MAX_CAPTION:]
-    is_explicit = not _NOT_AN_EDIT.search(caption)
+    is_explicit = not is_aside(caption)
     if named := _IN_INFO.search(block.info[:_MAX_CAPTION]):
         return Caption(named[1] or named[2], is_explicit)
     first = block.lines[0].text if block.lines else ""

@@ -17,6 +17,11 @@ class BlockCursor:
     def number(self) -> int:
         return self.block.lines[min(self.position, len(self.block.lines) - 1)].number
 
+    @property
+    def lacks_newline(self) -> bool:
+        """Whether the line just taken is where the reply stops, with no newline after it."""
+        return not self and self.number == self._parsed.unended_line
+
     def peek(self, ahead: int = 0) -> str:
         index = self.position + ahead
         return self.block.lines[index].text if 0 <= index < len(self.block.lines) else ""

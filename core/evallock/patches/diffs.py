@@ -4,8 +4,9 @@ import codecs
 import re
 
 from evallock.patches.cursor import BlockCursor
+from evallock.patches.cut_off import CUT_OFF
 from evallock.patches.edits import Edit
-from evallock.patches.hunk_reader import CUT_OFF, at_file_header, read_hunks
+from evallock.patches.hunk_reader import at_file_header, read_hunks
 from evallock.text import decode, encode
 
 _QUOTED = r'"(?:[^"\\]|\\[0-3][0-7]{2}|\\[abtnvfr"\\])*"'
@@ -42,6 +43,7 @@ def read_diff(cursor: BlockCursor) -> bool:
         edit.hunks = read_hunks(cursor)
     if edit.action == "change" and not edit.hunks and not cursor:
         cursor.refuse(CUT_OFF, cursor.number)
+        return True  # Half of a path is no file outside the sources.
     cursor.add(edit)
     return True
 
@@ -62,6 +64,8 @@ def read_envelope(cursor: BlockCursor) -> bool:
     edit.hunks = read_hunks(cursor, numbered=False)
     if not cursor and not (cursor.block.fenced and cursor.block.closed):
         cursor.refuse(CUT_OFF, cursor.number)
+        if not edit.hunks:
+            return True
     cursor.add(edit)
     return True
 
@@ -90,6 +94,7 @@ def read_git_header(cursor: BlockCursor) -> Edit:
         edit.action = "link"
     elif fields.keys() & {"Binary files", "GIT binary"} and edit.action != "delete":
         edit.action = "binary"
+    edit.new_hash = fields.get("index", "").partition("..")[2].partition(" ")[0]
     return edit
 
 

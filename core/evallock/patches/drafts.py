@@ -1,11 +1,11 @@
 """A file part-way through a patch, which remembers the line of the reply behind each line."""
 
-from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from msgspec import Struct
-
-from evallock.patches.edits import BadPatch, Hunk, HunkLine
-from evallock.patches.placement import Fit, LineIndex, place
+from evallock.patches.edits import Ambiguous, BadPatch, Hunk, HunkLine
+from evallock.patches.line_index import Fit, LineIndex
+from evallock.patches.placement import place
 
 _BOM = "\ufeff"
 
@@ -13,14 +13,18 @@ _BOM = "\ufeff"
 Row = tuple[str, int | None]
 
 
-class Draft(Struct, frozen=True):
-    rows: tuple[Row, ...] = ()
+@dataclass
+class Draft:
+    rows: list[Row] = field(default_factory=list)
     final_newline: bool = True
 
     @classmethod
     def of(cls, text: str) -> "Draft":
         lines = text.removesuffix("\n").split("\n") if text else []
-        return cls(tuple((line, None) for line in lines), not text or text.endswith("\n"))
+        return cls([(line, None) for line in lines], not text or text.endswith("\n"))
+
+    def copy(self) -> "Draft":
+        return Draft(list(self.rows), self.final_newline)
 
     def saved_like(self, original: str) -> "Draft":
         """With the BOM and the CRLF line ends that `plain` takes off `original`."""
@@ -30,7 +34,15 @@ class Draft(Struct, frozen=True):
             rows[:ended] = [(f"{text}\r", origin) for text, origin in rows[:ended]]
         if rows and original.startswith(_BOM):
             rows[0] = (_BOM + rows[0][0], rows[0][1])
-        return Draft(tuple(rows), self.final_newline)
+        return Draft(rows, self.final_newline)
+
+    def splice(self, start: int, end: int, rows: list[Row]) -> None:
+        self.index.splice(start, end, [text for text, _ in rows])
+        self.rows[start:end] = rows
+
+    @cached_property
+    def index(self) -> LineIndex:
+        return LineIndex(self.lines)
 
     @property
     def lines(self) -> list[str]:
@@ -43,6 +55,62 @@ class Draft(Struct, frozen=True):
     @property
     def origins(self) -> dict[int, int]:
         return {line: origin for line, (_, origin) in enumerate(self.rows, 1) if origin}
+
+
+class Change:
+    """Hunks that are placed in a draft, but not yet made. They may share context, but no more."""
+
+    def __init__(self, draft: Draft | None, *repairs: str) -> None:
+        self.repairs = list(repairs)
+        self._draft = draft
+        self._final_newline: bool | None = None
+        self._context: dict[int, int] = {}
+        self._removed: set[int] = set()
+        self._added: dict[int, list[Row]] = {}
+
+    @classmethod
+    def of(cls, draft: Draft, path: str, hunks: list[Hunk]) -> "Change":
+        change = cls(draft)
+        for hunk, fit in place(hunks, path, draft.index):
+            change._add(hunk, fit, path)
+            if hunk.start is not None and max(hunk.start, 0) != fit.start:
+                change.repairs.append(f"line {hunk.line}: moved the hunk to {path}:{fit.start + 1}")
+            if not fit.exact:
+                change.repairs.append(f"line {hunk.line}: ignored whitespace to fit the hunk")
+            if hunk.final_newline is not None and fit.end == len(draft.rows):
+                change._final_newline = hunk.final_newline
+        return change
+
+    def make(self) -> Draft | None:
+        """Alter the draft itself, so that the cost is the hunks' size and not the file's."""
+        if (draft := self._draft) is None:
+            return None
+        for row, number in self._context.items():
+            draft.rows[row] = (draft.rows[row][0], number)
+        for row in sorted(self._removed | self._added.keys(), reverse=True):
+            draft.splice(row, row + (row in self._removed), self._added.get(row, []))
+        if self._final_newline is not None:
+            draft.final_newline = self._final_newline
+        return draft
+
+    def _add(self, hunk: Hunk, fit: Fit, path: str) -> None:
+        removed: set[int] = set()
+        added: dict[int, list[Row]] = {}
+        rows, position, last_mark = iter(fit.rows), fit.start, " "
+        for mark, text, number in hunk.steps:
+            if mark == "+":
+                added.setdefault(position, []).append((text, number))
+            elif (row := next(rows)) is not None:
+                if mark == "-":
+                    # Blank lines that the hunk overlooked go with the lines around them.
+                    removed.update(range(position if last_mark == "-" else row, row + 1))
+                else:
+                    self._context[row] = number
+                position, last_mark = row + 1, mark
+        if removed & self._removed or added.keys() & self._added.keys():
+            raise BadPatch(f"Two hunks change the same lines of {path}.", hunk.line)
+        self._removed |= removed
+        self._added |= added
 
 
 def plain(text: str) -> str:
@@ -67,76 +135,35 @@ def patched_exactly(draft: Draft, path: str, hunks: list[Hunk]) -> Draft:
         position = start + len(old)
         if hunk.final_newline is not None and position == len(lines):
             final_newline = hunk.final_newline
-    return Draft((*rows, *draft.rows[position:]), final_newline)
+    return Draft([*rows, *draft.rows[position:]], final_newline)
 
 
-def patched(draft: Draft, path: str, hunks: list[Hunk]) -> tuple[Draft, list[str]]:
-    """The draft with all the hunks made, and the repairs that it took."""
-    splice = _Splice(draft, path)
-    repairs = []
-    final_newline = draft.final_newline
-    for hunk, fit in place(hunks, LineIndex(path, draft.lines)):
-        splice.make(hunk, fit)
-        if hunk.start is not None and max(hunk.start, 0) != fit.start:
-            repairs.append(f"line {hunk.line}: moved the hunk to {path}:{fit.start + 1}")
-        if not fit.exact:
-            repairs.append(f"line {hunk.line}: ignored whitespace to fit the hunk")
-        if hunk.final_newline is not None and fit.end == len(draft.rows):
-            final_newline = hunk.final_newline
-    return Draft(tuple(splice.rows()), final_newline), repairs
-
-
-def as_whole_lines(draft: Draft, hunk: Hunk) -> Hunk:
-    """A SEARCH that is only part of a line, grown to whole lines if it occurs just once."""
-    text, wanted = draft.text, "\n".join(hunk.old)
-    if not wanted.strip() or text.count(wanted) != 1 or LineIndex("", draft.lines).fits(hunk.old):
+def as_whole_lines(draft: Draft, path: str, hunk: Hunk) -> Hunk:
+    """A search for part of a line, grown to the whole lines that it changes."""
+    wanted = "\n".join(hunk.old)
+    fits = [] if hunk.matching == "all" or not hunk.old else draft.index.fits(hunk.old, hunk.start)
+    if not wanted.strip() or any(fit.exact or hunk.matching == "lines" for fit in fits):
         return hunk
-    before, _, after = text.partition(wanted)
+    text = "\n".join(draft.index.lines)
+    count = text.count(wanted)
+    if count > 1 and hunk.matching != "all" and not fits:
+        message = f"The text to replace is in {count} places in {path}. It needs more context."
+        raise Ambiguous(message, hunk.line)
+    if not count or (count > 1 and hunk.matching != "all"):
+        return hunk
+    before, after = text.partition(wanted)[0], text.rpartition(wanted)[2]
     head, tail = before.rpartition("\n")[2], after.partition("\n")[0]
-    if any(_is_word(edge) for edge in (head[-1:] + wanted[0], wanted[-1] + tail[:1])):
+    edges = (head[-1:] + wanted[0], wanted[-1] + tail[:1])
+    if hunk.matching == "lines" and any(map(_is_word, edges)):
         return hunk
-    added = [step for step in hunk.steps if step.mark == "+"] or [HunkLine("+", "", hunk.line)]
-    added[0] = added[0]._replace(text=head + added[0].text)
-    added[-1] = added[-1]._replace(text=added[-1].text + tail)
-    removed = [HunkLine("-", line, hunk.line) for line in (head + wanted + tail).split("\n")]
-    return Hunk(hunk.line, removed + added)
+    old = head + text[len(before) : len(text) - len(after)] + tail
+    added = [step for step in hunk.steps if step.mark == "+"]
+    new = old.replace(wanted, "\n".join(step.text for step in added)).split("\n")
+    numbers = [x.number for x in added] if len(added) == len(new) else [hunk.line] * len(new)
+    steps = [HunkLine("-", line, hunk.line) for line in old.split("\n")]
+    steps += [HunkLine("+", *line) for line in zip(new, numbers, strict=True)]
+    return Hunk(hunk.line, steps, start=before.count("\n"))
 
 
 def _is_word(pair: str) -> bool:
     return len(pair) == 2 and f"_{pair}".isidentifier()
-
-
-class _Splice:
-    """Hunks made side by side. They may share context, but not a changed line."""
-
-    def __init__(self, draft: Draft, path: str) -> None:
-        self._path = path
-        self._kept = list(draft.rows)
-        self._removed: set[int] = set()
-        self._added: dict[int, list[Row]] = {}
-
-    def make(self, hunk: Hunk, fit: Fit) -> None:
-        removed: set[int] = set()
-        added: dict[int, list[Row]] = {}
-        rows, position, last_mark = iter(fit.rows), fit.start, " "
-        for mark, text, number in hunk.steps:
-            if mark == "+":
-                added.setdefault(position, []).append((text, number))
-            elif (row := next(rows)) is not None:
-                if mark == "-":
-                    # Blank lines that the hunk overlooked go with the lines around them.
-                    removed.update(range(position if last_mark == "-" else row, row + 1))
-                else:
-                    self._kept[row] = (self._kept[row][0], number)
-                position, last_mark = row + 1, mark
-        if removed & self._removed or added.keys() & self._added.keys():
-            raise BadPatch(f"Two hunks change the same lines of {self._path}.", hunk.line)
-        self._removed |= removed
-        self._added |= added
-
-    def rows(self) -> Iterable[Row]:
-        for position, row in enumerate(self._kept):
-            yield from self._added.get(position, ())
-            if position not in self._removed:
-                yield row
-        yield from self._added.get(len(self._kept), ())

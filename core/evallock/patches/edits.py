@@ -51,6 +51,8 @@ class Hunk(Struct):
     at_end: bool = False
     # Whether the file ends in a newline afterwards, where the hunk says.
     final_newline: bool | None = None
+    # What a search prefers: whole lines in any spacing, its very text, or each place that has it.
+    matching: Literal["lines", "text", "all"] = "lines"
 
     @property
     def old(self) -> list[str]:
@@ -68,12 +70,14 @@ class Edit(Struct):
     path: str | None
     hunks: list[Hunk] = []
     action: Literal[
-        "change", "search", "create", "delete", "rename", "copy", "mode", "link", "binary"
+        "change", "search", "write", "create", "delete", "rename", "copy", "mode", "link", "binary"
     ] = "change"
     # The name on the old side, where it differs.
     old_path: str | None = None
     # The first line of the block that holds it.
     block: int = 0
+    # The start of git's hash of the new file, where the diff gives it.
+    new_hash: str = ""
 
 
 class Block(Struct):
@@ -85,10 +89,22 @@ class Block(Struct):
     info: str = ""
     # The last line of text before the fence.
     caption: str = ""
+    # The file that a tool call gives it for.
+    path: str | None = None
 
     @property
     def language(self) -> str:
         return self.info.replace(":", " ").partition(" ")[0].lower()
+
+
+class Unread(NamedTuple):
+    """Something that edits a file in a way that is not read. Without a path, it may edit any."""
+
+    line: int
+    what: str
+    path: str | None = None
+    # Its path is surely one that it writes, and not just a word of a command.
+    is_sure: bool = False
 
 
 class ParsedReply(Struct):
@@ -98,6 +114,9 @@ class ParsedReply(Struct):
     code_blocks: list[Block] = []
     repairs: list[str] = []
     problems: list[BadPatch] = []
+    unread: list[Unread] = []
+    # The number of the reply's last line, if no newline ends it.
+    unended_line: int | None = None
     # It is a well-formed git diff, to be applied to the letter.
     is_exact: bool = False
 

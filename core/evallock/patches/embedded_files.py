@@ -1,7 +1,6 @@
 """Finds the files in a block that is not just one: several in a fence, or one without a fence."""
 
 import re
-from collections.abc import Iterator
 from itertools import pairwise
 
 from msgspec import structs
@@ -11,9 +10,9 @@ from evallock.patches.edits import Block, Line
 
 _NOT_SOURCE = re.compile(r"(?:ba|z)?sh|shell.*|console|output|log|diff|patch|udiff")
 _HERE_DOCUMENT = re.compile(
-    r"""\s*cat\s(?=.*<<-?\s*['"]?(?P<end>\w+))[^>]*>\s*(?P<path>"[^"]+"|[^\s>]+)"""
+    r"""(?:.*?(?:&&|;))?\s*(?=.*<<-?\s*['"]?(?P<end>\w+))(?:cat\s[^>]*(?:>|\|\s*tee\s)|tee\s)"""
+    r"""\s*(?P<path>"[^"]+"|'[^']+'|[^\s><-][^\s><]*)"""
 )
-_FILE_TAG = re.compile(r"""\s*<file (?:path|name)=["'](?P<path>[^"']+)["']\s*>\s*$""")
 _START_NOTE = re.compile(r"\[start of (?P<path>[^\]]+)\]\s*$")
 _OPENS_FILE = re.compile(r"#\s*(?:include\s*[<\"]|pragma once|ifndef \w+\s*$)")
 _ENDS_FILE = re.compile(r"(?:\};?|#endif|\S.*[;}])\s*(?://.*|/\*.*)?$")
@@ -21,31 +20,39 @@ _ENDS_FILE = re.compile(r"(?:\};?|#endif|\S.*[;}])\s*(?://.*|/\*.*)?$")
 
 def code_blocks(block: Block) -> list[Block]:
     """The parts of a block that may each be a file."""
-    if delimited := list(_delimited(block.lines)):
-        return delimited
     if _NOT_SOURCE.fullmatch(block.language):
         return []
+    if block.path:
+        return [block]
     return _headed_parts(block if block.fenced else _without_prose(block))
 
 
-def _delimited(lines: list[Line]) -> Iterator[Block]:
-    rest = iter(lines)
-    for _, text in rest:
-        if opening := _HERE_DOCUMENT.match(text[:500]):
+def opens_a_file(lines: list[Line]) -> bool:
+    return any(_OPENS_FILE.match(line.text) for line in lines)
+
+
+def delimited_files(lines: list[Line]) -> tuple[list[Block], list[Line]]:
+    """The files in here-documents and between notes, and the lines that are outside them."""
+    files, outside, rest = [], [], iter(lines)
+    for first in rest:
+        if "<<" in first.text and (opening := _HERE_DOCUMENT.match(first.text[:500])):
             end = opening["end"]
-        elif opening := _FILE_TAG.match(text):
-            end = "</file>"
-        elif opening := _START_NOTE.match(text):
+        elif opening := _START_NOTE.match(first.text):
             end = f"[end of {opening['path']}]"
         else:
+            outside.append(first)
             continue
-        inside: list[Line] = []
+        file = Block([], fenced=True, closed=False, caption=opening["path"].strip("'"))
         for line in rest:
             if line.text.strip() == end:
-                if any(x.text.strip() for x in inside):
-                    yield Block(inside, fenced=True, caption=opening["path"])
+                file.closed = True
                 break
-            inside.append(line)
+            file.lines.append(line)
+        if file.closed and any(line.text.strip() for line in file.lines):
+            files.append(file)
+        else:
+            outside.append(first)
+    return files, outside
 
 
 def _without_prose(block: Block) -> Block:
@@ -53,7 +60,8 @@ def _without_prose(block: Block) -> Block:
     start = next((index for index, text in enumerate(texts) if _OPENS_FILE.match(text)), 0)
     above = next((text for text in reversed(texts[:start]) if text.strip()), "")
     ends = [index for index in range(start, len(texts)) if _ENDS_FILE.match(texts[index][:500])]
-    if not ends or not _OPENS_FILE.match(texts[start]) or (above and not above.endswith(":")):
+    is_introduced = not above or above.endswith((":", ">")) or path_alone(above)
+    if not ends or not _OPENS_FILE.match(texts[start]) or not is_introduced:
         return block
     # Indented text after the last closing brace is code that was cut off, and not prose.
     if any(text.startswith((" ", "\t")) or text.endswith("{") for text in texts[ends[-1] + 1 :]):

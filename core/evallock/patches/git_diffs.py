@@ -3,11 +3,14 @@
 Such a diff may hold any text at all, so none of the guesses that chat replies need are made.
 """
 
+import hashlib
 import re
 
 from evallock.patches.cursor import BlockCursor
+from evallock.patches.cut_off import stops_in_added_lines
 from evallock.patches.diffs import read_git_header
 from evallock.patches.edits import Block, Hunk, HunkLine, Line, ParsedReply
+from evallock.text import encode
 
 # An agent's diff may hold large files that are then dropped.
 MAX_DIFF_BYTES = 32 << 20
@@ -16,6 +19,7 @@ _HUNK_HEADER = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))
 _BINARY_DATA = re.compile(r"(?:(?:literal|delta) \d+|[A-Za-z][!-~]{5,})?$")
 _START = re.compile(r"\n*diff --git [^\r\n]*\n")
 _CONTEXT_LINES = 3
+_SHORTEST_HASH = 7
 
 
 def read_git_diff(reply: str, *, raw: bool) -> ParsedReply | None:
@@ -42,9 +46,23 @@ def read_git_diff(reply: str, *, raw: bool) -> ParsedReply | None:
         if edit.action == "change" and not edit.hunks:
             return None
         cursor.add(edit)
-    if not reply.endswith("\n"):
-        cursor.repair("supplied the newline after the last line")
-    return parsed
+    return parsed if reply.endswith("\n") else _unless_cut_off(parsed)
+
+
+def is_made_by_git(new_hash: str, text: str) -> bool:
+    """Whether the diff's own hash proves that it was taken from a real file with this text."""
+    content = encode(text)
+    blob = b"blob %d\0%b" % (len(content), content)
+    hashes = (hashlib.new(x, blob, usedforsecurity=False).hexdigest() for x in ("sha1", "sha256"))
+    return len(new_hash) >= _SHORTEST_HASH and any(x.startswith(new_hash) for x in hashes)
+
+
+def _unless_cut_off(parsed: ParsedReply) -> ParsedReply | None:
+    """For a diff that lacks its last newline."""
+    parsed.repairs.append("supplied the newline after the last line")
+    last = parsed.edits[-1].hunks[-1:]
+    is_cut = any(stops_in_added_lines(x, is_short=False, lacks_newline=True) for x in last)
+    return None if is_cut else parsed
 
 
 def _read_hunk(cursor: BlockCursor, header: re.Match[str], raw: bool) -> Hunk | None:

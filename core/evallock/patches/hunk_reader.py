@@ -3,6 +3,7 @@
 import re
 
 from evallock.patches.cursor import BlockCursor
+from evallock.patches.cut_off import CUT_OFF, stops_in_added_lines
 from evallock.patches.edits import Hunk, HunkLine
 
 _NUMBERS = re.compile(r"@@+ *-(\d{1,9})(?:, ?(\d{1,9}))? +\+\d{1,9}(?:, ?(\d{1,9}))? *(?:@@+|$)")
@@ -10,7 +11,6 @@ _NEXT_PART = re.compile(r"@@|diff -|Index: |\*\*\* [A-Z]|```|<{5,9} ?SEARCH")
 _GAP = re.compile(r"\s*(?:(?://|/\*)\s*)?[(\[]?(?:\.\.\.|…)[^;{}]*$")
 _CODE = re.compile(r"\s*(?://|#\s*(?:include|define|if|endif|pragma))|.*[;{}]\s*(?://.*)?$")
 _BULLET = re.compile(r"- [\w`*]|-{3,}\s*$")
-CUT_OFF = "The reply stops in the middle of an edit. Was it cut off by a token limit?"
 
 
 def at_file_header(cursor: BlockCursor) -> bool:
@@ -129,6 +129,8 @@ def _shortfall(hunk: Hunk, counts: tuple[int, int]) -> tuple[int, int]:
 
 
 def _is_cut_off(cursor: BlockCursor, hunk: Hunk, short_old: int, short_new: int) -> bool:
+    if stops_in_added_lines(hunk, is_short=short_new > 0, lacks_newline=cursor.lacks_newline):
+        return True
     if hunk.counts_hold:
         return False
     last = hunk.steps[-1].mark if hunk.steps else None

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from evallock.patches.edits import BadPatch, Edit, OutsideSources, ParsedReply
+from evallock.patches.edits import BadPatch, Edit, OutsideSources, ParsedReply, Unread
 from evallock.patches.paths import EditableFiles
 
 
@@ -24,6 +24,16 @@ class OutsideEdits:
         for edit in edits:
             self._scope.targets(edit)
         return edits
+
+    def kept_unread(self, unread: list[Unread]) -> list[Unread]:
+        """Those that may change a source. A command is free to make scratch files."""
+        kept = []
+        for each in unread:
+            if each.path is None or self._scope.meanings(each.path):
+                kept.append(each)
+            elif each.is_sure or (".." not in each.path and self._scope.is_other_file(each.path)):
+                self.add(each.path, each.line)
+        return kept
 
     def without_dropped_files(self, reply: str, diff: ParsedReply) -> str:
         """A git diff with blank lines for them, so that nothing in them is taken for an edit."""

@@ -6,17 +6,23 @@ from collections.abc import Iterable
 from evallock.patches.blocks import MAIL_START, split_blocks, without_reasoning
 from evallock.patches.captions import caption_of, path_alone
 from evallock.patches.cursor import BlockCursor
+from evallock.patches.cut_off import CUT_OFF, starts_another_edit
 from evallock.patches.diffs import read_diff, read_envelope
-from evallock.patches.edits import BadPatch, Block, Edit, Line, ParsedReply, without_spaces
-from evallock.patches.embedded_files import code_blocks
+from evallock.patches.edits import BadPatch, Block, Edit, Line, ParsedReply, Unread, without_spaces
+from evallock.patches.embedded_files import code_blocks, delimited_files, opens_a_file
+from evallock.patches.end_markers import with_markers_apart, without_last_tokens
 from evallock.patches.git_diffs import read_git_diff
 from evallock.patches.hunk_reader import looks_like_a_change, read_hunks
 from evallock.patches.paths import without_side
 from evallock.patches.search_replace import read_search_replace
+from evallock.patches.tool_calls import Effect, effects_of
+from evallock.patches.tool_syntax import find_calls
+from evallock.patches.unread import unread_edits
 
 MAX_REPLY_BYTES = 1 << 20
 MAX_LINES = 50_000
 MAX_HUNKS = 1000
+_MAX_NESTING = 3
 
 _DIFF_START = re.compile(r"([ \t]*)(?:diff --git |--- \S|\*\*\* Begin Patch|@@ )")
 _BETWEEN_FILES = re.compile(r"diff |Index: |={20}|Only in |\*\*\* (?:Begin|End) Patch|\s*$")
@@ -24,18 +30,14 @@ _BETWEEN_FILES = re.compile(r"diff |Index: |={20}|Only in |\*\*\* (?:Begin|End) 
 
 def read_reply(reply: str, sources: Iterable[str] = ()) -> ParsedReply:
     """`sources` are the texts that the reply is about."""
-    parsed = ParsedReply()
     source_lines = frozenset(without_spaces(line) for text in sources for line in text.split("\n"))
-    for block in split_blocks(_lines(reply, parsed)):
-        if not any(line.text.strip() for line in block.lines):
-            continue
-        found = len(parsed.edits)
-        _read_block(BlockCursor(_unindented(block, parsed), parsed, source_lines), parsed)
-        if len(parsed.edits) == found:
-            parsed.code_blocks += code_blocks(block)
-        elif block.fenced:
-            fence = "a code fence" if block.closed else "a code fence that is never closed"
-            parsed.repairs.insert(0, f"took the edit out of {fence}")
+    reader = _Reader(source_lines)
+    parsed, text = reader.parsed, _answer(reply, reader.parsed)
+    lines = [Line(*line) for line in enumerate(text.removesuffix("\n").split("\n"), 1)]
+    if not text.endswith("\n"):
+        parsed.unended_line = lines[-1].number
+    reader.read(lines)
+    parsed.edits.sort(key=lambda edit: edit.line)
     check_count(parsed)
     if parsed.edits and not reply.endswith("\n") and not parsed.repairs:
         parsed.repairs.append("supplied the newline after the last line")
@@ -69,11 +71,13 @@ def check_size(reply: str) -> None:
 
 
 def check_count(parsed: ParsedReply) -> None:
-    if sum(len(edit.hunks) or 1 for edit in parsed.edits) + len(parsed.code_blocks) > MAX_HUNKS:
+    # The text between two fences is kept in case it is code, and counts towards no limit.
+    blocks = sum(block.fenced for block in parsed.code_blocks)
+    if sum(len(edit.hunks) or 1 for edit in parsed.edits) + blocks > MAX_HUNKS:
         raise BadPatch(f"The reply has more than {MAX_HUNKS} hunks and code blocks.")
 
 
-def _lines(reply: str, parsed: ParsedReply) -> list[Line]:
+def _answer(reply: str, parsed: ParsedReply) -> str:
     check_size(reply)
     if "\r" in reply.strip() and "\n" not in reply:
         raise BadPatch("The reply's lines end in CR alone. Save it with LF or CRLF line ends.")
@@ -83,7 +87,80 @@ def _lines(reply: str, parsed: ParsedReply) -> list[Line]:
     answer = without_reasoning(text)
     if answer != text:
         parsed.repairs.append("left out the model's reasoning")
-    return [Line(*line) for line in enumerate(answer.removesuffix("\n").split("\n"), 1)]
+    if (text := without_last_tokens(answer)) != answer:
+        parsed.repairs.append("left out an end-of-text token")
+    return text
+
+
+class _Reader:
+    def __init__(self, source_lines: frozenset[str]) -> None:
+        self.parsed = ParsedReply()
+        self._source_lines = source_lines
+
+    def read(self, lines: list[Line], depth: int = 0) -> None:
+        if depth > _MAX_NESTING:
+            raise BadPatch("The reply's tool calls are nested too deeply.", lines[0].number)
+        lines = self._without_calls(lines, depth)
+        parted = list(with_markers_apart(lines, self._source_lines))
+        if parted != lines:
+            self.parsed.repairs.append("took tags or end-of-text tokens off the lines of the edit")
+        for block in split_blocks(parted):
+            self._read_block(block)
+
+    def _without_calls(self, lines: list[Line], depth: int) -> list[Line]:
+        """Read the tool calls, and leave their lines empty."""
+        text = "\n".join(line.text for line in lines)
+        kept, position = [], 0
+        for call in find_calls(text, [line.number for line in lines]):
+            if effects := effects_of(call.value, call.line):
+                self.parsed.repairs.append("read tool calls")
+                kept += [text[position : call.start], "\n" * text.count("\n", call.start, call.end)]
+                position = call.end
+            for effect in effects:
+                self._take(effect, depth)
+        texts = "".join([*kept, text[position:]]).split("\n")
+        return [Line(line.number, text) for line, text in zip(lines, texts, strict=False)]
+
+    def _take(self, effect: Effect, depth: int) -> None:
+        edits = self.parsed.edits
+        if isinstance(effect, Edit):
+            edits.append(effect)
+        elif isinstance(effect, Unread):
+            self.parsed.unread.append(effect)
+        elif isinstance(effect, Block):
+            self._read_block(effect)
+        elif effect.lines:
+            found = len(edits)
+            if effect.is_patch and not effect.lines[0].text.startswith("```"):
+                self._read_block(Block(effect.lines, fenced=True, info="diff"))
+            else:
+                self.read(effect.lines, depth + 1)
+            for edit in edits[found:]:
+                edit.path = edit.path or effect.path
+            if effect.is_patch and len(edits) == found:
+                self.parsed.unread.append(Unread(effect.lines[0].number, "this call's diff"))
+
+    def _read_block(self, block: Block) -> None:
+        if not any(line.text.strip() for line in block.lines):
+            return
+        parsed, found = self.parsed, len(self.parsed.edits)
+        cursor = BlockCursor(_unindented(block, parsed), parsed, self._source_lines)
+        stretches = _read_edits(cursor, parsed)
+        has_edits = len(parsed.edits) > found
+        if has_edits and block.fenced:
+            fence = "a code fence" if block.closed else "a code fence that is never closed"
+            parsed.repairs.insert(0, f"took the edit out of {fence}")
+        for stretch in stretches if has_edits else [block.lines]:
+            files, rest = delimited_files(stretch)
+            parsed.code_blocks += files
+            parsed.unread += unread_edits(block, rest)
+            if not files and not has_edits:
+                parsed.code_blocks += code_blocks(block)
+            elif not files and opens_a_file(stretch):
+                parsed.code_blocks += code_blocks(Block(stretch))
+        is_skipped = bool(stretches) and stretches[-1][-1] is block.lines[-1]
+        if is_skipped and cursor.lacks_newline and starts_another_edit(block.lines[-1].text):
+            cursor.refuse(CUT_OFF, cursor.number)
 
 
 def _unindented(block: Block, parsed: ParsedReply) -> Block:
@@ -94,8 +171,10 @@ def _unindented(block: Block, parsed: ParsedReply) -> Block:
     return block
 
 
-def _read_block(cursor: BlockCursor, parsed: ParsedReply) -> None:
+def _read_edits(cursor: BlockCursor, parsed: ParsedReply) -> list[list[Line]]:
+    """Returns the stretches of lines between the edits."""
     found = len(parsed.edits)
+    stretches: list[list[Line]] = [[]]
     is_mail, skipped_text = False, False
     while cursor:
         previous = parsed.edits[-1] if parsed.edits else None
@@ -103,13 +182,17 @@ def _read_block(cursor: BlockCursor, parsed: ParsedReply) -> None:
         if MAIL_START.match(cursor.peek()):
             is_mail = True
             _skip_message(cursor)
-        elif not _read_edit(cursor, previous, in_edit):
+        elif _read_edit(cursor, previous, in_edit):
+            stretches.append([])
+        else:
             if in_edit and previous and previous.action != "binary" and looks_like_a_change(cursor):
                 message = "This line looks like a change, but text above it ended the hunk."
                 cursor.refuse(message, cursor.number)
-            skipped_text |= not _BETWEEN_FILES.match(cursor.take().text)
+            stretches[-1].append(cursor.take())
+            skipped_text |= not _BETWEEN_FILES.match(cursor.peek(-1))
     if skipped_text and not is_mail and len(parsed.edits) > found:
         cursor.repair("left out the text around the edit")
+    return list(filter(None, stretches))
 
 
 def _skip_message(cursor: BlockCursor) -> None:
@@ -141,12 +224,15 @@ def _read_bare_hunks(cursor: BlockCursor, last_path: str | None) -> bool:
 
 
 def _starts_headless_diff(cursor: BlockCursor) -> bool:
-    """Whether this is the first line of code in a diff fence that has only marked lines."""
+    """Whether this is the first line of code in a fence that has only marked lines."""
     block = cursor.block
-    if block.language not in ("diff", "patch", "udiff") or cursor.position > 1:
+    if not block.fenced or cursor.position > 1:
         return False
     if cursor.position != (1 if path_alone(block.lines[0].text) else 0):
         return False
     texts = [line.text for line in block.lines]
     has_header = any(_DIFF_START.match(text) or "SEARCH" in text for text in texts)
-    return not has_header and any(text.startswith(("+", "-")) for text in texts)
+    marked = [text for text in texts if text.startswith(("+", "-"))]
+    if block.language not in ("diff", "patch", "udiff"):
+        marked = [x for x in marked if x[:2] == "- " and ";" in x and cursor.in_sources(x[1:])]
+    return not has_header and bool(marked)

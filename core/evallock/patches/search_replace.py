@@ -2,9 +2,10 @@
 
 import re
 
+from evallock.cpp.lexer import masked
 from evallock.patches.captions import caption_of
 from evallock.patches.cursor import BlockCursor
-from evallock.patches.edits import Block, Edit, Hunk, HunkLine
+from evallock.patches.edits import Block, Edit, Hunk, HunkLine, Line
 
 _SEARCH = re.compile(r"(\s*)(?:<{3,9}|-{5,9}) ?(?i:SEARCH|ORIGINAL)>?(?::? (\S+\.\w+))?\s*$")
 _DIVIDER = re.compile(r"\s*={3,9}\s*$")
@@ -26,19 +27,29 @@ def read_search_replace(cursor: BlockCursor, last_path: str | None) -> bool:
     if (start := _START_LINE.match(cursor.peek())) and cursor.peek(1).startswith("-----"):
         hunk.start = int(start[1]) - 1
         cursor.position += 2
-    mark, dividers = "-", 0
+    lines: list[Line] = []
     while cursor and not _at_end(cursor) and not _SEARCH.match(cursor.peek()):
-        number, text = cursor.take()
-        if _DIVIDER.match(text):
-            mark, dividers = "+", dividers + 1
-        else:
-            hunk.steps.append(HunkLine(mark, text.removeprefix(opening[1]), number))
-    if _at_end(cursor) and dividers == 1:
+        lines.append(cursor.take())
+    dividers = _dividers(lines, opening[1])
+    if _at_end(cursor) and len(dividers) == 1:
         cursor.take()
+        for mark, side in (("-", lines[: dividers[0]]), ("+", lines[dividers[0] + 1 :])):
+            hunk.steps += [HunkLine(mark, x.text.removeprefix(opening[1]), x.number) for x in side]
     else:
         cursor.refuse("This SEARCH needs one ======= and then >>>>>>> REPLACE.", hunk.line)
     cursor.add(Edit(hunk.line, path, [hunk], action="search"))
     return True
+
+
+def _dividers(lines: list[Line], indent: str) -> list[int]:
+    """A row of `=` may also underline a heading in a comment, so the likeliest rows are taken."""
+    rows = [index for index, line in enumerate(lines) if _DIVIDER.match(line.text)]
+    rows = [row for row in rows if len(lines[row].text.strip()) == 7] or rows
+    rows = [row for row in rows if lines[row].text.startswith(f"{indent}=")] or rows
+    if len(rows) > 1:
+        code = masked("\n".join(line.text for line in lines)).split("\n")
+        rows = [row for row in rows if "=" in code[row]] or rows
+    return rows
 
 
 def _at_end(cursor: BlockCursor) -> bool:

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from pathlib import PurePosixPath
 
-from evallock.patches.drafts import Draft, as_whole_lines, patched, patched_exactly, plain
+from evallock.cpp.lexer import is_code
+from evallock.patches.drafts import Change, Draft, as_whole_lines, patched_exactly, plain
 from evallock.patches.edits import Ambiguous, BadPatch, Edit, Hunk
 from evallock.patches.outlines import Outline
 from evallock.patches.paths import EditableFiles
@@ -17,9 +18,12 @@ class Tree:
 
     def __init__(self, scope: EditableFiles, repairs: list[str], *, is_exact: bool) -> None:
         self.repairs = list(repairs)
+        # The files that something other than a diff has changed.
+        self.not_by_diff: set[str] = set()
         self._scope = scope
         self._is_exact = is_exact
         self._drafts: dict[str, Draft | None] = {}
+        self._unchanged: dict[str, Draft | None] = {}
         self._hunks: defaultdict[str, list[Hunk]] = defaultdict(list)
 
     def changed_files(self) -> dict[str, str | None]:
@@ -28,9 +32,9 @@ class Tree:
         order = [path for path in self._scope.paths if path in changed]
         return {path: changed[path] for path in (*order, *changed)}
 
-    def origins(self, path: str) -> dict[int, int] | None:
-        draft = self._drafts[path]
-        return draft.origins if draft else None
+    def draft(self, path: str) -> Draft | None:
+        """A changed file, unless it is deleted."""
+        return self._drafts[path]
 
     def check_new_paths(self) -> None:
         """No file system holds a file and a folder under one name."""
@@ -56,13 +60,16 @@ class Tree:
             raise max(refusals, key=_likelihood, default=BadPatch(_NO_TARGET, edit.line))
         if len(results) > 1 or any(isinstance(x, Ambiguous) for x in refusals):
             raise BadPatch("The edit fits several sources. It must name its file.", edit.line)
-        [(path, (draft, repairs))] = results.items()
+        [(path, change)] = results.items()
         # In a git diff, another file may already have taken the old name.
         if edit.action == "rename" and not (self._is_exact and self._origin(edit) in self._drafts):
             self._drafts[self._origin(edit)] = None
-        self._drafts[path] = draft
+        is_replaced = edit.action == "create" and self._scope.text(path) is not None
+        if edit.action in ("search", "write") or (is_replaced and not self._is_exact):
+            self.not_by_diff.add(path)
+        self._drafts[path] = change.make()
         self._hunks[path] += edit.hunks
-        self.repairs += [*_path_repairs(edit, path), *repairs]
+        self.repairs += [*_path_repairs(edit, path), *change.repairs]
 
     def take_whole_files(self, source_blocks: list[SourceBlock]) -> None:
         edited = self.changed_files()
@@ -74,6 +81,7 @@ class Tree:
                 _check_agreement(shown, f"{self._scope.text(path) or ''}\n{edited[path] or ''}")
             elif version := choose_version(shown):
                 self._drafts[path] = version.draft
+                self.not_by_diff.add(path)
                 line = version.lines[0].number
                 self.repairs.append(f"line {line}: took the code as the whole of {path}")
 
@@ -82,7 +90,11 @@ class Tree:
         return None if text is None else Draft.of(text if self._is_exact else plain(text))
 
     def _draft(self, path: str) -> Draft | None:
-        return self._drafts[path] if path in self._drafts else self._original(path)
+        if path in self._drafts:
+            return self._drafts[path]
+        if path not in self._unchanged:
+            self._unchanged[path] = self._original(path)
+        return self._unchanged[path]
 
     def _saved(self, path: str, draft: Draft | None) -> str | None:
         if draft is None:
@@ -95,35 +107,42 @@ class Tree:
             raise BadPatch(f"{edit.old_path} could be any of {', '.join(origins)}.", edit.line)
         return origins[0]
 
-    def _result(self, edit: Edit, path: str) -> tuple[Draft | None, list[str]]:
+    def _result(self, edit: Edit, path: str) -> Change:
         if edit.action == "binary":
             raise BadPatch(f"The patch changes {path} as a binary file.", edit.line)
         is_moved = edit.action in ("rename", "copy")
         if self._is_exact:
             draft = self._original(self._origin(edit)) if is_moved else self._draft(path)
-            return _exact_result(edit, path, draft), []
+            return Change(_exact_result(edit, path, draft))
         draft = self._draft(self._origin(edit) if is_moved else path)
-        if edit.action == "create":
-            return _created(edit, path, replaces=draft is not None)
+        if edit.action in ("create", "write"):
+            change = Change.of(Draft(), path, edit.hunks)
+            if draft:
+                _check_is_whole(edit, path, draft)
+            if draft and edit.action == "create":
+                repair = f"replaced {path}, which the patch calls new"
+                change.repairs.append(f"line {edit.line}: {repair}")
+            return change
         if draft is None and (not edit.hunks or edit.path is None or edit.hunks[0].old):
             raise BadPatch(f"The patch changes {path}, which does not exist yet.", edit.line)
         draft = draft or Draft()
         if edit.action == "search":
-            return patched(draft, path, [as_whole_lines(draft, edit.hunks[0])])
+            return Change.of(draft, path, [as_whole_lines(draft, path, edit.hunks[0])])
         if edit.action == "delete":
-            if edit.hunks and patched(draft, path, edit.hunks)[0].text.strip():
+            rest = Change.of(draft.copy(), path, edit.hunks).make() if edit.hunks else None
+            if rest and rest.text.strip():
                 raise BadPatch(f"The patch deletes {path}, but not all of its lines.", edit.line)
-            return None, []
-        return self._changed(draft, path, edit.hunks)
+            return Change(None)
+        return self._changed(draft.copy() if is_moved else draft, path, edit.hunks)
 
-    def _changed(self, draft: Draft, path: str, hunks: list[Hunk]) -> tuple[Draft, list[str]]:
+    def _changed(self, draft: Draft, path: str, hunks: list[Hunk]) -> Change:
         try:
-            return patched(draft, path, hunks)
+            return Change.of(draft, path, hunks)
         except BadPatch:
             if not self._hunks[path]:
                 raise
         # Two diffs of one file are either a series, or both written against the original.
-        return patched(self._original(path) or Draft(), path, self._hunks[path] + hunks)
+        return Change.of(self._original(path) or Draft(), path, self._hunks[path] + hunks)
 
 
 def _exact_result(edit: Edit, path: str, draft: Draft | None) -> Draft | None:
@@ -134,13 +153,11 @@ def _exact_result(edit: Edit, path: str, draft: Draft | None) -> Draft | None:
     return None if edit.action == "delete" else result
 
 
-def _created(edit: Edit, path: str, *, replaces: bool) -> tuple[Draft, list[str]]:
-    draft, repairs = patched(Draft(), path, edit.hunks)
-    if replaces:
-        if line := Outline(draft.text).elision(Outline("")):
-            raise BadPatch(f"The reply leaves out part of {path}.", draft.origins[line])
-        repairs.append(f"line {edit.line}: replaced {path}, which the patch calls new")
-    return draft, repairs
+def _check_is_whole(edit: Edit, path: str, replaced: Draft) -> None:
+    old = Outline(replaced.text)
+    new = Outline("\n".join(step.text for hunk in edit.hunks for step in hunk.steps))
+    if is_code(path) and old.has_directives and not new.has_directives and new.fraction_of(old) < 1:
+        raise BadPatch(f"The reply overwrites {path} with only a part of it.", edit.line)
 
 
 def _check_agreement(source_blocks: list[SourceBlock], old_and_new: str) -> None:

@@ -5,11 +5,12 @@ from functools import cache
 
 from msgspec import Struct
 
-from evallock.cpp.lexer import is_header, is_unit
+from evallock.cpp.lexer import is_code, is_header, is_unit
 from evallock.patches.captions import Caption, caption_of, path_alone
+from evallock.patches.cut_off import CUT_OFF
 from evallock.patches.drafts import Draft, plain
 from evallock.patches.edits import BadPatch, Block, Line
-from evallock.patches.hunk_reader import CUT_OFF
+from evallock.patches.elisions import Rewrite
 from evallock.patches.outlines import Outline
 from evallock.patches.paths import EditableFiles
 
@@ -21,6 +22,7 @@ class SourceBlock(Struct):
     """A code block that shows some or all of a source."""
 
     path: str
+    block: Block
     lines: list[Line]
     outline: Outline
     is_explicit: bool
@@ -31,7 +33,7 @@ class SourceBlock(Struct):
 
     @property
     def draft(self) -> Draft:
-        return Draft(tuple((text, number) for number, text in self.lines))
+        return Draft([(text, number) for number, text in self.lines])
 
 
 def find_source_blocks(
@@ -59,9 +61,9 @@ def find_source_blocks(
         outlines = {path: outline_of(path) for path in (*scope.shown, *named)}
         if path := _shown_source(outline, caption, named, outlines):
             source = outlines[path]
-            is_quote = outline.quotes(source)
+            is_quote = outline.quotes(source) and (block.closed or outline.code == source.code)
             flaw = _flaw(path, lines[0].number, outline, source, is_explicit, block.closed)
-            yield SourceBlock(path, lines, outline, is_explicit, is_quote, flaw)
+            yield SourceBlock(path, block, lines, outline, is_explicit, is_quote, flaw)
 
 
 def choose_version(source_blocks: list[SourceBlock]) -> SourceBlock | None:
@@ -126,10 +128,12 @@ def _flaw(
     path: str, line: int, outline: Outline, source: Outline, is_explicit: bool, closed: bool
 ) -> BadPatch | None:
     advice = "It must give the whole file, or a diff."
-    if elision := outline.elision(source):
+    if elision := Rewrite(source.text, outline.text, is_cpp=is_code(path)).worded_elision():
         return BadPatch(f"The reply leaves out part of {path}. {advice}", line + elision - 1)
     fraction = outline.fraction_of(source) if source.code else 1
-    if not closed and (fraction < 1 or outline.code.count("{") != outline.code.count("}")):
+    is_balanced = outline.code.count("{") == outline.code.count("}")
+    ends_well = outline.code[-1:] in (["}"], [";"], source.code[-1:], ["endif"])
+    if not closed and (fraction < 1 or not is_balanced or not ends_well):
         return BadPatch(CUT_OFF, line + outline.text.count("\n") - 1)
     if source.has_directives:
         is_whole = outline.has_directives and (fraction >= _MOST or (is_explicit and fraction == 0))

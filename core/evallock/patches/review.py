@@ -1,0 +1,46 @@
+"""A last look at the patched files, for faults of a reply's format that would fail the build."""
+
+from collections.abc import Collection, Mapping
+from functools import partial
+
+from evallock.cpp.lexer import is_code
+from evallock.patches.drafts import Draft, plain
+from evallock.patches.edits import BadPatch, Block
+from evallock.patches.elisions import Rewrite
+from evallock.patches.leftovers import Leftovers
+from evallock.patches.paths import EditableFiles
+from evallock.patches.stray_text import check_for_stray_text
+
+
+def review(
+    scope: EditableFiles,
+    drafts: Mapping[str, Draft],
+    not_by_diff: Collection[str],
+    code_blocks: list[Block],
+) -> None:
+    def old(path: str) -> str:
+        return plain(scope.text(path) or "")
+
+    def paths() -> list[str]:
+        return list(dict.fromkeys([*scope.shown, *drafts]))
+
+    def patched_sources(but: str = "") -> list[str]:
+        return [drafts[x].text if x in drafts else old(x) for x in paths() if x != but]
+
+    for path, draft in drafts.items():
+        is_diff = path not in not_by_diff
+        rewrite = Rewrite(old(path), draft.text, is_cpp=is_code(path))
+        line = rewrite.worded_elision(is_diff=is_diff)
+        if not line and not is_diff:
+            line = rewrite.silent_elision(partial(patched_sources, but=path))
+        if line:
+            text, origin = draft.rows[line - 1]
+            message = f"The reply leaves out part of {path}, and has a remark in its place."
+            raise BadPatch(f"{message}\n  {text.strip()[:200]}", origin)
+        if is_code(path):
+            check_for_stray_text(path, old(path), draft, is_diff=is_diff)
+    if drafts and any(block.fenced for block in code_blocks):
+        written = [text for draft in drafts.values() for text, origin in draft.rows if origin]
+        leftovers = Leftovers([old(path) for path in paths()], patched_sources(), written)
+        for block in code_blocks:
+            leftovers.check(block)

@@ -1,0 +1,85 @@
+"""Refuses a C++ file in which the reply left text that cannot be code."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from evallock.cpp.lexer import masked
+from evallock.patches.drafts import Draft
+from evallock.patches.edits import BadPatch
+from evallock.patches.end_markers import END_TOKEN
+
+_ENTITY = re.compile(r"&(lt|gt|amp|quot|apos|nbsp|#\d+|#x[\da-fA-F]+);")
+_NUMBER = r"^\s*\d+(?:\s*[|:│→]|\.?\s)"
+_PROSE = re.compile(r"^(?:[\w']+,? ){3}[^;{}=<]*\w[.!]\s*$|[。\uff0c\uff1a]")
+_STATEMENT_ENDS = (";", "{", "}", "")
+_DIRECTIVES = "include|import|define|undef|if|el|endif|pragma|error|warning|line|embed|ident"
+
+
+class _Kind(NamedTuple):
+    what: str
+    pattern: re.Pattern[str]
+    # How the code before it must end, where that matters. The start of the file is "".
+    after: tuple[str, ...] | None = None
+
+
+_ANYWHERE = (
+    _Kind("an end-of-text token", END_TOKEN),
+    _Kind("a closing tag", re.compile(r"</[A-Za-z][\w-]*>")),
+    _Kind("an HTML entity", _ENTITY),
+    _Kind("an escaped line end or quote", re.compile(r"\\[nt\"]")),
+    _Kind("a typographic character", re.compile("[\xa0\u200b\u2018\u2019\u201c\u201d]")),
+    _Kind("a line number", re.compile(rf"{_NUMBER}|^\s*\d+$"), (";", "}", ")")),
+    _Kind("a line number", re.compile(_NUMBER + r"(?:\s*#|[^}]*[;{]\s*$)"), ("{", "")),
+)
+# In a diff, a mark says of each line that it is code. Elsewhere, that was only our reading.
+_IN_UNMARKED_CODE = (
+    _Kind("Markdown", re.compile(rf"`|^\s*#+ (?! *(?:{_DIRECTIVES}|\d|$))")),
+    _Kind("a conflict marker", re.compile(r"^\s*(?:<{7}|={7}|>{7} ?[A-Za-z]*\s*$)")),
+    _Kind("a diff's mark", re.compile(r"^(?:@@|[-+](?:\s.*[;{}]\s*$|#))"), _STATEMENT_ENDS),
+    _Kind("an ellipsis", re.compile(r"^\s*(?:\.\.\.|…)\s*$"), _STATEMENT_ENDS),
+    _Kind("an ellipsis", re.compile(r"\{ ?(?:\.\.\.|…) ?\}")),
+    _Kind("prose", _PROSE, _STATEMENT_ENDS),
+)
+
+
+def check_for_stray_text(path: str, old: str, draft: Draft, *, is_diff: bool) -> None:
+    kinds = _ANYWHERE if is_diff else (*_ANYWHERE, *_IN_UNMARKED_CODE)
+    old_lines = set(old.split("\n"))
+    suspects = {
+        row
+        for row, (text, origin) in enumerate(draft.rows)
+        if origin and text not in old_lines and _may_be_stray(text, kinds)
+    }
+    if not suspects:
+        return
+    code = masked(draft.text)
+    # `p = &amp;` takes the address of a variable, if there is one of that name.
+    names = set(re.findall(r"\w+", _ENTITY.sub("", code)))
+    for row, line, before in _compiled_lines(code):
+        for kind in kinds if row in suspects else ():
+            found = kind.pattern.finditer(line)
+            is_found = any(x.re is not _ENTITY or x[1] not in names for x in found)
+            if is_found and (kind.after is None or before in kind.after):
+                text, origin = draft.rows[row]
+                message = f"The reply puts {kind.what} into the code of {path}."
+                raise BadPatch(f"{message}\n  {text.strip()[:200]}", origin)
+
+
+def _may_be_stray(text: str, kinds: tuple[_Kind, ...]) -> bool:
+    """A first look, so that most files need not be lexed."""
+    return any(kind.pattern.search(each) for each in {text, masked(text)} for kind in kinds)
+
+
+def _compiled_lines(code: str) -> Iterator[tuple[int, str, str]]:
+    """Each row outside macros and `#if 0`, with the last character of the code before it."""
+    before, skipped, is_continued = "", 0, False
+    for row, line in enumerate(code.split("\n")):
+        words = line.strip()
+        directive = "".join(words.split()) if words.startswith("#") else ""
+        if skipped or directive == "#if0":
+            skipped += directive.startswith("#if") - directive.startswith("#endif")
+        elif not is_continued and not directive.startswith(("#error", "#warning", "#pragma")):
+            yield row, line, before
+            before = before if directive else words[-1:] or before
+        is_continued = words.endswith("\\")
