@@ -65,6 +65,8 @@ class Client:
                 return structs.replace(provider.complete(request), retries=attempt)
             except Outage as outage:
                 if attempt == self.traffic.retries:
+                    if attempt:
+                        outage.args = (f"{outage} (the last of {attempt + 1} tries)",)
                     raise
                 if stop.wait(self.traffic.pause(attempt, outage)):
                     raise Cancelled("stopped.") from outage

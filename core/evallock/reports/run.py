@@ -61,3 +61,8 @@ def _provenance(samples: Sequence[Sample]) -> Iterator[str]:
     received = sum(sample.output_tokens or 0 for sample in samples)
     if sent or received:
         yield f"Tokens: {sent:,} in, {received:,} out"
+    if retries := [sample.retries for sample in samples if sample.retries]:
+        yield (
+            f"Retries: {sum(retries):,}, for {len(retries)} of {plural(len(samples), 'sample')}. "
+            "The tries that failed are not scored."
+        )
