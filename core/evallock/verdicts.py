@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 # Raise this with any change that can give a patch a different verdict.
-GRADER_VERSION = "1"
+GRADER_VERSION = "2"
 
 Reason = Literal[
     "assert",
