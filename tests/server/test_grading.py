@@ -103,7 +103,12 @@ async def test_a_closed_file_is_graded_from_the_disk(ide, repo):
     ("body", "verdict", "code", "words"),
     [
         ("return index % sise;", "FAIL_BOTH", "build", "sise"),
-        ("return index % size + 0 * (index / (size - 3));", "OVERFIT", "ubsan", "undefined"),
+        (
+            "return index % size + 0 * (index / (size - 3));",
+            "OVERFIT",
+            "ubsan",
+            "The patched code has undefined behaviour",
+        ),
     ],
 )
 async def test_errors_land_on_the_line_of_the_reply_that_caused_them(

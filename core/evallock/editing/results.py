@@ -11,19 +11,27 @@ from evallock.verdicts import Grade, Outcome, Reason, Verdict
 if TYPE_CHECKING:
     from evallock.audit import CaseAudit
 
+# A sanitizer's finding or a limit is no act of the test, which only ran the patch's code.
 _FAILURES: dict[Reason, str] = {
-    "assert": "failed an assertion",
-    "asan": "had a memory error (AddressSanitizer)",
-    "ubsan": "had undefined behaviour (UndefinedBehaviorSanitizer)",
-    "leak": "leaked memory",
-    "tsan": "had a data race (ThreadSanitizer)",
-    "uninit": "read uninitialized memory",
-    "timeout": "ran out of time",
-    "memory": "ran out of memory",
-    "output": "wrote too much",
-    "build": "did not build",
-    "early-exit": "ended early",
-    "crash": "crashed",
+    "assert": "An assertion failed when {} ran",
+    "asan": "AddressSanitizer found a memory error when {} ran",
+    "ubsan": "UndefinedBehaviorSanitizer found undefined behaviour when {} ran",
+    "leak": "Memory was leaked when {} ran",
+    "tsan": "ThreadSanitizer found a data race when {} ran",
+    "uninit": "Uninitialized memory was read when {} ran",
+    "timeout": "Time ran out when {} ran",
+    "memory": "Memory ran out when {} ran",
+    "output": "There was too much output when {} ran",
+    "build": "The patched code did not build with {}",
+    "early-exit": "The program ended early when {} ran",
+    "crash": "The program crashed when {} ran",
+}
+_FAULTS_OF_THE_PATCH: dict[Reason, str] = {
+    "asan": "The patched code has a memory error (AddressSanitizer), which {} brought out",
+    "ubsan": (
+        "The patched code has undefined behaviour (UndefinedBehaviorSanitizer), "
+        "which {} brought out"
+    ),
 }
 
 
@@ -64,10 +72,12 @@ def grade_remarks(case: Case, grade: Grade) -> list[Remark]:
     details: list[str] = []
     links: list[Link] = []
     causes: dict[tuple[int, Reason], Remark] = {}
-    for name, outcome in (("The visible test", grade.visible), ("The oracle", grade.hidden)):
+    for name, outcome in (("the visible test", grade.visible), ("the oracle", grade.hidden)):
         if outcome.status != "fail" or outcome.reason is None:
             continue
-        what = f"{name} {_FAILURES[outcome.reason]}"
+        is_patchs = any(x.patch_line or x.path in case.editable for x in outcome.locations[:1])
+        wordings = _FAILURES | _FAULTS_OF_THE_PATCH if is_patchs else _FAILURES
+        what = wordings[outcome.reason].format(name)
         details.append(f"{what}: {outcome.message}" if outcome is grade.visible else f"{what}.")
         link = tuple(_test_line(case, outcome, what))
         links += link
@@ -114,4 +124,4 @@ def audit_remarks(audit: "CaseAudit") -> list[Remark]:
 def _test_line(case: Case, outcome: Outcome, what: str) -> Iterator[Link]:
     """The innermost place outside the sources, whose lines the patch has moved."""
     places = [place for place in outcome.locations if place.path not in case.editable]
-    return (Link(place.path, place.line, f"{what} here.") for place in places[:1])
+    return (Link(place.path, place.line, f"{what}.") for place in places[:1])
