@@ -1,3 +1,4 @@
+from fractions import Fraction
 from itertools import combinations, product
 from math import comb
 
@@ -28,18 +29,28 @@ def strata(most_repeats, most_cases):
 
 
 def every_deal(case):
-    samples = [1] * (case.a.passes + case.b.passes)
-    samples += [0] * (case.a.total + case.b.total - len(samples))
-    return [sum(hand) for hand in combinations(samples, case.b.total)]
+    """The case's difference, for each way to give B its share of the samples."""
+    passes = case.a.passes + case.b.passes
+    samples = [1] * passes + [0] * (case.a.total + case.b.total - passes)
+    hands = map(sum, combinations(samples, case.b.total))
+    return [Fraction(b, case.b.total) - Fraction(passes - b, case.a.total) for b in hands]
 
 
 @given(strata(3, 3))
 def test_the_exact_test_counts_every_way_to_deal_the_samples(cases):
     totals = [sum(deal) for deal in product(*map(every_deal, cases))]
-    seen = sum(case.b.passes for case in cases)
-    worse, better = exact_tails(cases)
-    assert worse == pytest.approx(sum(total <= seen for total in totals) / len(totals))
-    assert better == pytest.approx(sum(total >= seen for total in totals) / len(totals))
+    seen = sum(Fraction(*case.b) - Fraction(*case.a) for case in cases)
+    # With unequal repeats the sums are rounded, so a tie may fall on either side.
+    ties = 0 if len({(a.total, b.total) for a, b in cases}) == 1 else totals.count(seen)
+    at_most, at_least = (sum(x * sign <= seen * sign for x in totals) for sign in (1, -1))
+    for tail, count in zip(exact_tails(cases), (at_most, at_least), strict=True):
+        assert count - ties - 1e-6 <= tail * len(totals) <= count + 1e-6
+
+
+def test_a_case_with_many_repeats_counts_no_more_than_the_others():
+    cases = [stratum(200, 200, 100, 200), stratum(1, 3, 2, 3), stratum(1, 2, 1, 2)]
+    effect = estimate(cases, 0.05)
+    assert (effect.outcome, effect.p_value > 0.5) == ("inconclusive", True)
 
 
 def test_single_samples_give_the_sign_test():
@@ -66,14 +77,13 @@ def test_the_interval_for_one_case_is_miettinen_and_nurminens(case, expected):
     assert score_interval([case], 0.05) == pytest.approx(expected, abs=1e-4)
 
 
-def test_the_interval_for_regraded_replies_is_tangos():
+def test_only_verdicts_that_changed_widen_the_interval_of_regraded_replies():
     same, gain, loss = stratum(1, 1, 1, 1), stratum(0, 1, 1, 1), stratum(1, 1, 0, 1)
-    # With no disagreement it has a closed form.
-    bound = 1.959964**2 / (40 + 1.959964**2)
-    assert matched_interval([same] * 40, 0.05) == pytest.approx((-bound, bound), abs=1e-4)
-    assert matched_interval([same] * 36 + [gain] * 12 + [loss] * 2, 0.05) == pytest.approx(
-        (0.0611, 0.3447), abs=1e-4
-    )
+    assert matched_interval([same] * 40, 0.05) == (0, 0)
+    # Wilson's interval for 12 of 14 is 0.6006 to 0.9599.
+    expected = [(2 * share - 1) * 14 / 50 for share in (0.6006, 0.9599)]
+    found = matched_interval([same] * 36 + [gain] * 12 + [loss] * 2, 0.05)
+    assert found == pytest.approx(expected, abs=1e-4)
 
 
 @given(strata(12, 25))
@@ -82,7 +92,7 @@ def test_swapping_the_sides_mirrors_the_effect(cases):
     low, high = effect.interval
     assert -1 <= low <= effect.difference <= high <= 1
     assert low < high
-    assert (low <= 0 <= high) or effect.outcome != "inconclusive"
+    assert (low <= 0 <= high) == (effect.outcome == "inconclusive") == (effect.p_value > 0.05)
     assert mirrored.difference == pytest.approx(-effect.difference)
     assert mirrored.interval == pytest.approx((-high, -low), abs=1e-5)
     assert mirrored.p_value == pytest.approx(effect.p_value)

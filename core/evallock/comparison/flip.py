@@ -54,6 +54,8 @@ class Comparison(Effect, frozen=True, kw_only=True):
     # None when not even the loss of every pass would show.
     detectable_drop: float | None
     warnings: tuple[str, ...]
+    # Whether B is the replies of A, graded again.
+    same_replies: bool = False
 
     @property
     def tested(self) -> list[Row]:
@@ -73,24 +75,32 @@ def compare(
     same_replies: bool = False,
 ) -> Comparison:
     """With `same_replies`, B is A graded again, and each reply is compared with itself."""
-    rows = tuple(
-        _row(case, a.get(case, {}), b.get(case, {}), case in set_aside) for case in sorted({*a, *b})
-    )
+    if same_replies:
+        a, b = _shared(a, b), _shared(b, a)
+    rows = rows_of(a, b, set_aside)
     tested = [row for row in rows if row.tested]
-    if not tested:
-        raise NothingToCompare(
-            "no case has a graded sample on both sides, apart from any that are set aside. "
-            "Compare runs of the same golden set."
-        )
     cases = [row.case for row in tested]
     strata = _reply_strata(a, b, cases) if same_replies else [row.stratum for row in tested]
     return Comparison(
         **structs.asdict(estimate(strata, alpha, matched=same_replies)),
         rows=rows,
-        shifts=_shifts(a, b, cases),
+        shifts=verdict_shifts(a, b, cases),
         detectable_drop=detectable_drop(strata, alpha),
-        warnings=_size_warnings(rows),
+        warnings=size_warnings(rows, repeats_matter=not same_replies),
+        same_replies=same_replies,
     )
+
+
+def rows_of(a: Scores, b: Scores, set_aside: Collection[str]) -> tuple[Row, ...]:
+    rows = tuple(
+        _row(case, a.get(case, {}), b.get(case, {}), case in set_aside) for case in sorted({*a, *b})
+    )
+    if not any(row.tested for row in rows):
+        raise NothingToCompare(
+            "no case has a graded sample on both sides, apart from any that are set aside. "
+            "Compare runs of the same golden set."
+        )
+    return rows
 
 
 def tally(scores: Mapping[str, Score]) -> Tally:
@@ -122,16 +132,23 @@ def _kind(a: float | None, b: float | None) -> Kind:
     return "fixed" if b == 1 else "unstable"
 
 
+def _shared(own: Scores, other: Scores) -> Scores:
+    """Without the replies that the other side has no grade for, unless it lacks the whole case."""
+    return {
+        case: {k: score for k, score in scores.items() if k in other.get(case, scores)}
+        for case, scores in own.items()
+    }
+
+
 def _reply_strata(a: Scores, b: Scores, cases: Sequence[str]) -> list[Stratum]:
     return [
         Stratum(Tally(int(a[case][name].passed), 1), Tally(int(score.passed), 1))
         for case in cases
         for name, score in b[case].items()
-        if name in a[case]
     ]
 
 
-def _shifts(a: Scores, b: Scores, cases: Sequence[str]) -> tuple[Shift, ...]:
+def verdict_shifts(a: Scores, b: Scores, cases: Sequence[str]) -> tuple[Shift, ...]:
     moved: dict[tuple[Verdict, Verdict], list[str]] = {}
     for case in cases:
         before, after = _usual_verdict(a[case]), _usual_verdict(b[case])
@@ -148,13 +165,13 @@ def _usual_verdict(scores: Mapping[str, Score]) -> Verdict | None:
     return label if 2 * count > len(scores) else None
 
 
-def _size_warnings(rows: Sequence[Row]) -> tuple[str, ...]:
+def size_warnings(rows: Sequence[Row], *, repeats_matter: bool) -> tuple[str, ...]:
     tested = [row for row in rows if row.tested]
     warnings = []
     if missing := sum(row.kind == "missing" for row in rows):
         warnings.append(f"The test leaves out {plural(missing, 'case')} that one side lacks.")
     fewest = min(min(row.a_tally.total, row.b_tally.total) for row in tested)
-    if fewest < ENOUGH_REPEATS:
+    if repeats_matter and fewest < ENOUGH_REPEATS:
         warnings.append(
             f"Some cases have only {plural(fewest, 'repeat')}. With fewer than {ENOUGH_REPEATS}, "
             "a flaky case looks like a flipped one."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from math import comb
 from statistics import NormalDist, fmean
 
-from evallock.comparison.statistics import Tally, _boundary
+from evallock.comparison.statistics import Tally, boundary
 
 
 def pass_at(tallies: Sequence[Tally], k: int) -> float:
@@ -25,7 +25,7 @@ def pass_at_interval(tallies: Sequence[Tally], k: int, alpha: float) -> tuple[fl
         gap = max(abs(seen - rate) - half_step, 0)
         return gap**2 <= z**2 * _largest_variance(cases_with, rate)
 
-    return _boundary(plausible, seen, 0.0), _boundary(plausible, seen, 1.0)
+    return boundary(plausible, seen, 0.0), boundary(plausible, seen, 1.0)
 
 
 def _largest_variance(cases_with: Counter[float], mean: float) -> float:
@@ -37,6 +37,6 @@ def _largest_variance(cases_with: Counter[float], mean: float) -> float:
     def is_too_low(pull: float) -> bool:
         return sum(n * rate(x, pull) for x, n in cases_with.items()) < mean * cases_with.total()
 
-    pull = _boundary(is_too_low, -0.5, 0.5)
+    pull = boundary(is_too_low, -0.5, 0.5)
     noise = sum(n * rate(x, pull) * (1 - rate(x, pull)) / x for x, n in cases_with.items())
     return noise / cases_with.total() ** 2

@@ -5,18 +5,22 @@ compares a case with itself, and says nothing about cases outside the set.
 """
 
 import math
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from statistics import NormalDist, fmean
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-Direction = Literal["worse", "better", "inconclusive"]
+# Only a replay with a margin can say "no-worse".
+Direction = Literal["worse", "better", "no-worse", "inconclusive"]
 
 POWER = 0.8
 _NEGLIGIBLE = 1e-18
+_JUST_OFF_ZERO = 1e-6
+# With unequal repeats, the steps that one standard deviation of the difference is counted in.
+_STEPS = 100
 
 
 class Tally(NamedTuple):
@@ -63,19 +67,20 @@ def estimate(strata: Sequence[Stratum], alpha: float, *, matched: bool = False) 
     difference = mean_difference(strata)
     tails = exact_tails(strata)
     low, high = (matched_interval if matched else score_interval)(strata, alpha)
-    outcome: Direction = "inconclusive"
-    if tails.worse <= alpha / 2 and difference < 0:
-        outcome = "worse"
-    elif tails.better <= alpha / 2 and difference > 0:
-        outcome = "better"
+    tail = 1.0 if difference == 0 else tails.worse if difference < 0 else tails.better
+    # The interval is approximate and the test is exact, so the test decides about zero.
+    outcome: Direction
+    if tail > alpha / 2:
+        outcome, low, high = "inconclusive", min(low, 0.0), max(high, 0.0)
+    elif difference < 0:
+        outcome, high = "worse", min(high, -_JUST_OFF_ZERO)
     else:
-        # The interval is approximate and the test is exact, so the test decides about zero.
-        low, high = min(low, 0.0), max(high, 0.0)
+        outcome, low = "better", max(low, _JUST_OFF_ZERO)
     return Effect(
         difference=difference,
         interval=(low, high),
         confidence=1 - alpha,
-        p_value=tails.two_sided,
+        p_value=min(1.0, 2 * tail),
         outcome=outcome,
     )
 
@@ -86,44 +91,49 @@ def mean_difference(strata: Sequence[Stratum]) -> float:
 
 
 def exact_tails(strata: Sequence[Stratum]) -> Tails:
-    """The permutation test of B's passes within cases. For one case, it is Fisher's exact test."""
-    lowest, chances, dropped = 0, [1.0], 0.0
+    """The permutation test of the mean difference, with samples shuffled within each case.
+
+    For one case, it is Fisher's exact test.
+    """
+    by_weight: defaultdict[float, list[Stratum]] = defaultdict(list)
     for a, b in strata:
-        fewest, weights = _hypergeometric(a.total, b.total, a.passes + b.passes)
-        lowest += fewest
-        if len(weights) > 1:
-            chances = _convolve(chances, weights)
-            # Cutting the far tails keeps thousands of cases quick. Their mass goes to the p-value.
-            kept = [i for i, chance in enumerate(chances) if chance > _NEGLIGIBLE]
-            dropped += sum(chances[: kept[0]]) + sum(chances[kept[-1] + 1 :])
-            lowest, chances = lowest + kept[0], chances[kept[0] : kept[-1] + 1]
-    seen = sum(b.passes for _, b in strata) - lowest
-    below, above = sum(chances[: max(seen + 1, 0)]), sum(chances[max(seen, 0) :])
-    return Tails(min(1.0, below + dropped), min(1.0, above + dropped))
+        # What it does to the case's difference when a pass moves from A to B.
+        by_weight[1 / a.total + 1 / b.total].append(Stratum(a, b))
+    groups = {weight: _sum_of(map(_b_passes, cases)) for weight, cases in by_weight.items()}
+    spread = math.sqrt(sum(weight**2 * group.variance for weight, group in groups.items()))
+    if len(groups) > 1 and spread:
+        total = _sum_of(group.scaled(weight * _STEPS / spread) for weight, group in groups.items())
+    else:
+        total = _sum_of(groups.values())
+    return total.tails
 
 
 def score_interval(strata: Sequence[Stratum], alpha: float) -> tuple[float, float]:
     """Miettinen and Nurminen's interval, which has a width even when no repeat disagrees."""
     alike = Counter(strata)
+    seen, z = mean_difference(strata), NormalDist().inv_cdf(1 - alpha / 2)
 
-    def variance(difference: float) -> float:
-        return sum(n * _variance_at(stratum, difference) for stratum, n in alike.items())
+    def plausible(difference: float) -> bool:
+        variance = sum(n * _variance_at(stratum, difference) for stratum, n in alike.items())
+        return abs(seen - difference) * len(strata) <= z * math.sqrt(variance)
 
-    return _plausible_differences(strata, variance, alpha)
+    return boundary(plausible, seen, -1.0), boundary(plausible, seen, 1.0)
 
 
 def matched_interval(strata: Sequence[Stratum], alpha: float) -> tuple[float, float]:
-    """Tango's interval, in which only the pairs that disagree add noise."""
-    pairs = len(strata)
+    """The change in the score of these very replies, where only a flaky test is noise.
+
+    It is Wilson's interval for the share of gains among the verdicts that changed.
+    """
     gains, losses = (sum(pair.difference == sign for pair in strata) for sign in (1, -1))
-
-    def variance(difference: float) -> float:
-        spread = difference * (1 - difference)
-        linear = (2 * pairs - gains + losses) * difference - gains - losses
-        root = math.sqrt(max(linear**2 + 8 * pairs * losses * spread, 0.0))
-        return max((root - linear) / 2 + pairs * spread, 0.0)
-
-    return _plausible_differences(strata, variance, alpha)
+    if not (changed := gains + losses):
+        return 0.0, 0.0
+    z = NormalDist().inv_cdf(1 - alpha / 2)
+    reach = z * math.sqrt(4 * gains * losses / changed + z**2)
+    scale = changed / (changed + z**2) / len(strata)
+    seen = mean_difference(strata)
+    low, high = ((gains - losses + side) * scale for side in (-reach, reach))
+    return min(low, seen), max(high, seen)
 
 
 def detectable_drop(strata: Sequence[Stratum], alpha: float) -> float | None:
@@ -148,7 +158,7 @@ def detectable_drop(strata: Sequence[Stratum], alpha: float) -> float | None:
 
     if not detected(0.0):
         return None
-    return passing * (1 - _boundary(detected, 0.0, 1.0)) / len(strata)
+    return passing * (1 - boundary(detected, 0.0, 1.0)) / len(strata)
 
 
 def holm(p_values: Mapping[str, float], alpha: float) -> list[str]:
@@ -161,36 +171,71 @@ def holm(p_values: Mapping[str, float], alpha: float) -> list[str]:
     return sorted(held)
 
 
+class _Shuffled(NamedTuple):
+    """A count, as it was seen and as shuffling the samples could have made it."""
+
+    seen: int
+    # The chance of each count from 0, and what was left out of them for being negligible.
+    chances: Sequence[float]
+    dropped: float = 0.0
+
+    @property
+    def variance(self) -> float:
+        mean = sum(count * chance for count, chance in enumerate(self.chances))
+        return sum((count - mean) ** 2 * chance for count, chance in enumerate(self.chances))
+
+    @property
+    def tails(self) -> Tails:
+        below, above = self.chances[: max(self.seen + 1, 0)], self.chances[max(self.seen, 0) :]
+        return Tails(min(1.0, sum(below) + self.dropped), min(1.0, sum(above) + self.dropped))
+
+    def scaled(self, factor: float) -> "_Shuffled":
+        """What was seen is rounded as every shuffle is, so the test stays exact."""
+        middle = (len(self.chances) - 1) / 2
+
+        def place(count: int) -> int:
+            # Rounded from the middle, so that swapping the sides mirrors the result.
+            return round(middle * factor) + round((count - middle) * factor)
+
+        chances = [0.0] * (place(len(self.chances) - 1) + 1)
+        for count, chance in enumerate(self.chances):
+            chances[place(count)] += chance
+        return _Shuffled(place(self.seen), chances, self.dropped)
+
+
 @cache
-def _hypergeometric(a_total: int, b_total: int, passes: int) -> tuple[int, tuple[float, ...]]:
-    """The fewest of a case's passes that B can hold, and the chance of each count from there."""
-    fewest, most = max(0, passes - a_total), min(passes, b_total)
-    ways = math.comb(a_total + b_total, passes)
-    return fewest, tuple(
-        math.comb(b_total, k) * math.comb(a_total, passes - k) / ways
+def _b_passes(stratum: Stratum) -> _Shuffled:
+    """Counted from the fewest of the case's passes that B can hold."""
+    a, b = stratum
+    passes = a.passes + b.passes
+    fewest, most = max(0, passes - a.total), min(passes, b.total)
+    ways = math.comb(a.total + b.total, passes)
+    chances = [
+        math.comb(b.total, k) * math.comb(a.total, passes - k) / ways
         for k in range(fewest, most + 1)
-    )
+    ]
+    return _Shuffled(b.passes - fewest, chances)
+
+
+def _sum_of(counts: Iterable[_Shuffled]) -> _Shuffled:
+    seen, chances, dropped = 0, [1.0], 0.0
+    for count in counts:
+        seen, dropped = seen + count.seen, dropped + count.dropped
+        if len(count.chances) > 1:
+            chances = _convolve(chances, count.chances)
+            # Cutting the far tails keeps thousands of cases quick. Their mass goes to the p-value.
+            kept = [i for i, chance in enumerate(chances) if chance > _NEGLIGIBLE]
+            dropped += sum(chances[: kept[0]]) + sum(chances[kept[-1] + 1 :])
+            seen, chances = seen - kept[0], chances[kept[0] : kept[-1] + 1]
+    return _Shuffled(seen, chances, dropped)
 
 
 def _convolve(chances: Sequence[float], weights: Sequence[float]) -> list[float]:
     result = [0.0] * (len(chances) + len(weights) - 1)
     for shift, weight in enumerate(weights):
-        for i, chance in enumerate(chances, shift):
+        for i, chance in enumerate(chances if weight else (), shift):
             result[i] += chance * weight
     return result
-
-
-def _plausible_differences(
-    strata: Sequence[Stratum], variance: Callable[[float], float], alpha: float
-) -> tuple[float, float]:
-    """`variance` is that of the sum over the strata, if their mean were truly this difference."""
-    seen = mean_difference(strata)
-    z = NormalDist().inv_cdf(1 - alpha / 2)
-
-    def plausible(difference: float) -> bool:
-        return abs(seen - difference) * len(strata) <= z * math.sqrt(variance(difference))
-
-    return _boundary(plausible, seen, -1.0), _boundary(plausible, seen, 1.0)
 
 
 def _variance_at(stratum: Stratum, difference: float) -> float:
@@ -225,7 +270,8 @@ def _noise(stratum: Stratum, kept: float) -> float:
     return max(kept * known.rate - kept**2 * (known.rate - unbiased), 0.0)
 
 
-def _boundary(holds: Callable[[float], bool], inside: float, outside: float) -> float:
+def boundary(holds: Callable[[float], bool], inside: float, outside: float) -> float:
+    """Where `holds` stops holding, on the way from `inside` to `outside`."""
     for _ in range(24):
         middle = (inside + outside) / 2
         inside, outside = (middle, outside) if holds(middle) else (inside, middle)

@@ -3,7 +3,9 @@
 baseline --box--> its replies, regraded --model--> its prompt, sampled today --prompt--> today's
 """
 
-from collections.abc import Collection, Sequence
+import math
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from random import Random
 from typing import Literal
 
@@ -12,7 +14,7 @@ from msgspec import Struct
 from evallock.comparison.flip import Comparison, NothingToCompare, compare
 from evallock.experiments.decisions.draws import Arm, Sampler, draws_of, scores_of
 from evallock.experiments.decisions.paired import Design, Levels, Paired, run_paired
-from evallock.runs.scores import Scores
+from evallock.runs.scores import Score, Scores
 
 Cause = Literal["prompt", "model", "box"]
 
@@ -21,6 +23,11 @@ BOX_LEVEL = 0.005
 MODEL_LEVEL = 0.02
 PROMPT_LEVELS = Levels(overall=0.02, suspects=0.005)
 RECHECKS = 4
+_FEWEST_GAINS = 3
+
+# Whether a reply passed in the baseline, and whether it does today.
+Move = tuple[bool, bool]
+_LOSS, _GAIN, _KEPT = (True, False), (False, True), (True, True)
 
 OLD = Arm("a")
 
@@ -86,17 +93,35 @@ def _flips_hold(
     A few flips are too few for the test, but grading again is free, and tells a changed box from a
     flaky test.
     """
+    moves = {case: _moves(baseline.scores[case], regraded[case]) for case in regraded}
+    everywhere = sum(moves.values(), Counter[Move]())
     steady: Sequence[str] = [
         case
-        for case in regraded
+        for case, own in moves.items()
         if case in baseline.reboxed
         and case not in set_aside
-        and not _agree(regraded, baseline.scores, case)
+        and (own[_LOSS] or _gains_are_no_flakes(own, everywhere - own, len(moves)))
     ]
     for recheck in range(1, RECHECKS + 1):
         again = sampler.regrade(f"recheck-{recheck}", steady)
         steady = [case for case in steady if case in again and _agree(again, regraded, case)]
     return bool(steady)
+
+
+def _moves(before: Mapping[str, Score], after: Mapping[str, Score]) -> Counter[Move]:
+    return Counter((before[k].passed, after[k].passed) for k in after if k in before)
+
+
+def _gains_are_no_flakes(own: Counter[Move], elsewhere: Counter[Move], cases: int) -> bool:
+    """The baseline cannot be graded again as it was, so a failure in it may have been a flake.
+
+    The other cases tell how common those are.
+    """
+    if own[_GAIN] < _FEWEST_GAINS:
+        return False
+    flake = (elsewhere[_GAIN] + 1) / (elsewhere[_GAIN] + elsewhere[_KEPT] + 100)
+    ways = cases * math.comb(own[_GAIN] + own[_KEPT], own[_GAIN])
+    return math.log(ways) + own[_GAIN] * math.log(flake) <= math.log(BOX_LEVEL / 2)
 
 
 def _agree(some: Scores, every: Scores, case: str) -> bool:
