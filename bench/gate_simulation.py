@@ -19,6 +19,7 @@ from bench.simulated_model import (
     collapsed,
     eroded,
     simulated_run,
+    traded,
 )
 from evallock.comparison.flip import compare
 from evallock.experiments.decisions.draws import Arm
@@ -78,6 +79,7 @@ def main() -> int:
         "14 points, in 8 cases": broken,
         "14 points, over all cases": eroded,
         "one case collapses": collapsed,
+        "one case is traded for others": traded,
         f"{smallest * 100:.1f} points, the detectable drop": lambda r: eroded(r, drop=smallest),
     }
     print("| truth |", " | ".join(name.replace("_", " ") for name in Shares._fields), "|")
@@ -86,7 +88,7 @@ def main() -> int:
         results.append(shares := simulate(change, options.trials, options.seed))
         cells = [*(f"{share:.1%}" for share in shares[:-1]), f"{shares.samples:.0f}"]
         print(f"| {name} |", " | ".join(cells), "|", flush=True)
-    unchanged, in_eight, over_all, one, _ = results
+    unchanged, in_eight, over_all, one, *_ = results
     met = (
         unchanged.replay_gate <= 0.05
         and min(in_eight.flip_gate, over_all.flip_gate, one.named_every_fallen_case) >= 0.95

@@ -28,6 +28,17 @@ def eroded(random: Random, rates: Rates = RATES, drop: float = DROP) -> Rates:
     return {case: rate * kept for case, rate in rates.items()}
 
 
+def mostly_lost(random: Random, rates: Rates = RATES) -> Rates:
+    return {case: rate * 0.4 for case, rate in rates.items()}
+
+
+def traded(random: Random, rates: Rates = RATES) -> Rates:
+    """A reliable case collapses, and two hard ones gain as much, so the score stays as it was."""
+    easy = random.choice([case for case, rate in rates.items() if rate > 0.9])
+    hard = random.sample([case for case, rate in rates.items() if rate < 0.5], 2)
+    return {**rates, easy: 0.05} | {case: rates[case] + (rates[easy] - 0.05) / 2 for case in hard}
+
+
 def collapsed(random: Random, rates: Rates = RATES) -> Rates:
     """One case that usually passes falls to 5%."""
     return {**rates, random.choice([case for case, rate in rates.items() if rate > 0.5]): 0.05}
@@ -49,6 +60,7 @@ class SimulatedModel:
     regraded: Callable[[], Scores] = dict
     renderable: Callable[[frozenset[int]], bool] = lambda edits: True
     samples: int = 0
+    exhausted: bool = False
 
     def sample(self, draws: Sequence[Draw]) -> Mapping[Draw, Score]:
         self.samples += len(draws)

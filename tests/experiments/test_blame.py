@@ -78,6 +78,30 @@ def test_the_guilty_hunk_is_found_without_git(based, server):
     assert guilty.startswith("this edit is to blame for 1 case")
 
 
+@pytest.mark.parametrize(("between", "line"), [("\n", 4), (" ", 2)])
+def test_the_guilty_sentence_is_told_from_its_neighbours(based, server, between, line):
+    server.script = unless("Use masks")
+    based.edit(SYSTEM, "Be brief.", between.join(["Be terse.", "Be kind.", "Use masks.", "Smile."]))
+    [culprit] = blame(based, "--id", "x")[1]["culprits"]
+    assert (culprit["line"], culprit["text"], culprit["cases"]) == (line, "Use masks.", ["wrap"])
+    assert f"{SYSTEM}:{line}: this edit hurt wrap\n  + Use masks.\n" in (
+        based.evallock("blame", "--id", "x").stdout
+    )
+    project, [hunk] = based.load(), hunks_between(FILES[SYSTEM], based.read(SYSTEM))
+    said = StoredEvidence(project).for_hunk(project, SYSTEM, hunk)
+    assert said.startswith('"Use masks." is to blame for 1 case; this edit: -100 points')
+
+
+def test_a_helpful_edit_is_no_culprit(lab, server):
+    server.script = unless("Be brief")
+    lab.evallock("run", "--id", "base")
+    lab.evallock("baseline", "base")
+    lab.edit(SYSTEM, "Be brief.", "Take care.")
+    _, result = blame(lab, "--id", "x")
+    assert (result["culprits"], [x["text"] for x in result["helpful"]]) == ([], ["Take care."])
+    assert "this edit helped wrap" in lab.evallock("blame", "--id", "x").stdout
+
+
 def test_a_decode_parameter_as_the_culprit(based, server):
     server.script = lambda seen: PROSE if seen.body["temperature"] > 1 else GOOD
     based.edit("evallock.toml", "0.2", "1.9")

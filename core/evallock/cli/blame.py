@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--budget",
         type=whole_number,
         metavar="N",
-        help="requests for finding the edit to blame (default: as many as the replay takes)",
+        help="requests for finding the sentence to blame (default: up to twice the replay's)",
     )
     add_seed_option(parser)
     add_design_options(parser)

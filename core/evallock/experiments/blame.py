@@ -10,12 +10,13 @@ from evallock.comparison.flip import NothingToCompare
 from evallock.errors import EvallockError
 from evallock.experiments.baseline import MAKE_A_BASELINE, baseline_of
 from evallock.experiments.decisions.causes import OLD, Baseline, Cause, find_causes
-from evallock.experiments.decisions.culprits import Search, default_budget, find_culprits
+from evallock.experiments.decisions.culprits import Group, Search, default_budget, find_culprits
 from evallock.experiments.decisions.draws import Arm
 from evallock.experiments.decisions.paired import Design
 from evallock.experiments.planning import Options, design_for, folders_for, record
 from evallock.experiments.results import Blame, Culprit
 from evallock.experiments.sampling.sampler import Controls, ModelSampler, Plan, open_sampler
+from evallock.experiments.sampling.sentences import lines_of, words_of
 from evallock.experiments.sampling.setup import Setup, select_cases
 from evallock.experiments.sampling.versions import locked_wording
 from evallock.grading import Grader
@@ -65,8 +66,8 @@ def plan_blame(project: Project, options: BlameOptions) -> BlamePlan:
     folders = folders_for(setup, options, "blame", design, run.id)
     arms = (OLD, Arm("b", setup.all_edits)) if setup.edits else (OLD,)
     most_extra = design.most_extra_requests if setup.edits else 0
-    if len(setup.edits) > 1:
-        most_extra += _budget(options.budget, design, design.most_suspects)
+    if len(setup.sentences) > 1:
+        most_extra += _budget(options.budget, design, design.most_suspects, setup)
     cost = folders.cost(arms, design.repeats, most_extra)
     return BlamePlan(folders, cost, design, run, then, baseline, arms, options.budget)
 
@@ -77,7 +78,7 @@ def run_blame(plan: BlamePlan, grader: Grader, controls: Controls) -> Blame:
     against = "the baseline's prompt" if plan.then else "the locked prompt"
     with open_sampler(plan.folders, grader, controls, plan.run) as sampler:
         try:
-            steps = find_causes(sampler, plan.baseline, len(setup.edits), design)
+            steps = find_causes(sampler, plan.baseline, len(setup.sentences), design)
         except NothingToCompare as error:
             raise sampler.shortfall_error(sampler.shortfall(*plan.arms) or str(error)) from error
         shortfall = sampler.shortfall(REGRADED, *plan.arms, *(arm.extra() for arm in plan.arms))
@@ -86,11 +87,12 @@ def run_blame(plan: BlamePlan, grader: Grader, controls: Controls) -> Blame:
         search = Search((), 0, ())
         if steps.prompt and "prompt" in steps.causes:
             reaches = [reach(edit, setup.new, setup.cases) for edit in setup.edits]
-            budget = _budget(plan.budget, design, len(steps.prompt.suspects))
-            search = find_culprits(sampler, steps.prompt, reaches, budget, design.seed)
+            budget = _budget(plan.budget, design, len(steps.prompt.suspects), setup)
+            search = find_culprits(sampler, steps.prompt, reaches, setup.parts, budget, design.seed)
         blame = Blame(
             causes=steps.causes,
-            culprits=_culprits(setup, search),
+            culprits=tuple(_culprits(setup, search.guilty)),
+            helpful=tuple(_culprits(setup, search.helpful)),
             box=steps.box,
             model=steps.model,
             prompt=steps.prompt,
@@ -122,8 +124,8 @@ def _why_no_replies(run: Run, then: Inputs | None) -> str:
     return f"the baseline {run.id} has no replies for today's sources"
 
 
-def _budget(chosen: int | None, design: Design, suspects: int) -> int:
-    return default_budget(design, suspects) if chosen is None else chosen
+def _budget(chosen: int | None, design: Design, suspects: int, setup: Setup) -> int:
+    return default_budget(design, suspects, setup.parts) if chosen is None else chosen
 
 
 def _describe(run: Run, then: Inputs, now: Inputs) -> Baseline:
@@ -144,22 +146,29 @@ def _describe(run: Run, then: Inputs, now: Inputs) -> Baseline:
     )
 
 
-def _culprits(setup: Setup, search: Search) -> tuple[Culprit, ...]:
+def _culprits(setup: Setup, groups: Sequence[Group]) -> Iterator[Culprit]:
     # A task may be compared under a name that is no file's.
     files = {name: setup.project.cases[case].prompt for case, name in setup.new.tasks.items()}
-    paths = [files.get(edit.path, edit.path) for edit in setup.edits]
-    return tuple(
-        Culprit(
-            path=paths[position],
-            line=setup.edits[position].hunk.line,
-            hunk=setup.edits[position].hunk,
-            edit=position,
-            together_with=tuple(sorted(guilt.edits - {position})),
-            cases=guilt.cases,
-        )
-        for guilt in search.guilty
-        for position in sorted(guilt.edits)
-    )
+    for number, group in enumerate(groups):
+        positions = {setup.sentences[i].edit for i in group.sentences}
+        for position in sorted(positions):
+            edit, part = setup.edits[position], setup.parts[position]
+            own = [setup.sentences[i] for i in sorted(part & group.sentences)]
+            is_whole = part <= group.sentences
+            for sentences in [own] if is_whole else ([sentence] for sentence in own):
+                hunk = lines_of(edit.hunk, sentences)
+                was, text = words_of(edit.hunk, sentences)
+                yield Culprit(
+                    path=files.get(edit.path, edit.path),
+                    line=hunk.line,
+                    hunk=edit.hunk if is_whole else hunk,
+                    edit=position,
+                    together_with=tuple(sorted(positions - {position})),
+                    cases=group.cases,
+                    text=text,
+                    was=was,
+                    group=number,
+                )
 
 
 def _changes(plan: BlamePlan, sampler: ModelSampler) -> dict[Cause, tuple[str, ...]]:

@@ -33,7 +33,8 @@ class Experiment(Struct, frozen=True, kw_only=True):
     measured: dict[str, str]
     # Why errors left too little data, if they did.
     shortfall: str | None
-    # What a re-lock records. None unless the whole change was measured.
+    # What a re-lock records: harm that this or an earlier experiment found, or else the result if
+    # the whole change was measured.
     evidence: Evidence | None
     # The `[models]` table that B asked, where the sides differ in the model and not the prompt.
     model_b: str | None = None
@@ -46,13 +47,27 @@ class Replay(Paired, frozen=True, kw_only=True, tag_field="kind", tag="replay"):
 
 
 class Culprit(Struct, frozen=True, kw_only=True):
+    """A sentence, or a whole edit where the search could not tell its sentences apart."""
+
     path: str
     line: int
+    # The lines that hold it.
     hunk: Hunk
     # Its position in `Experiment.edits`, and those of the edits that it needs for its effect.
     edit: int
     together_with: tuple[int, ...]
+    # Those that are shown to have moved. A small move of many cases shows in none.
     cases: tuple[str, ...]
+    # The words as they stand now, which is empty for a deletion, and as they stood.
+    text: str = ""
+    was: str = ""
+    # Culprits that have their effect only together share this. The first release has none.
+    group: int | None = None
+
+    def acts_with(self, other: "Culprit") -> bool:
+        if self.group is None:
+            return other.edit in self.together_with
+        return other.group == self.group and other is not self
 
 
 class Blame(Struct, frozen=True, kw_only=True, tag_field="kind", tag="blame"):
@@ -74,6 +89,8 @@ class Blame(Struct, frozen=True, kw_only=True, tag_field="kind", tag="blame"):
     baseline: str
     run_regraded: str | None
     experiment: Experiment
+    # Like `culprits`, for the sentences that raised the score.
+    helpful: tuple[Culprit, ...] = ()
 
 
 Result = Replay | Blame

@@ -1,6 +1,8 @@
 """A blame, as people read it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+from msgspec import structs
 
 from evallock.comparison.flip import Comparison
 from evallock.comparison.words import effect_words, p_words, shift_words
@@ -8,7 +10,8 @@ from evallock.experiments.decisions.causes import Cause
 from evallock.experiments.results import Blame, Culprit
 from evallock.reports.findings import hunk_lines
 from evallock.reports.outline import Block, Bullets, Diff, Paragraph, Table, Warnings
-from evallock.text import some_of
+from evallock.text import some_of, split_lines
+from evallock.text.hunks import Hunk
 
 STEP_MEANINGS: dict[Cause, str] = {
     "box": "the baseline's replies, graded today",
@@ -25,9 +28,7 @@ def blame_headline(blame: Blame) -> str:
     if not blame.causes:
         return f"Nothing is shown to have moved the score since {blame.baseline}."
     steps = steps_of(blame)
-    causes = [
-        f"the {cause}, by {effect_words(step)}" for cause in blame.causes if (step := steps[cause])
-    ]
+    causes = [f"the {cause}, {_extent(step)}" for cause in blame.causes if (step := steps[cause])]
     return f"What moved the score since {blame.baseline}: {'; '.join(causes)}."
 
 
@@ -41,13 +42,20 @@ def blame_report(blame: Blame) -> Iterator[Block]:
         ],
     )
     yield Bullets([*(x for cause in steps for x in _details(blame, cause)), *blame.notes])
-    for culprit in blame.culprits:
-        yield Paragraph(_accusation(blame, culprit), "bold")
-        yield Diff(hunk_lines(culprit.hunk))
+    for found, verb in ((blame.culprits, "hurt"), (blame.helpful, "helped")):
+        for culprit in found:
+            yield Paragraph(_finding(culprit, verb, found), "bold")
+            yield Diff(hunk_lines(_words_alone(culprit)))
     for reason in blame.inconclusive:
         yield Paragraph(f"The search among the edits is inconclusive. {reason}")
     yield Warnings(blame.warnings)
     yield Paragraph(blame_headline(blame), "red" if blame.causes else "green")
+
+
+def _extent(step: Comparison) -> str:
+    if step.outcome != "inconclusive":
+        return f"by {effect_words(step)}"
+    return f"in single cases, and over all cases by {effect_words(step)}"
 
 
 def _effect_cells(step: Comparison | None) -> tuple[str, str, str]:
@@ -69,8 +77,16 @@ def _details(blame: Blame, cause: Cause) -> Iterator[str]:
         yield f"The {cause} moved {shift_words(shift)}: {some_of(shift.cases)}."
 
 
-def _accusation(blame: Blame, culprit: Culprit) -> str:
-    partners = (blame.experiment.edits[position] for position in culprit.together_with)
-    places = " and ".join(f"{edit.path}:{edit.hunk.line}" for edit in partners)
+def _finding(culprit: Culprit, verb: str, found: Sequence[Culprit]) -> str:
+    places = " and ".join(f"{x.path}:{x.line}" for x in found if culprit.acts_with(x))
     together = f", together with {places}," if places else ""
-    return f"{culprit.path}:{culprit.line}: this edit{together} moved {some_of(culprit.cases)}"
+    cases = some_of(culprit.cases) or "the set as a whole, with no case that stands out"
+    return f"{culprit.path}:{culprit.line}: this edit{together} {verb} {cases}"
+
+
+def _words_alone(culprit: Culprit) -> Hunk:
+    """Without the harmless sentences on the same lines."""
+    if culprit.was.split() == culprit.text.split():
+        return culprit.hunk
+    old, new = (tuple(split_lines(words)) for words in (culprit.was, culprit.text))
+    return structs.replace(culprit.hunk, old=old, new=new)

@@ -32,10 +32,13 @@ class Scripted(SimulatedModel):
         return scores
 
 
-def search(fails, budget=1000, reach=(CASES,) * 8, **options):
+ALONE = [frozenset({i}) for i in range(8)]
+
+
+def search(fails, budget=1000, reach=None, parts=ALONE, **options):
     model = Scripted(lambda draw: not fails(draw.arm.edits, draw.case), **options)
     paired, _ = run_paired(model, A, B, DESIGN, Levels())
-    found = find_culprits(model, paired, reach, budget, seed=0)
+    found = find_culprits(model, paired, reach or [CASES] * len(parts), parts, budget, seed=0)
     assert all(model.renderable(draw.arm.edits) for draw in model.draws)
     assert len(set(model.draws)) == len(model.draws)
     return found
@@ -113,8 +116,34 @@ def test_edits_that_render_only_together_are_tried_together(edit, named):
     assert guilty(found) == {(named, "a")}
 
 
-def test_an_improvement_has_a_culprit_too():
-    assert guilty(search(lambda edits, case: 5 not in edits)) == {((5,), "abcdefgh")}
+def test_an_improvement_is_found_and_is_not_guilty():
+    found = search(lambda edits, case: 5 not in edits)
+    assert (found.guilty, found.helpful) == ((), (({5}, CASES),))
+
+
+def test_a_helpful_edit_beside_a_harmful_one():
+    found = search(lambda edits, case: 2 in edits if case == "a" else 5 not in edits)
+    assert (guilty(found), found.helpful) == ({((2,), "a")}, (({5}, CASES[1:]),))
+
+
+@pytest.mark.parametrize("sentence", range(8))
+@pytest.mark.parametrize("size", [2, 8])
+def test_the_search_goes_on_inside_an_edit(sentence, size):
+    parts = [frozenset(range(i, i + size)) for i in range(0, 8, size)]
+    found = search(lambda edits, case: sentence in edits and case == "a", parts=parts)
+    assert (guilty(found), found.inconclusive) == ({((sentence,), "a")}, ())
+
+
+def test_an_edit_is_named_whole_if_no_budget_is_left_for_its_sentences():
+    found = search(lambda edits, case: 3 in edits and case == "a", budget=0, parts=[B.edits])
+    assert guilty(found) == {(tuple(range(8)), "a")}
+    assert found.inconclusive
+
+
+def test_cases_that_did_not_move_are_not_named():
+    assert search(lambda edits, case: 5 not in edits and case in "abc").helpful == (
+        ({5}, ("a", "b", "c")),
+    )
 
 
 def test_a_search_that_runs_out_says_so():
@@ -137,6 +166,15 @@ def test_one_flip_blames_the_box_only_if_it_changed_and_the_flip_holds():
     assert box_causes([False] * 5, reboxed="b") == ()
 
 
+@pytest.mark.parametrize(("failures", "causes"), [(1, ()), (2, ()), (5, ("box",))])
+def test_a_flake_in_the_baseline_is_not_the_box(failures, causes):
+    passing = simulated_run(Random(0), dict.fromkeys(CASES, 1))
+    flaked = passing | {"a": {str(k): Score(k > failures) for k in range(1, 6)}}
+    model = Scripted(lambda draw: True, regraded=lambda: passing)
+    baseline = Baseline(scores=flaked, regradable=CASES, reboxed=frozenset(CASES))
+    assert find_causes(model, baseline, 0, DESIGN).causes == causes
+
+
 def test_the_gate_is_quiet_on_noise_and_loud_on_harm():
     unchanged = gate_simulation.simulate(lambda random: RATES, trials=60, seed=3)
     assert unchanged.regressed_row > 0.9
@@ -145,8 +183,8 @@ def test_the_gate_is_quiet_on_noise_and_loud_on_harm():
     assert gate_simulation.simulate(collapsed, trials=30, seed=3).named_every_fallen_case >= 0.9
 
 
-@pytest.mark.parametrize("cause", [None, "box", "model", "prompt"])
-def test_blame_names_the_cause_through_noise(cause):
-    random = Random(3)
-    outcomes = [blame_simulation.trial(random, cause, broken, cause == "prompt") for _ in range(15)]
-    assert sum(o.causes == {cause} - {None} and o.named == o.guilty for o in outcomes) >= 13
+@pytest.mark.parametrize("truth", blame_simulation.TRUTHS)
+def test_blame_names_the_cause_and_the_sentence_through_noise(truth):
+    shares = blame_simulation.simulate(blame_simulation.TRUTHS[truth], trials=10, seed=3)
+    assert min(shares.exactly_the_cause, shares.exactly_the_sentences) >= 0.8
+    assert shares.the_box_wrongly == 0

@@ -1,14 +1,18 @@
-"""Which edits moved the score: a binary search whose every probe is a sequential test."""
+"""Which sentences moved the score: a binary search whose every probe is a sequential test.
+
+It finds the edits first, and then the sentences within them.
+"""
 
 import math
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count, islice
 from random import Random
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from evallock.comparison.statistics import Stratum, Tally, estimate
+from evallock.comparison.statistics import Stratum, Tally, estimate, exact_tails
 from evallock.experiments.decisions.draws import Arm, Draw, Sampler
 from evallock.experiments.decisions.paired import Design, Paired
 
@@ -19,22 +23,26 @@ _BATCH = 4
 _ATTEMPTS = 3
 _SMALLEST_BUDGET = 100
 _DIFFUSE_LEVEL = 0.05
+# A case is named for an effect on the whole set only if it moved this clearly by itself.
+_OWN_MOVE_LEVEL = 0.025
 
 Edits = frozenset[int]
 
 
-class Guilt(NamedTuple):
-    """Edits that move these cases together, and not without each other."""
+class Group(NamedTuple):
+    """Sentences that move the score together, and not without each other."""
 
-    edits: Edits
+    sentences: Edits
+    # Those that are shown to have moved. A small move of many cases shows in none.
     cases: tuple[str, ...]
 
 
 class Search(Struct, frozen=True):
-    guilty: tuple[Guilt, ...]
+    guilty: tuple[Group, ...]
     samples: int
     # Why some of the effect has no culprit. Empty when all of it has one.
     inconclusive: tuple[str, ...]
+    helpful: tuple[Group, ...] = ()
 
 
 class _Target(NamedTuple):
@@ -43,36 +51,80 @@ class _Target(NamedTuple):
     cases: tuple[str, ...]
     before: float
     after: float
+    # Of several cases, those that look to have moved by themselves.
+    clearest: tuple["_Target", ...] = ()
 
 
 class _Stuck(Exception):
     """The search can go no further on this target. The message says why."""
 
 
-def default_budget(design: Design, suspects: int) -> int:
-    """As many requests as the replay took, with a floor for small golden sets."""
-    return max(design.requests + 2 * suspects * design.extra_repeats, _SMALLEST_BUDGET)
+def default_budget(design: Design, suspects: int, parts: Sequence[Edits]) -> int:
+    """As many requests as the replay took, or twice that if an edit has several sentences."""
+    searches = 2 if any(len(sentences) > 1 for sentences in parts) else 1
+    return searches * max(design.requests + 2 * suspects * design.extra_repeats, _SMALLEST_BUDGET)
 
 
 def find_culprits(
-    sampler: Sampler, paired: Paired, reach: Sequence[Collection[str]], budget: int, seed: int
+    sampler: Sampler,
+    paired: Paired,
+    reach: Sequence[Collection[str]],
+    parts: Sequence[Edits],
+    budget: int,
+    seed: int,
 ) -> Search:
-    """`reach` holds, for each edit, the cases whose request it changes."""
+    """For each edit, `reach` has the cases whose request it changes, and `parts` its sentences."""
     prober = _Prober(sampler, budget, seed)
-    guilty: dict[Edits, tuple[str, ...]] = {}
-    unexplained: dict[str, list[str]] = {}
+    guilty: dict[Edits, list[str]] = {}
+    helpful: dict[Edits, list[str]] = {}
     for target in _targets(paired):
-        edits = [i for i, cases in enumerate(reach) if any(c in cases for c in target.cases)]
-        try:
-            for group in _Inquiry(prober, target, edits).groups(list(guilty)):
-                guilty[group] = guilty.get(group, ()) + target.cases
-        except _Stuck as stuck:
-            unexplained.setdefault(str(stuck), []).extend(target.cases)
-    return Search(
-        tuple(Guilt(edits, tuple(sorted(cases))) for edits, cases in guilty.items()),
-        prober.samples,
-        tuple(f"{why} ({_some(cases)})." for why, cases in unexplained.items()),
-    )
+        found = helpful if target.after > target.before else guilty
+        edits = [
+            sentences
+            for sentences, cases in zip(parts, reach, strict=True)
+            if any(case in cases for case in target.cases)
+        ]
+        with prober.until_stuck(target):
+            for group in _groups(prober, target, edits, list(found)):
+                named = found.setdefault(group, [])
+                # Where the group is all that changed, the replay has tried just that.
+                is_all = group == frozenset().union(*edits)
+                for case in target.clearest:
+                    if is_all or prober.moves(group, case, _SEARCH_ODDS):
+                        named += case.cases
+                named += target.cases if len(target.cases) == 1 else ()
+
+    def groups(found: dict[Edits, list[str]]) -> tuple[Group, ...]:
+        return tuple(Group(group, tuple(sorted(set(cases)))) for group, cases in found.items())
+
+    reasons = tuple(f"{why} ({_some(cases)})." for why, cases in prober.unexplained.items())
+    return Search(groups(guilty), prober.samples, reasons, groups(helpful))
+
+
+def _groups(
+    prober: "_Prober", target: _Target, edits: Sequence[Edits], known: Sequence[Edits]
+) -> Iterator[Edits]:
+    """Each group of sentences that is enough to move the target."""
+    if not edits:
+        raise _Stuck("No edit changes what the model gets")
+    everything = frozenset().union(*edits)
+    if again := [
+        group
+        for group in known
+        if group == everything or (group < everything and prober.moves(group, target, _SEARCH_ODDS))
+    ]:
+        yield from again
+        return
+    for whole in _Bisection(prober, target, edits).groups():
+        narrowed: list[Edits] = []
+        with prober.until_stuck(target):
+            sentences = [frozenset({sentence}) for sentence in sorted(whole)]
+            # With a sentence to each edit, the search has been made already.
+            if any(len(edit & whole) > 1 for edit in edits):
+                # What was found stays in the list if the search then gets stuck.
+                narrowed.extend(_Bisection(prober, target, sentences).groups())
+        # A sentence that other cases have shown is a better answer than all of its edit.
+        yield from narrowed or ([] if any(group < whole for group in known) else [whole])
 
 
 def _some(cases: Sequence[str]) -> str:
@@ -88,8 +140,22 @@ def _targets(paired: Paired) -> list[_Target]:
     strata = [row.stratum for row in rest]
     moved = bool(rest) and paired.outcome != "inconclusive"
     if moved and estimate(strata, _DIFFUSE_LEVEL).outcome == paired.outcome:
-        targets.append(_target([row.case for row in rest], strata))
+        own = {row.case: fresh.get(row.case, row.stratum) for row in rest}
+        clearest = tuple(
+            _target([case], [stratum])
+            for case, stratum in own.items()
+            if _moved_clearly(stratum, up=paired.outcome == "better")
+        )
+        targets.append(_target([row.case for row in rest], strata)._replace(clearest=clearest))
     return targets
+
+
+def _moved_clearly(case: Stratum, *, up: bool) -> bool:
+    tails, fewest = exact_tails([case]), min(case.a.total, case.b.total)
+    if (tails.better if up else tails.worse) <= _OWN_MOVE_LEVEL:
+        return True
+    # With few repeats no move is that unlikely, and all to none is the clearest there is.
+    return fewest > 1 and case.difference == (1 if up else -1)
 
 
 def _target(cases: Sequence[str], strata: Sequence[Stratum]) -> _Target:
@@ -107,6 +173,16 @@ class _Prober:
         self._budget = budget
         self._order = Random(seed)
         self._probes = count(1)
+        # The cases that a search got stuck on, by the reason.
+        self.unexplained: dict[str, list[str]] = {}
+
+    @contextmanager
+    def until_stuck(self, target: _Target) -> Iterator[None]:
+        try:
+            yield
+        except _Stuck as stuck:
+            cases = self.unexplained.setdefault(str(stuck), [])
+            cases += [case for case in target.cases if case not in cases]
 
     def moves(self, edits: Edits, target: _Target, odds: float) -> bool:
         """Wald's test, on fresh samples, of the new prompt's pass rate against the old one's."""
@@ -131,28 +207,23 @@ class _Prober:
             yield from (Draw(arm, case, repeat) for case in self._order.sample(cases, len(cases)))
 
 
-class _Inquiry:
-    """The search on one target."""
+class _Bisection:
+    """The search on one target. Each of its "edits" is some sentences that are tried as one."""
 
-    def __init__(self, prober: _Prober, target: _Target, edits: Sequence[int]) -> None:
+    def __init__(self, prober: _Prober, target: _Target, edits: Sequence[Edits]) -> None:
         self._prober = prober
         self._target = target
-        self._all = frozenset(edits)
-        self._needs = {edit: self._smallest_that_renders(edit) for edit in edits}
+        self._edits = edits
+        self._all = frozenset(range(len(edits)))
+        self._needs = {edit: self._smallest_that_renders(edit) for edit in self._all}
 
-    def groups(self, known: Sequence[Edits]) -> Iterator[Edits]:
-        """Each group of edits that is enough to move the target."""
-        if not self._all:
-            raise _Stuck("No edit changes what the model gets")
-        for group in known:
-            if group <= self._all and self._moves(group, _SEARCH_ODDS):
-                yield group
-                return
+    def groups(self) -> Iterator[Edits]:
+        """The sentences of each group of edits that is enough to move the target."""
         # An edit that needs others comes after them, so that they are tried without it first.
         left = sorted(self._all, key=lambda edit: (len(self._needs[edit]), edit))
         group = self._all if len(left) == 1 else self._isolate(left)
         while True:
-            yield group
+            yield self._sentences(group)
             left = [edit for edit in left if not self._needs[edit] & group]
             if not (left and self._moves(left, _NAMING_ODDS)):
                 return
@@ -190,7 +261,10 @@ class _Inquiry:
         return self._closed(kept)
 
     def _moves(self, edits: Collection[int], odds: float) -> bool:
-        return self._prober.moves(self._closed(edits), self._target, odds)
+        return self._prober.moves(self._sentences(self._closed(edits)), self._target, odds)
+
+    def _sentences(self, edits: Edits) -> Edits:
+        return frozenset().union(*(self._edits[edit] for edit in edits))
 
     def _closed(self, edits: Collection[int]) -> Edits:
         return frozenset().union(*(self._needs[edit] for edit in edits))
@@ -199,7 +273,7 @@ class _Inquiry:
         """An `{% if %}` and its `{% endif %}` can only be tried together."""
 
         def renders(edits: Edits) -> bool:
-            return self._prober.sampler.renders(edits, self._target.cases)
+            return self._prober.sampler.renders(self._sentences(edits), self._target.cases)
 
         alone = frozenset({edit})
         if renders(alone):

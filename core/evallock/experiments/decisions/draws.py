@@ -10,7 +10,7 @@ class Arm(NamedTuple):
     """One side of an experiment. Arms with different names never share a sample."""
 
     name: str
-    # Positions in the list of edits between the old prompt and the new one.
+    # Positions in the list of sentences that differ between the old prompt and the new one.
     edits: frozenset[int] = frozenset()
     # A `[models]` table to ask in place of the experiment's own model.
     model: str | None = None
@@ -26,6 +26,10 @@ class Draw(NamedTuple):
 
 
 class Sampler(Protocol):
+    @property
+    def exhausted(self) -> bool:
+        """Whether a cap on requests has cut sampling short."""
+
     def sample(self, draws: Sequence[Draw]) -> Mapping[Draw, Score]:
         """Start the draws in this order. One that ends in an error is left out of the answer."""
 

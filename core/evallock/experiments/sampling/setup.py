@@ -4,12 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import groupby
 
 import msgspec
 from msgspec import structs
 
 from evallock.errors import EvallockError, MachineFault
 from evallock.experiments.sampling.requests import OracleLeak, Requests, required_model, using_model
+from evallock.experiments.sampling.sentences import changed_sentences, partly_made
 from evallock.experiments.sampling.versions import wording_of
 from evallock.host.compilers import banner
 from evallock.host.placement import named_scheduler
@@ -64,7 +66,11 @@ class Setup:
         today = wording_of(project, cases)
         self.old, self.new = aligned(old or today, today)
         self.edits = tuple(edits_between(self.old, self.new, SETTINGS_FILE, self._line_of))
-        self.all_edits = frozenset(range(len(self.edits)))
+        # A version of the prompt is a set of positions in `sentences`. `parts` has each edit's.
+        self.sentences = changed_sentences(self.edits)
+        self.all_edits = frozenset(range(len(self.sentences)))
+        by_edit = groupby(range(len(self.sentences)), lambda i: self.sentences[i].edit)
+        self.parts = [frozenset(positions) for _, positions in by_edit]
         self.runs_folder = RunsFolder.of(project)
         self._shown = shown or {}
         self._versions: dict[frozenset[int], Requests] = {}
@@ -110,8 +116,21 @@ class Setup:
         inputs = structs.replace(self._old_inputs, endpoint=None, model=self.model.without_prices())
         return sha256(msgspec.json.encode([inputs, self.new], order="deterministic"))
 
+    def name_of(self, edits: frozenset[int]) -> list[int | list[int]]:
+        """The position of each edit that is made in full, or else those of its sentences."""
+        return [
+            position if part <= edits else sorted(part & edits)
+            for position, part in enumerate(self.parts)
+            if part & edits
+        ]
+
     def _wording(self, edits: frozenset[int]) -> Wording:
-        return with_edits(self.old, self.new, [self.edits[position] for position in edits])
+        made = [
+            edit if part <= edits else partly_made(edit, [self.sentences[i] for i in part & edits])
+            for edit, part in zip(self.edits, self.parts, strict=True)
+            if part & edits
+        ]
+        return with_edits(self.old, self.new, made)
 
     def _version(self, edits: frozenset[int]) -> Project:
         wording, today = self._wording(edits), self.project.snapshot
