@@ -1,4 +1,4 @@
-"""no-replay, worse-replay: a prompt was re-locked with nothing to show that it is no worse.
+"""no-replay, worse-replay, inconclusive-replay: nothing shows that a new prompt is no worse.
 
 Only with `[lock] require_replay`. All that it reads is in the lock, so a fresh clone agrees.
 """
@@ -11,6 +11,10 @@ from evallock.project.findings import Finding
 from evallock.project.positions import json_span
 
 _REPLAY = "Run `evallock replay --against REV` on the commit before it, then `evallock lock`."
+_GO_ON = (
+    "Run `evallock replay --against REV` with more --repeats, then `evallock lock`. "
+    f'Or add `"accepted": "your reason"` to `{KEY}`.'
+)
 _UNDO = f'Fix or undo the change, or add `"accepted": "your reason"` to `{KEY}`.'
 
 
@@ -31,6 +35,10 @@ def check_evidence(project: Project) -> list[Finding]:
     if not current or evidence.outcome == "unmeasured":
         message = f"{names} was re-locked with no replay behind it"
         return [_finding(project, "no-replay", message, _REPLAY)]
+    if not evidence.shows_harm:
+        drop = f"a drop of {evidence.required_margin:g} points"
+        message = f"{names} was re-locked although its replay did not rule out {drop}"
+        return [_finding(project, "inconclusive-replay", message, _GO_ON)]
     harm = f"broke {', '.join(evidence.confirmed)}" if evidence.confirmed else "was worse"
     message = f"{names} was re-locked although it {harm} in its replay"
     return [_finding(project, "worse-replay", message, _UNDO)]

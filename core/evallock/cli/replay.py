@@ -1,6 +1,7 @@
 """evallock replay"""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
 from pathlib import Path
 
 from evallock.cli.grading_options import add_grading_options
@@ -14,6 +15,7 @@ from evallock.console.output import explain
 from evallock.experiments.replay import ReplayOptions, plan_replay, run_replay
 from evallock.lock.history import History
 from evallock.project import open_project
+from evallock.project.schema import LARGEST_MARGIN, SMALLEST_MARGIN
 from evallock.reports.comparison import replay_summary
 
 
@@ -31,6 +33,21 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--if-changed", action="store_true", help="do nothing when the two prompts are the same"
     )
+    margins = parser.add_mutually_exclusive_group()
+    margins.add_argument(
+        "--margin",
+        type=_points,
+        metavar="POINTS",
+        help="sample until harm shows, or a drop of POINTS is ruled out (default: [gate] margin)",
+    )
+    margins.add_argument(
+        "--no-margin", action="store_true", help="take --repeats samples, whatever [gate] says"
+    )
+    parser.add_argument(
+        "--name-cases",
+        action="store_true",
+        help="with a margin, go on after harm shows, to find the cases that collapsed",
+    )
     add_seed_option(parser)
     add_design_options(parser)
     add_output_options(parser)
@@ -47,6 +64,9 @@ def run(arguments: Namespace) -> int:
         against=arguments.against,
         same_prompt=arguments.same_prompt,
         model=arguments.model,
+        margin=arguments.margin,
+        fixed=arguments.no_margin,
+        name_cases=arguments.name_cases,
     )
     plan = plan_replay(project, History(project.root), options)
     if arguments.if_changed and not plan.sides_differ:
@@ -57,3 +77,12 @@ def run(arguments: Namespace) -> int:
         return 0
     show_comparison(arguments.form, replay, replay_summary(replay))
     return int(replay.alarming)
+
+
+def _points(text: str) -> float:
+    with suppress(ValueError):
+        if SMALLEST_MARGIN <= float(text) <= LARGEST_MARGIN:
+            return float(text)
+    raise ArgumentTypeError(
+        f"`{text}` is not a number of points from {SMALLEST_MARGIN} to {LARGEST_MARGIN}, such as 10"
+    )

@@ -15,6 +15,7 @@ from evallock.experiments.planning import DEFAULT_REPEATS
 from evallock.experiments.sampling.sampler import Controls, Cost, Plan
 from evallock.grading import Grader
 from evallock.models.client import Traffic
+from evallock.reports.outline import Warnings, print_blocks
 from evallock.runs.sample_queue import Progress
 from evallock.text import plural
 
@@ -41,9 +42,8 @@ def add_design_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--repeats",
         type=positive,
-        default=DEFAULT_REPEATS,
         metavar="K",
-        help="samples of each case (default: %(default)s)",
+        help=f"samples of each case (default: {DEFAULT_REPEATS}); with a margin, a limit",
     )
     add_selection_options(parser)
     parser.add_argument("--dry-run", action="store_true", help="only count the requests")
@@ -88,6 +88,7 @@ def run_plan(
     arguments: Namespace, plan: AnyPlan, job: Callable[[AnyPlan, Grader, Controls], AnyResult]
 ) -> AnyResult | None:
     """Say what the plan costs, and do it. None for a dry run."""
+    print_blocks([Warnings(plan.warnings)], sys.stderr)
     _announce(plan.folders.id, plan.cost)
     if arguments.dry_run:
         return None
@@ -136,12 +137,14 @@ def _bar() -> Iterator[Callable[[Progress], None]]:
 
 @contextmanager
 def _log_lines() -> Iterator[Callable[[Progress], None]]:
-    last = time.monotonic()
+    last, logged, note = time.monotonic(), 0, ""
 
     def show(progress: Progress) -> None:
-        nonlocal last
-        if time.monotonic() - last >= _SECONDS_BETWEEN_LOG_LINES:
-            last = time.monotonic()
+        nonlocal last, logged, note
+        # An interval narrows with each doubling of the samples, however quickly those come.
+        has_narrowed, note = progress.note != note and progress.done >= 2 * logged, progress.note
+        if has_narrowed or time.monotonic() - last >= _SECONDS_BETWEEN_LOG_LINES:
+            last, logged = time.monotonic(), progress.done
             explain(_words(progress))
 
     yield show
@@ -149,4 +152,6 @@ def _log_lines() -> Iterator[Callable[[Progress], None]]:
 
 def _words(progress: Progress) -> str:
     errors = f", {plural(progress.errors, 'error')}" if progress.errors else ""
+    if progress.note:
+        return f"{plural(progress.done, 'sample')}{errors}: {progress.note}"
     return f"{progress.done} of {progress.total} samples{errors}"

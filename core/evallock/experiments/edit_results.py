@@ -1,16 +1,19 @@
 """What stored replays and blames say of one edit, for an editor to show on its line."""
 
 from collections.abc import Callable
+from textwrap import shorten
 
 from evallock.comparison.words import effect_words, shift_words
 from evallock.experiments.decisions.paired import Paired
-from evallock.experiments.results import Blame, Result, results_in
+from evallock.experiments.results import Blame, Culprit, Result, results_in
 from evallock.lock.evidence import decode_hash
 from evallock.project import Project
 from evallock.runs.folder import RunsFolder
 from evallock.runs.wording import Edit, assignment
 from evallock.text import plural
 from evallock.text.hunks import Hunk
+
+_QUOTED_CHARACTERS = 60
 
 
 class StoredEvidence:
@@ -32,32 +35,50 @@ class StoredEvidence:
         )
 
     def _sentence(self, digest: str | None, is_it: Callable[[Edit], bool]) -> str | None:
-        for result in reversed(self._results):
-            experiment = result.experiment
-            paired = result.prompt if isinstance(result, Blame) else result
-            for position, edit in enumerate(experiment.edits):
-                if paired and is_it(edit) and experiment.measured.get(edit.input) == digest:
-                    return _sentence(result, paired, position)
-        return None
+        """The latest result speaks, unless an earlier one of the same change found harm."""
+        found = [
+            (result, paired, position)
+            for result in reversed(self._results)
+            if (paired := result.prompt if isinstance(result, Blame) else result)
+            for position, edit in enumerate(result.experiment.edits)
+            if is_it(edit) and result.experiment.measured.get(edit.input) == digest
+        ]
+        if not found:
+            return None
+        alike = (x for x in found if x[0].experiment.edits == found[0][0].experiment.edits)
+        return _sentence(*next((x for x in alike if x[1].alarming), found[0]))
 
 
 def _sentence(result: Result, paired: Paired, position: int) -> str:
     edits, measure = len(result.experiment.edits), _measure(paired)
-    if edits == 1:
-        return f"this edit: {measure}"
-    together = f"all {edits} edits together: {measure}"
-    if not isinstance(result, Blame) or not result.culprits:
-        return together
+    evidence = result.experiment.evidence
+    if evidence and evidence.shows_harm and not paired.alarming:
+        measure += ", but an earlier replay found harm"
+    whole = f"this edit: {measure}" if edits == 1 else f"all {edits} edits together: {measure}"
+    if not isinstance(result, Blame) or not (result.culprits or result.helpful):
+        return whole
     own = [culprit for culprit in result.culprits if culprit.edit == position]
+    is_part = bool(own) and own[0].hunk != result.experiment.edits[position].hunk
+    if edits == 1 and not is_part:
+        return whole
     if not own:
-        return f"not blamed; {together}"
-    cases = plural(len({case for culprit in own for case in culprit.cases}), "case")
-    partners = len(own[0].together_with)
+        helped = any(culprit.edit == position for culprit in result.helpful)
+        return f"{'this edit helped' if helped else 'not blamed'}; {whole}"
+    cases = len({case for culprit in own for case in culprit.cases})
+    partners = sum(map(own[0].acts_with, result.culprits))
     company = f", with {plural(partners, 'other')}," if partners else ""
-    return f"this edit{company} is to blame for {cases}; {together}"
+    extent = f" for {plural(cases, 'case')}" if cases else ""
+    return f"{_quoted(own[0]) if is_part else 'this edit'}{company} is to blame{extent}; {whole}"
+
+
+def _quoted(culprit: Culprit) -> str:
+    words = shorten(culprit.text or culprit.was, _QUOTED_CHARACTERS, placeholder="…")
+    return f'"{words}"' if culprit.text else f'removing "{words}"'
 
 
 def _measure(paired: Paired) -> str:
+    if paired.outcome == "no-worse":
+        return f"{effect_words(paired)}, no worse by {paired.margin:g} points or more"
     if paired.outcome == "inconclusive" and not paired.confirmed:
         return f"{effect_words(paired)}, no difference shown"
     parts = [effect_words(paired), *map(shift_words, paired.shifts[:1])]

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from evallock.errors import UsageError
 from evallock.experiments.decisions.draws import Arm
 from evallock.experiments.decisions.paired import Design, Paired
+from evallock.experiments.decisions.sequential import default_repeats, tested_cases
 from evallock.experiments.results import Experiment, read_result
 from evallock.experiments.sampling.sampler import ExperimentFolders
 from evallock.experiments.sampling.setup import Setup
 from evallock.experiments.sampling.versions import wording_of
 from evallock.lock.evidence import Evidence, changes_between
+from evallock.runs.folder import stored_evidence
 from evallock.runs.store import now
 from evallock.runs.wording import reach
 
@@ -20,20 +23,34 @@ DEFAULT_REPEATS = 5
 class Options(Struct, frozen=True, kw_only=True):
     # Ids or globs. Empty for every case.
     cases: Sequence[str] = ()
-    repeats: int = DEFAULT_REPEATS
+    # None for the default, which depends on the margin.
+    repeats: int | None = None
     seed: int = 0
     id: str | None = None
     # A `[models]` table: what `run` samples, and what `replay` sets beside `[model]`.
     model: str | None = None
 
 
-def design_for(setup: Setup, options: Options) -> Design:
-    return Design(
+def design_for(setup: Setup, options: Options, margin: float | None = None) -> Design:
+    design = Design(
         cases=setup.cases,
-        repeats=options.repeats,
+        repeats=options.repeats or DEFAULT_REPEATS,
         seed=options.seed,
         set_aside=tuple(sorted(setup.project.settings.gate.set_aside)),
+        margin=margin,
     )
+    if margin is None:
+        return design
+    if not (tested := tested_cases(design)):
+        raise UsageError("every one of these cases is set aside, so there is nothing to test.")
+    return structs.replace(design, repeats=options.repeats or default_repeats(len(tested), margin))
+
+
+def earlier_harm(setup: Setup) -> Evidence | None:
+    """What a stored replay or blame of this very change has found against it."""
+    changes = changes_between(setup.old.hashes(), setup.new.hashes())
+    stored = stored_evidence(setup.project) if changes else []
+    return next((x for x in stored if x.changes == changes and x.shows_harm), None)
 
 
 def folders_for(setup: Setup, options: Options, kind: str, *settings: object) -> ExperimentFolders:
@@ -53,7 +70,7 @@ def record(
     setup = folders.setup
     changes = changes_between(setup.old.hashes(), setup.new.hashes())
     evidence = None
-    if paired and changes and not shortfall and _covers_every_case(setup):
+    if paired and changes and (paired.alarming or (not shortfall and _covers_every_case(setup))):
         low, high = paired.interval
         evidence = Evidence(
             changes=changes,
@@ -62,8 +79,12 @@ def record(
             interval=(round(low, 4), round(high, 4)),
             confirmed=paired.confirmed,
             cases=len(paired.tested),
-            repeats=design.repeats,
+            repeats=None if design.margin else design.repeats,
+            margin=design.margin,
         )
+    if not (evidence and evidence.shows_harm):
+        # This result may take the place of that one, under the same id.
+        evidence = earlier_harm(setup) or evidence
     return Experiment(
         id=folders.id,
         finished=now(),

@@ -3,16 +3,32 @@
 `plan_replay` sends nothing and says what the job will cost. `run_replay` does it.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from msgspec import structs
 
 from evallock.comparison.flip import NothingToCompare
+from evallock.comparison.statistics import Effect
+from evallock.comparison.words import effect_words
 from evallock.experiments.decisions.draws import Arm
-from evallock.experiments.decisions.paired import Design, Levels, run_paired, run_shuffled
-from evallock.experiments.planning import Options, design_for, folders_for, record
+from evallock.experiments.decisions.paired import Design, Levels, Paired, run_paired, run_shuffled
+from evallock.experiments.decisions.sequential import (
+    can_clear,
+    fewest_pairs_to_clear,
+    most_pairs,
+    run_sequential,
+)
+from evallock.experiments.planning import Options, design_for, earlier_harm, folders_for, record
 from evallock.experiments.results import Replay
-from evallock.experiments.sampling.sampler import Controls, Plan, open_sampler
+from evallock.experiments.sampling.sampler import (
+    Controls,
+    Cost,
+    ExperimentFolders,
+    ModelSampler,
+    Plan,
+    open_sampler,
+)
 from evallock.experiments.sampling.setup import Setup, select_cases
 from evallock.experiments.sampling.versions import locked_wording, wording_at
 from evallock.grading import Grader
@@ -21,12 +37,18 @@ from evallock.lock.history import History
 from evallock.project import Project
 from evallock.runs.differences import differences
 from evallock.runs.documents import write_document
+from evallock.runs.store import Run
 
 
 class ReplayOptions(Options, frozen=True, kw_only=True):
     # A revision. None for the locked prompt.
     against: str | None = None
     same_prompt: bool = False
+    # In points. None for that of `[gate]`, unless `fixed` asks for a fixed number of repeats.
+    margin: float | None = None
+    fixed: bool = False
+    # With a margin, go on after `worse` to find the cases that collapsed.
+    name_cases: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,35 +78,35 @@ def plan_replay(project: Project, history: History, options: ReplayOptions) -> R
     setup = Setup(project, cases, old)
     setup.check_requests()
     setup_b = setup.for_model(options.model)
-    design = design_for(setup, options)
+    uses_gate = not (options.fixed or options.same_prompt)
+    margin = options.margin or (project.settings.gate.margin if uses_gate else None)
+    design = design_for(setup, options, margin)
     folders = folders_for(setup, options, "replay", design, options.same_prompt, setup_b.digest)
     arms = Arm("a"), Arm("b", setup.all_edits, options.model)
-    most_extra = (
-        design.most_shuffled_requests if options.same_prompt else design.most_extra_requests
+    plan = ReplayPlan(
+        folders, _cost(folders, arms, design, options), design, options, arms, against
     )
-    cost = folders.cost(arms, design.repeats, most_extra)
-    return ReplayPlan(folders, cost, design, options, arms, against)
+    return replace(plan, warnings=tuple(_warnings(plan)))
 
 
 def run_replay(plan: ReplayPlan, grader: Grader, controls: Controls) -> Replay:
     """Raises when errors leave too little data, unless what is left already shows harm."""
-    same_prompt = plan.options.same_prompt
-    if same_prompt:  # Requests that overlap have no order.
-        controls = replace(controls, traffic=structs.replace(controls.traffic, concurrency=1))
+    same_prompt, traffic = plan.options.same_prompt, controls.traffic
+    if same_prompt and not plan.design.margin:  # Requests that overlap have no order.
+        controls = replace(controls, traffic=structs.replace(traffic, concurrency=1))
+    capped = f"The cap of {traffic.max_requests} on requests left this replay unfinished."
     with open_sampler(plan.folders, grader, controls) as sampler:
         try:
-            if same_prompt:
-                paired = run_shuffled(sampler, *plan.arms, plan.design, Levels())
-            else:
-                paired, _ = run_paired(sampler, *plan.arms, plan.design, Levels())
+            paired = _sample(plan, sampler, traffic.concurrency)
         except NothingToCompare as error:
-            raise sampler.shortfall_error(sampler.shortfall(*plan.arms) or str(error)) from error
-        shortfall = sampler.shortfall(*plan.arms) or sampler.shortfall(
-            *(a.extra() for a in plan.arms)
-        )
+            why = capped if sampler.exhausted else sampler.shortfall(*plan.arms)
+            raise sampler.shortfall_error(why or str(error)) from error
+        shortfall = sampler.shortfall(*plan.arms, *(arm.extra() for arm in plan.arms))
         if shortfall and not paired.alarming:
             raise sampler.shortfall_error(shortfall)
-        warnings = (*sampler.warnings(*plan.arms), *_plan_warnings(plan), *paired.warnings)
+        if sampler.exhausted and paired.outcome == "inconclusive":
+            shortfall = f"{capped} To go on, repeat the command with --id {plan.folders.id}."
+        warnings = (*sampler.warnings(*plan.arms), *plan.warnings, *paired.warnings)
         replay = Replay(
             **structs.asdict(structs.replace(paired, warnings=warnings)),
             same_prompt=same_prompt,
@@ -96,10 +118,43 @@ def run_replay(plan: ReplayPlan, grader: Grader, controls: Controls) -> Replay:
     return replay
 
 
-def _plan_warnings(plan: ReplayPlan) -> list[str]:
-    setup, warnings = plan.folders.setup, []
+def _sample(plan: ReplayPlan, sampler: ModelSampler, concurrency: int) -> Paired:
+    def show(effect: Effect) -> None:
+        sampler.forecast(plan.cost.requests + plan.cost.stored, f"so far {effect_words(effect)}")
+
+    if plan.design.margin:
+        with sampler.until_decided():
+            return run_sequential(
+                sampler,
+                plan.arms,
+                plan.design,
+                at_a_time=concurrency,
+                name_cases=plan.options.name_cases,
+                on_look=show,
+            )
+    if plan.options.same_prompt:
+        return run_shuffled(sampler, *plan.arms, plan.design, Levels())
+    return run_paired(sampler, *plan.arms, plan.design, Levels())[0]
+
+
+def _cost(
+    folders: ExperimentFolders, arms: tuple[Arm, Arm], design: Design, options: ReplayOptions
+) -> Cost:
+    if design.margin is None:
+        shuffled = options.same_prompt
+        extra = design.most_shuffled_requests if shuffled else design.most_extra_requests
+        return folders.cost(arms, design.repeats, extra)
+    folders.check_inputs(arms)
+    stored = sum(Run(folders.folder(arm)).paid_for().total() for arm in arms)
+    requests = max(2 * fewest_pairs_to_clear(design, design.margin) - stored, 0)
+    most = 2 * most_pairs(design) - stored
+    return Cost(requests, max(most - requests, 0), stored, may_stop_early=requests > 0)
+
+
+def _warnings(plan: ReplayPlan) -> Iterator[str]:
+    setup, design = plan.folders.setup, plan.design
     if not plan.sides_differ and not plan.options.same_prompt:
-        warnings.append(
+        yield (
             f"Nothing differs from {plan.against}, so this measures noise. For a change that is "
             "locked already, or that the lock does not cover, use --against an earlier commit."
         )
@@ -107,8 +162,17 @@ def _plan_warnings(plan: ReplayPlan) -> list[str]:
     changes = setting_changes(setup.project.settings, lock) if lock else []
     shared = ("toolchain", "limits") if plan.options.model else ("toolchain", "limits", "model")
     if others := [change.name for change in changes if change.table in shared]:
-        warnings.append(
-            f"Both sides used today's {', '.join(others)}, not the locked. "
+        yield (
+            f"Both sides use today's {', '.join(others)}, not the locked. "
             "`evallock blame` measures that change."
         )
-    return warnings
+    if earlier_harm(setup):
+        yield (
+            "An earlier replay of this very change found harm. That stays the evidence, whatever "
+            "this one finds."
+        )
+    if design.margin and not can_clear(design, design.margin):
+        yield (
+            f"--repeats {design.repeats} is too few to rule out a drop of {design.margin:g} "
+            "points, unless the new side is better. Leave it out, or use --no-margin."
+        )

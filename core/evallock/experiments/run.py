@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from evallock.errors import EvallockError
 from evallock.experiments.decisions.draws import Arm, draws_of
-from evallock.experiments.planning import Options
+from evallock.experiments.planning import DEFAULT_REPEATS, Options
 from evallock.experiments.sampling.sampler import (
     Controls,
     ExperimentFolders,
@@ -45,7 +45,7 @@ class RegradePlan:
 def plan_run(project: Project, options: Options) -> RunPlan:
     setup = Setup(project, select_cases(project, options.cases), model_table=options.model)
     setup.check_requests()
-    repeats = options.repeats
+    repeats = options.repeats or DEFAULT_REPEATS
     draws = draws_of([_ONLY], setup.cases, repeats)
 
     def finished(folders: ExperimentFolders) -> bool:

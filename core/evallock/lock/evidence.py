@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from evallock.lock.changes import prompt_keys
 from evallock.lock.history import History
@@ -26,19 +26,35 @@ class Change(Struct, frozen=True):
 
 class Evidence(Struct, frozen=True, kw_only=True, omit_defaults=True):
     changes: dict[str, Change]
-    outcome: Literal["unmeasured", "worse", "better", "inconclusive"]
+    outcome: Literal["unmeasured", "worse", "better", "no-worse", "inconclusive"]
     difference: float | None = None
     interval: tuple[float, float] | None = None
     confirmed: tuple[str, ...] = ()
     cases: int | None = None
     repeats: int | None = None
+    # In points: the replay's own margin, and the one that `[gate]` had when the change was locked.
+    margin: float | None = None
+    required_margin: float | None = None
     # A person's reason for taking the change whatever the outcome. evallock never writes it.
     accepted: str = ""
 
     @property
+    def shows_harm(self) -> bool:
+        return self.outcome == "worse" or bool(self.confirmed)
+
+    @property
     def allows_change(self) -> bool:
-        harmless = self.outcome in ("better", "inconclusive") and not self.confirmed
-        return harmless or bool(self.accepted.strip())
+        return bool(self.accepted.strip()) or (not self.shows_harm and self._is_enough)
+
+    @property
+    def _is_enough(self) -> bool:
+        if self.outcome == "unmeasured" or self.required_margin is None:
+            return self.outcome != "unmeasured"
+        if self.margin is not None and self.outcome == "inconclusive":
+            return False
+        if self.margin is not None and self.margin <= self.required_margin:
+            return True
+        return self.interval is not None and self.interval[0] > -self.required_margin / 100
 
 
 # What replays have measured, oldest first. Runs are stored a layer up, so callers pass this in.
@@ -84,7 +100,10 @@ def record_evidence(
     changes = changes_between(old, new)
     if recorded and not changes and not is_open:
         changes = recorded.changes if is_current(recorded, new) else {}
-    evidence = _best_evidence(changes, recorded, read_evidence(project)) if changes else None
+    margin = project.settings.gate.margin if required else None
+    evidence = (
+        _best_evidence(changes, recorded, read_evidence(project), margin) if changes else None
+    )
     if evidence and (required or evidence.outcome != "unmeasured"):
         new_lock[KEY] = msgspec.to_builtins(evidence)
     else:
@@ -122,11 +141,24 @@ def _task_changes(
 
 
 def _best_evidence(
-    changes: dict[str, Change], recorded: Evidence | None, stored: Sequence[Evidence]
+    changes: dict[str, Change],
+    recorded: Evidence | None,
+    stored: Sequence[Evidence],
+    required_margin: float | None,
 ) -> Evidence:
-    known = recorded if recorded and recorded.changes == changes else None
-    if known and known.allows_change:
-        return known
-    if measured := [evidence for evidence in stored if evidence.changes == changes]:
-        return measured[-1]
-    return known or Evidence(changes=changes, outcome="unmeasured")
+    """Harm outweighs any number of better results. A change that passed is not judged again."""
+    known = [recorded] if recorded and recorded.changes == changes else []
+    measured = [evidence for evidence in stored if evidence.changes == changes]
+    if known and known[0].accepted.strip():
+        return known[0]
+    if harm := next((evidence for evidence in [*known, *measured] if evidence.shows_harm), None):
+        return harm
+    if known and known[0].allows_change:
+        return known[0]
+    judged = [
+        structs.replace(evidence, required_margin=required_margin)
+        for evidence in [*reversed(measured), *known]
+        if evidence.outcome != "unmeasured"
+    ]
+    unmeasured = Evidence(changes=changes, outcome="unmeasured")
+    return max(judged, key=lambda evidence: evidence.allows_change, default=unmeasured)

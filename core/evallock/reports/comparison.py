@@ -6,7 +6,7 @@ from statistics import fmean
 
 from evallock.comparison.flip import Comparison, Kind, Row
 from evallock.comparison.statistics import Direction, Tally
-from evallock.comparison.words import effect_words, p_words, shift_words
+from evallock.comparison.words import effect_words, p_words, percent, shift_words
 from evallock.console.output import Style
 from evallock.experiments.decisions.paired import Paired
 from evallock.experiments.results import Replay
@@ -14,7 +14,12 @@ from evallock.reports.outline import Block, Bullets, Paragraph, Table, Warnings
 from evallock.text import plural, some_of
 
 _MOST_ROWS = 60
-_STYLES: dict[Direction, Style] = {"worse": "red", "better": "green", "inconclusive": "bold"}
+_STYLES: dict[Direction, Style] = {
+    "worse": "red",
+    "better": "green",
+    "no-worse": "green",
+    "inconclusive": "bold",
+}
 _NEXT_STEPS: dict[Kind, str] = {
     "regressed": "always passed under A. Noise does this too: act on what a replay confirms.",
     "unstable": "moved, and fails at times on both sides. More repeats would tell.",
@@ -39,16 +44,25 @@ def comparison_headline(comparison: Comparison) -> str:
 def replay_headline(replay: Replay) -> str:
     effect = f"{effect_words(replay)}, {p_words(replay.p_value)}"
     confirmed = f"{plural(len(replay.confirmed), 'case')} ({some_of(replay.confirmed)})"
-    if replay.same_prompt:
+    if replay.same_prompt and not replay.margin:
         if replay.confirmed or replay.outcome != "inconclusive":
             where = f", and {confirmed} moved again" if replay.confirmed else ""
             return f"Order or time matters, so state may leak between requests: {effect}{where}."
         return f"The same prompt in two orders shows only noise: {effect}."
     against, model = replay.experiment.against, replay.experiment.model_b
     subject = "The new prompt" if model is None else f"[models.{model}]"
+    subject = "The prompt" if replay.same_prompt else subject
+    if replay.outcome == "no-worse":
+        margin = f"{replay.margin:g} points or more"
+        return f"{subject} is no worse than {against} by {margin}: {effect_words(replay)}."
+    if replay.outcome == "inconclusive" and replay.margin:
+        return (
+            f"Inconclusive: the requests ran out before {subject[0].lower()}{subject[1:]} was "
+            f"cleared or found worse than {against}: {effect_words(replay)}."
+        )
     if replay.outcome == "inconclusive" and not replay.confirmed:
         return f"No difference from {against} is shown: {effect}."
-    if replay.outcome == "worse" or not replay.confirmed:
+    if not replay.confirmed or (replay.outcome == "worse" and replay.interval[1] <= 0):
         broke = f" It broke {confirmed}." if replay.confirmed else ""
         return f"{subject} is {replay.outcome} than {against}: {effect}.{broke}"
     return f"{subject} broke {confirmed}. Over all cases: {effect}."
@@ -77,7 +91,7 @@ def comparison_summary(comparison: Comparison) -> Iterator[Block]:
 
 def replay_summary(replay: Replay) -> Iterator[Block]:
     yield Table(
-        ("suspect", "fresh A", "fresh B", "test", ""),
+        ("suspect", *(("A", "B") if replay.margin else ("fresh A", "fresh B")), "test", ""),
         [
             (
                 suspect.case,
@@ -90,7 +104,7 @@ def replay_summary(replay: Replay) -> Iterator[Block]:
         ],
     )
     runs = f"A is the run {replay.experiment.run_a}, and B is {replay.experiment.run_b}."
-    yield Bullets(list(_next_steps(replay)))
+    yield Bullets(list(_stopping(replay) if replay.margin else _next_steps(replay)))
     yield Bullets([*_facts(replay), runs])
     yield Warnings([*filter(None, [replay.experiment.shortfall]), *replay.warnings])
     yield Paragraph(replay_headline(replay), "red" if replay.alarming else _STYLES[replay.outcome])
@@ -118,16 +132,32 @@ def _next_steps(comparison: Comparison) -> Iterator[str]:
         yield f"{kinds['stable']} stable."
 
 
+def _stopping(replay: Replay) -> Iterator[str]:
+    pairs = plural(sum(row.a_tally.total for row in replay.tested), "pair")
+    yield f"It stopped after {pairs} of samples. A case's own row has too few to judge it by."
+    again = f"repeat the command with --id {replay.experiment.id}"
+    if replay.outcome == "worse" and not replay.confirmed:
+        yield f"To look for cases that collapsed, {again} --name-cases, or use `evallock blame`."
+    if replay.outcome == "inconclusive" and not replay.experiment.shortfall:
+        yield f"To go on, {again} --repeats {2 * replay.experiment.design.repeats}."
+    if aside := replay.experiment.design.set_aside:
+        yield f"{len(aside)} set aside ({some_of(aside)}): not sampled."
+
+
 def _facts(comparison: Comparison) -> Iterator[str]:
     tested = comparison.tested
     a, b = fmean(row.a_tally.rate for row in tested), fmean(row.b_tally.rate for row in tested)
     yield (
-        f"Over {plural(len(tested), 'case')}, A passes {a:.1%} and B {b:.1%}. "
+        f"Over {plural(len(tested), 'case')}, A passes {percent(a)} and B {percent(b)}. "
         f"The interval is at {comparison.confidence:.0%}."
     )
     for shift in comparison.shifts:
         yield f"{shift_words(shift)}: {some_of(shift.cases)}."
-    if comparison.detectable_drop is None:
+    if comparison.same_replies:
+        yield "Both sides are the same replies, so each is compared with itself."
+    elif isinstance(comparison, Paired) and comparison.margin:
+        return
+    elif comparison.detectable_drop is None:
         yield "This is too little data to be sure of detecting any drop."
     else:
         drop = comparison.detectable_drop * 100

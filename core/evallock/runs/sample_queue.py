@@ -36,6 +36,8 @@ class Progress(Struct, frozen=True):
     done: int = 0
     total: int = 0
     errors: int = 0
+    # What the samples so far show, where an experiment may look.
+    note: str = ""
 
 
 class SampleQueue:
@@ -52,7 +54,8 @@ class SampleQueue:
         self.faults: dict[Slot, Fault] = {}
         self._client_for = client_for
         self._grade, self._report, self._cancel = grade, report, cancel
-        self._total = 0
+        self._total = self._expected = 0
+        self._note = ""
         self._unasked: deque[tuple[Slot, Request, Client]] = deque()
         self._asking = self._grading = 0
         self._failures: defaultdict[Client, Failures] = defaultdict(Failures)
@@ -76,6 +79,15 @@ class SampleQueue:
         if self._halted_by:
             raise self._halted_by
 
+    def forecast(self, total: int, note: str) -> None:
+        """Report this note from now on, and no smaller total."""
+        self._expected, self._note = total, note
+        self._report_progress()
+
+    def _report_progress(self) -> None:
+        errors, total = len(self.faults), max(self._total, self._expected)
+        self._report(Progress(len(self.samples) + errors, total, errors, self._note))
+
     def _admit(self, slot: Slot, source: Request | Answer, model: str | None) -> None:
         if isinstance(source, Request):
             self._failures[self._client_for(model)].expect(slot)
@@ -97,8 +109,7 @@ class SampleQueue:
                 self._record(slot, Fault(stage="sampling", message=message))
             else:
                 self._start_asking(slot, request, client)
-        errors = len(self.faults)
-        self._report(Progress(len(self.samples) + errors, self._total, errors))
+        self._report_progress()
         if not self._asking and not self._grading:
             return False
         while True:

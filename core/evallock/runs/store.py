@@ -1,6 +1,7 @@
 """One run on disk. Each step of a sample is a file, so a kill at any moment loses nothing."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -88,6 +89,14 @@ class Run(NamedTuple):
         for path in sample_files(self.folder, ".reply"):
             if not path.with_suffix(".json").exists():
                 yield read_document(path, Answer)
+
+    def paid_for(self) -> Counter[str]:
+        """How many replies each case has, graded or not."""
+        return self._count(".json", ".reply")
+
+    def _count(self, *suffixes: str) -> Counter[str]:
+        files = (path for suffix in suffixes for path in sample_files(self.folder, suffix))
+        return Counter(case for case, _ in {(path.parent.name, path.stem) for path in files})
 
     def faults(self) -> dict[str, Fault]:
         """By `<case>/<k>`."""

@@ -28,6 +28,8 @@ class Design(Struct, frozen=True, kw_only=True):
     repeats: int
     seed: int = 0
     set_aside: tuple[str, ...] = ()
+    # The drop to rule out, in points. With one, `repeats` is the most that the average case gets.
+    margin: float | None = None
 
     @property
     def extra_repeats(self) -> int:
@@ -52,7 +54,7 @@ class Design(Struct, frozen=True, kw_only=True):
 
 
 class Suspect(Struct, frozen=True):
-    """A case that fell in the main repeats, and how it fared in the fresh ones alone."""
+    """A case that fell, and how it fared in fresh repeats, or with a margin in all its pairs."""
 
     case: str
     a_tally: Tally
@@ -63,6 +65,8 @@ class Suspect(Struct, frozen=True):
 class Paired(Comparison, frozen=True, kw_only=True):
     confirmed: tuple[str, ...]
     suspects: tuple[Suspect, ...]
+    # In points, where sampling went on until the answer was known.
+    margin: float | None = None
 
     @property
     def alarming(self) -> bool:

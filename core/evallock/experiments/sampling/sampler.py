@@ -20,7 +20,7 @@ from evallock.experiments.sampling.setup import Setup
 from evallock.grading import Grader, bundle_for
 from evallock.host.storage import cache_folder
 from evallock.models import open_provider
-from evallock.models.client import Client, RequestCap, Traffic
+from evallock.models.client import CapReached, Client, RequestCap, Traffic
 from evallock.models.exchange import Provider, Request
 from evallock.runs.provenance import reply_warnings
 from evallock.runs.records import Answer, Inputs, Sample
@@ -53,12 +53,14 @@ class Cost(Struct, frozen=True):
     most_extra: int = 0
     # Replies that an earlier try has paid for, and that are not in `requests`.
     stored: int = 0
+    # Whether harm that shows early ends the job before `requests`.
+    may_stop_early: bool = False
 
     @property
     def extra_clause(self) -> str:
         """What follows the count of requests in a sentence, if the results may add any."""
         clause = f", and up to {self.most_extra} more if results call for them"
-        return clause if self.most_extra else ""
+        return " (fewer if harm shows early)" * self.may_stop_early + clause * bool(self.most_extra)
 
 
 class ExperimentFolders:
@@ -89,7 +91,8 @@ class ExperimentFolders:
         if arm.name in RUN_ARMS:
             return self.setup.runs_folder.path / f"{self.id}{RUN_ARMS[arm.name]}"
         # These have no record of their inputs, so their names keep other inputs' samples out.
-        digest = sha256(encode(f"{self.setup.for_model(arm.model).digest} {sorted(arm.edits)}"))
+        setup = self.setup.for_model(arm.model)
+        digest = sha256(encode(f"{setup.digest} {setup.name_of(arm.edits)}"))
         return self.setup.runs_folder.path / TRIALS_FOLDER / self.id / f"{arm.name}-{digest[:8]}"
 
     def inputs(self, arm: Arm) -> Inputs:
@@ -99,10 +102,13 @@ class ExperimentFolders:
         by_arm = {arm: self.folder(arm) for arm in {draw.arm for draw in draws}}
         return [Slot(by_arm[draw.arm], draw.case, draw.repeat) for draw in draws]
 
-    def cost(self, arms: Sequence[Arm], repeats: int, most_extra: int = 0) -> Cost:
+    def check_inputs(self, arms: Sequence[Arm]) -> None:
         """Raises if an arm holds samples of other inputs."""
         for arm in arms:
             Run(self.folder(arm)).resumes(self.inputs(arm))
+
+    def cost(self, arms: Sequence[Arm], repeats: int, most_extra: int = 0) -> Cost:
+        self.check_inputs(arms)
         slots = self.slots(draws_of(arms, self.setup.cases, repeats))
         stored = sum(slot.paid_for for slot in slots)
         return Cost(len(slots) - stored, most_extra, stored)
@@ -114,6 +120,8 @@ class Plan:
 
     folders: ExperimentFolders
     cost: Cost
+    # What the user should know before paying.
+    warnings: tuple[str, ...] = field(default=(), kw_only=True)
 
 
 class ModelSampler:
@@ -121,16 +129,32 @@ class ModelSampler:
         self, folders: ExperimentFolders, queue: SampleQueue, baseline: Run | None
     ) -> None:
         self._queue = queue
-        self.renders = folders.setup.renders
+        self.renders, self.forecast = folders.setup.renders, queue.forecast
+        self.exhausted = False
+        self._may_run_out = False
+        self._begun: set[Arm] = set()
         self._folders, self._setup, self._baseline = folders, folders.setup, baseline
 
     def sample(self, draws: Sequence[Draw]) -> Mapping[Draw, Score]:
-        for arm in {draw.arm for draw in draws if draw.arm.name in RUN_ARMS}:
+        for arm in {draw.arm for draw in draws if draw.arm.name in RUN_ARMS} - self._begun:
             Run(self._folders.folder(arm)).begin(self._folders.inputs(arm))
+            self._begun.add(arm)
         slots = dict(zip(draws, self._folders.slots(draws), strict=True))
-        self._queue.fill([self._order(draw, slot) for draw, slot in slots.items()])
+        try:
+            self._queue.fill([self._order(draw, slot) for draw, slot in slots.items()])
+        except CapReached:
+            if not self._may_run_out:
+                raise
+            self.exhausted = True
         samples = self._queue.samples
         return {d: Score.of(samples[slot].label) for d, slot in slots.items() if slot in samples}
+
+    @contextmanager
+    def until_decided(self) -> Iterator[None]:
+        """For a test that is valid wherever it stops: the cap on requests is then no error."""
+        self._may_run_out = True
+        yield
+        self._may_run_out = False
 
     def _order(self, draw: Draw, slot: Slot) -> Order:
         request = self._setup.for_model(draw.arm.model).request(draw.arm.edits, draw.case)
