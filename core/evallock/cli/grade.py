@@ -2,6 +2,7 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import nullcontext
 from pathlib import Path
 
 from evallock.cli.grading_options import add_grading_options, open_grader
@@ -26,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--strict", action="store_true", help="accept only a well-formed diff")
     parser.add_argument("--json", action="store_true", help="print a line of JSON for each patch")
     parser.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
-    parser.add_argument("--id", metavar="RUN", help="name the run that a samples file goes into")
+    parser.add_argument("--id", metavar="RUN", help="name or resume the run of a samples file")
     add_grading_options(parser)
 
 
@@ -39,20 +40,23 @@ def run(arguments: Namespace) -> int:
     if has_samples:
         from evallock.cli.grade_samples import SamplesRun
 
-        samples = SamplesRun(project, Path(arguments.patches[0]), arguments.id, arguments.case)
-        submissions = samples.submissions
-    is_batch = has_samples or len(submissions) > 1
+        path = Path(arguments.patches[0])
+        samples = SamplesRun(project, path, arguments.id, arguments.case, arguments.strict)
+    total = len(samples) if has_samples else len(submissions)
+    is_batch = has_samples or total > 1
     results: list[Grade | Ungraded] = []
-    with open_grader(arguments) as grader:
-        graded = grade_in_order(grader, project, submissions, strict=arguments.strict)
-        graded = samples.stored(graded) if has_samples else graded
-        for result in grades.with_progress(graded, len(submissions)):
-            results.append(result)
-            _print(result, as_json=arguments.json, is_batch=is_batch)
-    if is_batch:
-        grades.explain_batch(results)
-    if has_samples:
-        samples.announce()
+    with samples.announced() if has_samples else nullcontext():
+        with open_grader(arguments) as grader:
+            graded = (
+                samples.graded(grader)
+                if has_samples
+                else grade_in_order(grader, project, submissions, strict=arguments.strict)
+            )
+            for result in grades.with_progress(graded, total):
+                results.append(result)
+                _print(result, as_json=arguments.json, is_batch=is_batch)
+        if is_batch:
+            grades.explain_batch(results)
     if arguments.junit:
         from evallock.reports.junit import write_junit
 

@@ -1,65 +1,139 @@
 """evallock grade SAMPLES.jsonl: grades another harness's samples, and stores them as a run."""
 
+import json
 import os
 import re
+import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+import msgspec
+from msgspec import structs
+
 from evallock.console.output import explain
 from evallock.errors import UsageError
-from evallock.grading.batch import Submission, Ungraded
+from evallock.experiments.sampling.setup import case_inputs
+from evallock.grading import Grader
+from evallock.grading.batch import Submission, Ungraded, grade_in_order
+from evallock.host.compilers import banner
 from evallock.importing.records import case_id_of
 from evallock.importing.samples import read_samples
 from evallock.project import Project
+from evallock.reports.outline import Warnings, print_blocks
+from evallock.runs.drift import drift_today
 from evallock.runs.folder import RunsFolder
-from evallock.runs.records import Answer, Fault, Sample
-from evallock.runs.store import Slot, checked_run_id
-from evallock.verdicts import Grade
+from evallock.runs.provenance import run_warnings
+from evallock.runs.records import Answer, Fault, Sample, Status
+from evallock.runs.store import Run, Slot, checked_run_id
+from evallock.text import encode, plural, sha256
+from evallock.verdicts import GRADER_VERSION, Grade
 
 
 class SamplesRun:
     """The samples of one file, or only those of `case_id`, and the run that they go into."""
 
     def __init__(
-        self, project: Project, path: Path, run_id: str | None, case_id: str | None
+        self, project: Project, path: Path, run_id: str | None, case_id: str | None, strict: bool
     ) -> None:
-        self._folder = _free_folder(RunsFolder.of(project).path, path, run_id)
-        self._slots: list[Slot] = []
-        self.submissions: list[Submission] = []
+        self._project, self._strict = project, strict
+        self._answers: list[Answer] = []
         repeats: Counter[str] = Counter()
         for case, reply in read_samples(path, project):
             if case_id in (None, case):
                 repeats[case] += 1
-                self._slots.append(Slot(self._folder, case, repeats[case]))
-                self.submissions.append(Submission(f"{case}/{repeats[case]}", reply, case))
-        if not self.submissions:
+                # The prompt was another harness's, so its hash is unknown.
+                answer = Answer(reply=reply, case=case, repeat=repeats[case], prompt_sha256="")
+                self._answers.append(answer)
+        if not self._answers:
             raise UsageError(f"{path} has no sample for {case_id}.")
+        self._status = _status_for(project, self._answers, strict)
+        self._run = _run_for(RunsFolder.of(project), path, run_id, self._status)
 
-    def stored(self, results: Iterable[Grade | Ungraded]) -> Iterator[Grade | Ungraded]:
-        for slot, submission, result in zip(self._slots, self.submissions, results, strict=True):
-            # The prompt was another harness's, so its hash is unknown.
-            answer = Answer(
-                reply=submission.reply, case=slot.case, repeat=slot.repeat, prompt_sha256=""
-            )
-            if isinstance(result, Grade):
-                slot.save_sample(Sample.of(answer, result))
-            else:
-                # The error itself may quote the oracle.
-                slot.save_fault(Fault(stage="grading", message="Could not grade the sample."))
-            yield result
+    def __len__(self) -> int:
+        return len(self._answers)
 
-    def announce(self) -> None:
-        explain(f"Wrote the run {os.path.relpath(self._folder)}.")
+    def graded(self, grader: Grader) -> Iterator[Grade | Ungraded]:
+        """The result of every sample, in order. Those of an earlier try are not graded again."""
+        slots = [Slot(self._run.folder, answer.case, answer.repeat) for answer in self._answers]
+        earlier = [slot.sample() for slot in slots]
+        if done := len(slots) - earlier.count(None):
+            explain(f"Resuming {self._run.id}, with {plural(done, 'sample')} graded.")
+        self._run.set_status(self._status)
+        submissions = (
+            Submission(f"{answer.case}/{answer.repeat}", answer.reply, answer.case)
+            for answer, sample in zip(self._answers, earlier, strict=True)
+            if sample is None
+        )
+        results = grade_in_order(grader, self._project, submissions, strict=self._strict)
+        for slot, answer, sample in zip(slots, self._answers, earlier, strict=True):
+            yield _stored_grade(sample) if sample else self._store(slot, answer, next(results))
+
+    def _store(self, slot: Slot, answer: Answer, result: Grade | Ungraded) -> Grade | Ungraded:
+        if isinstance(result, Grade):
+            slot.save_sample(Sample.of(answer, result))
+        else:
+            # The error itself may quote the oracle.
+            slot.save_fault(Fault(stage="grading", message="Could not grade the sample."))
+        return result
+
+    @contextmanager
+    def announced(self) -> Iterator[None]:
+        """Say where the samples went, and how to go on if grading stops short."""
+        try:
+            yield
+        finally:
+            if self._run.folder.exists():
+                print_blocks([Warnings(run_warnings(self._run))], sys.stderr)
+                explain(f"Wrote the run {os.path.relpath(self._run.folder)}.")
 
 
-def _free_folder(runs: Path, samples: Path, run_id: str | None) -> Path:
-    """Samples never join those of another run."""
+def _stored_grade(sample: Sample) -> Grade:
+    """A run does not keep what a hidden test said."""
+    if sample.grade.hidden.status != "fail":
+        return sample.grade
+    hidden = structs.replace(sample.grade.hidden, message="(graded before the run was resumed)")
+    return structs.replace(sample.grade, hidden=hidden)
+
+
+def _status_for(project: Project, answers: Sequence[Answer], strict: bool) -> Status:
+    def digest(value: object) -> str:
+        return sha256(encode(json.dumps(msgspec.to_builtins(value), sort_keys=True)))
+
+    planned, settings = Counter(answer.case for answer in answers), project.settings
+    cases = sorted(planned.keys() & project.cases.keys())
+    compiler = banner(settings.toolchain.cc, project.root)
+    box = [settings.toolchain, settings.limits, compiler, GRADER_VERSION, strict]
+    return Status(
+        planned=dict(planned),
+        drift=drift_today(project, cases, compiler).grading,
+        replies_sha256=digest([(answer.case, answer.reply) for answer in answers]),
+        grading_sha256=digest([*box, *(case_inputs(project, case) for case in cases)]),
+    )
+
+
+def _run_for(runs: RunsFolder, samples: Path, run_id: str | None, status: Status) -> Run:
+    """A new run, or the one that this very job left unfinished."""
     if run_id is None:
         stem = case_id_of(re.sub(r"\.jsonl(\.gz)?$", "", samples.name, flags=re.I))[:190] or "run"
-        folders = (runs / (stem if n == 1 else f"{stem}-{n}") for n in count(1))
-        return next(folder for folder in folders if not folder.exists())
-    if (runs / checked_run_id(run_id)).exists():
-        raise UsageError(f"the run {run_id} exists already. Choose another --id.")
-    return runs / run_id
+        candidates = (runs.run(stem if n == 1 else f"{stem}-{n}") for n in count(1))
+        return next(run for run in candidates if not _obstacle(run, status))
+    run = runs.run(checked_run_id(run_id))
+    if obstacle := _obstacle(run, status):
+        raise UsageError(f"the run {run_id} exists already{obstacle}. Choose another --id.")
+    return run
+
+
+def _obstacle(run: Run, status: Status) -> str | None:
+    if not run.folder.exists():
+        return None
+    earlier = run.status()
+    if earlier is None or earlier.replies_sha256 != status.replies_sha256:
+        return ", with other samples"
+    if not run.missing() and not run.fault_count():
+        return ", and is finished"
+    if earlier.grading_sha256 != status.grading_sha256:
+        return ", and its cases, toolchain, limits or --strict were not the same"
+    return None

@@ -118,8 +118,15 @@ def show_progress(id_: str, traffic: Traffic) -> Iterator[Controls]:
             yield Controls(traffic, report)
     except (KeyboardInterrupt, EvallockError) as stop:
         if latest.done > latest.errors or isinstance(stop, KeyboardInterrupt):
-            explain(f"Every reply so far is kept. To go on, repeat the command with --id {id_}.")
+            explain_how_to_resume(id_)
         raise
+
+
+def explain_how_to_resume(id_: str) -> None:
+    explain(
+        f"{id_} is unfinished. Every reply so far is kept. "
+        f"To go on, repeat the command with --id {id_}."
+    )
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from evallock.project.schema import Settings
 from evallock.runs.costs import Usage, priced_model, total, usage_of
 from evallock.runs.differences import differences
 from evallock.runs.logs import LoggedRun, log_warnings
-from evallock.runs.provenance import reply_warnings, reported_models
+from evallock.runs.provenance import reply_warnings, reported_models, run_warnings
 from evallock.runs.records import RunInfo
 from evallock.runs.scores import Scores
 from evallock.runs.store import Run
@@ -137,8 +137,7 @@ def _entrant(name: str, run: Run, settings: Settings) -> _Entrant:
         for sample in samples:
             usage = usage_of(sample, model, info.inputs.endpoint, info.started)
             usages.setdefault(sample.case, []).append(usage)
-    if faults := run.fault_count():
-        warnings.append(f"{name} has {plural(faults, 'error')}, which count neither way.")
+    warnings += run_warnings(run, name)
     return _Entrant(name, info, scores, list(filter(None, models)), usages, warnings)
 
 

@@ -6,14 +6,16 @@ from msgspec import structs
 
 from evallock.comparison.flip import Comparison, NothingToCompare, compare
 from evallock.runs.logs import LoggedRun, log_warnings
-from evallock.runs.provenance import pair_warnings
+from evallock.runs.provenance import have_same_replies, pair_warnings
 from evallock.runs.scores import Scores
 from evallock.runs.store import Run
 
 
 def compare_runs(a: Run, b: Run, set_aside: Collection[str] = ()) -> Comparison:
     a_scores, b_scores = (require_graded(run, run.scores()) for run in (a, b))
-    comparison = compare(a_scores, b_scores, set_aside=set_aside)
+    comparison = compare(
+        a_scores, b_scores, set_aside=set_aside, same_replies=have_same_replies(a, b)
+    )
     warnings = (*log_warnings(a, b), *pair_warnings(a, b), *comparison.warnings)
     return structs.replace(comparison, warnings=warnings)
 

@@ -1,12 +1,11 @@
 """The run that the current numbers come from."""
 
 from evallock.errors import EvallockError, UsageError
-from evallock.lock.evidence import locked_prompt_hashes
 from evallock.lock.writing import update_lock
 from evallock.project import Project
+from evallock.runs.drift import unlocked_inputs
 from evallock.runs.folder import RunsFolder
-from evallock.runs.provenance import reported_models
-from evallock.runs.records import Inputs
+from evallock.runs.provenance import reported_models, unfinished_warning
 from evallock.runs.store import Run
 from evallock.text import plural, some_of
 
@@ -47,16 +46,13 @@ def set_baseline(project: Project, run: Run) -> list[str]:
     # A foreign run does not say who answered, and the lock may know.
     reported = {"model_id_reported": next(iter(models), None)} if info else {}
     update_lock(project, baseline_run_id=run.id, **reported)
-    warnings = _fit_warnings(project, info.inputs) if info else [_FOREIGN]
+    warnings = [*unfinished_warning(run, run.id), *([] if info else [_FOREIGN])]
+    if unlocked := unlocked_inputs(project, run):
+        warnings.append(
+            f"The run has drifted: it was not made from the locked {some_of(unlocked)}."
+        )
     if lacking := sorted(project.cases.keys() - scores.keys()):
         warnings.append(f"The run has no sample of {some_of(lacking)}.")
     if faults := run.fault_count():
         warnings.append(f"The run has {plural(faults, 'error')}. Resume it to fill the gaps.")
     return warnings
-
-
-def _fit_warnings(project: Project, inputs: Inputs) -> list[str]:
-    locked = locked_prompt_hashes(project, project.lock) if project.lock else {}
-    hashes = inputs.wording.hashes()
-    differing = [name for name, digest in hashes.items() if locked.get(name, digest) != digest]
-    return [f"The run was not made from the locked {some_of(differing)}."] if differing else []

@@ -24,7 +24,7 @@ from evallock.lock.history import History
 from evallock.project import Project
 from evallock.runs.differences import differences, same_tests
 from evallock.runs.documents import write_document
-from evallock.runs.provenance import reported_models
+from evallock.runs.provenance import reported_models, unfinished_warning
 from evallock.runs.records import Inputs
 from evallock.runs.store import Run
 from evallock.runs.wording import reach
@@ -69,7 +69,10 @@ def plan_blame(project: Project, options: BlameOptions) -> BlamePlan:
     if len(setup.sentences) > 1:
         most_extra += _budget(options.budget, design, design.most_suspects, setup)
     cost = folders.cost(arms, design.repeats, most_extra)
-    return BlamePlan(folders, cost, design, run, then, baseline, arms, options.budget)
+    warnings = tuple(unfinished_warning(run, f"The baseline {run.id}"))
+    return BlamePlan(
+        folders, cost, design, run, then, baseline, arms, options.budget, warnings=warnings
+    )
 
 
 def run_blame(plan: BlamePlan, grader: Grader, controls: Controls) -> Blame:
@@ -100,7 +103,7 @@ def run_blame(plan: BlamePlan, grader: Grader, controls: Controls) -> Blame:
             notes=tuple(_notes(plan, shortfall)),
             inconclusive=search.inconclusive,
             search_requests=search.samples,
-            warnings=tuple(sampler.warnings(*plan.arms)),
+            warnings=(*plan.warnings, *sampler.warnings(*plan.arms)),
             baseline=plan.run.id,
             run_regraded=plan.folders.folder(REGRADED).name if steps.box else None,
             experiment=record(plan.folders, design, against, steps.prompt, shortfall),

@@ -32,12 +32,12 @@ from evallock.experiments.sampling.sampler import (
 from evallock.experiments.sampling.setup import Setup, select_cases
 from evallock.experiments.sampling.versions import locked_wording, wording_at
 from evallock.grading import Grader
-from evallock.lock.changes import setting_changes
 from evallock.lock.history import History
 from evallock.project import Project
 from evallock.runs.differences import differences
 from evallock.runs.documents import write_document
 from evallock.runs.store import Run
+from evallock.text import some_of
 
 
 class ReplayOptions(Options, frozen=True, kw_only=True):
@@ -158,12 +158,9 @@ def _warnings(plan: ReplayPlan) -> Iterator[str]:
             f"Nothing differs from {plan.against}, so this measures noise. For a change that is "
             "locked already, or that the lock does not cover, use --against an earlier commit."
         )
-    lock = setup.project.lock
-    changes = setting_changes(setup.project.settings, lock) if lock else []
-    shared = ("toolchain", "limits") if plan.options.model else ("toolchain", "limits", "model")
-    if others := [change.name for change in changes if change.table in shared]:
+    if others := (plan.folders.drift(plan.arms[0]) | plan.folders.drift(plan.arms[1])).names:
         yield (
-            f"Both sides use today's {', '.join(others)}, not the locked. "
+            f"The replay uses today's {some_of(others)}, not the locked. "
             "`evallock blame` measures that change."
         )
     if earlier_harm(setup):

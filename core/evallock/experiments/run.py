@@ -17,6 +17,7 @@ from evallock.experiments.sampling.sampler import (
 from evallock.experiments.sampling.setup import Setup, select_cases
 from evallock.grading import Grader
 from evallock.project import Project
+from evallock.runs.provenance import drift_warning, unfinished_warning
 from evallock.runs.records import Sample
 from evallock.runs.store import Run
 from evallock.text import some_of
@@ -55,7 +56,8 @@ def plan_run(project: Project, options: Options) -> RunPlan:
         folders = ExperimentFolders.choose(setup, "run", repeats, finished)
     else:
         folders = ExperimentFolders(setup, options.id)
-    return RunPlan(folders, folders.cost([_ONLY], repeats), repeats)
+    warnings = tuple(drift_warning(folders.id, folders.drift(_ONLY)))
+    return RunPlan(folders, folders.cost([_ONLY], repeats), repeats, warnings=warnings)
 
 
 def run_cases(plan: RunPlan, grader: Grader, controls: Controls) -> FinishedRun:
@@ -84,7 +86,7 @@ def plan_regrade(project: Project, run: Run, options: Options) -> RegradePlan:
     today = setup.inputs().cases
     stale = [case for case in cases if today[case].sources != info.inputs.cases[case].sources]
     warnings = [f"The replies were written for other sources of {some_of(stale)}."] if stale else []
-    return RegradePlan(folders, run, warnings)
+    return RegradePlan(folders, run, [*unfinished_warning(run, run.id), *warnings])
 
 
 def regrade_cases(plan: RegradePlan, grader: Grader, controls: Controls) -> FinishedRun:
@@ -99,5 +101,6 @@ def _finished(
 ) -> FinishedRun:
     if shortfall := sampler.shortfall(_ONLY):
         raise sampler.shortfall_error(shortfall)
-    warnings = [*warnings, *sampler.warnings(_ONLY)]
-    return FinishedRun(Run(folders.folder(_ONLY)), sampler.samples(_ONLY), warnings)
+    run = Run(folders.folder(_ONLY))
+    drift = drift_warning(run.id, run.drift())
+    return FinishedRun(run, sampler.samples(_ONLY), [*warnings, *drift, *sampler.warnings(_ONLY)])

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from evallock.models.exchange import Reply
 from evallock.runs.agent_warnings import agent_warnings
 from evallock.runs.differences import differences
+from evallock.runs.records import Drift
 from evallock.runs.store import Run
-from evallock.text import plural
+from evallock.text import plural, some_of
 
 
 def reported_models(replies: Iterable[Reply]) -> list[str]:
@@ -34,13 +35,52 @@ def reply_warnings(replies: Sequence[Reply], locked_model: str | None) -> list[s
     return [*warnings, *agent_warnings(replies)]
 
 
+def run_warnings(run: Run, name: str | None = None) -> list[str]:
+    """What to say wherever a stored run is read."""
+    name, status = name or run.id, run.status()
+    warnings = [*unfinished_warning(run, name), *drift_warning(name, run.drift())]
+    if faults := run.fault_count():
+        warnings.append(f"{name} has {plural(faults, 'error')}, which count neither way.")
+    if status and status.decided:
+        warnings.append(
+            f"{name} is one side of a replay that chose what to sample, and when to stop, by its "
+            "results. Only that replay's own test allows for this."
+        )
+    return warnings
+
+
+def unfinished_warning(run: Run, name: str) -> list[str]:
+    advice = "Repeat its command with the same --id."
+    if (status := run.status()) and status.decided is False:
+        return [f"{name} is unfinished: its replay has not come to an end. {advice}"]
+    if missing := run.missing():
+        lack = f"{plural(missing.total(), 'sample')} of {some_of(sorted(missing))}"
+        return [f"{name} is unfinished: it lacks {lack}. {advice}"]
+    return []
+
+
+def drift_warning(name: str, drift: Drift) -> list[str]:
+    if not drift.names:
+        return []
+    return [f"{name} rests on inputs that had drifted from the lock: {some_of(drift.names)}."]
+
+
+def have_same_replies(a: Run, b: Run) -> bool:
+    """Whether both runs are gradings of one set of replies."""
+    a_status, b_status = a.status(), b.status()
+    if a_status and b_status and a_status.replies_sha256:
+        return a_status.replies_sha256 == b_status.replies_sha256
+    a_info, b_info = a.info(), b.info()
+    if not (a_info and b_info and (a_info.regraded_from or b_info.regraded_from)):
+        return False
+    own, other = ({(x.case, x.repeat): x.answer for x in run.samples()} for run in (a, b))
+    shared = own.keys() & other.keys()
+    return bool(shared) and all(own[slot] == other[slot] for slot in shared)
+
+
 def pair_warnings(a: Run, b: Run) -> list[str]:
     """What else than the prompt could explain a difference between two runs."""
-    warnings = [
-        f"{run.id} has {plural(faults, 'error')}, which count neither way."
-        for run in (a, b)
-        if (faults := run.fault_count())
-    ]
+    warnings = [*run_warnings(a), *run_warnings(b)]
     a_info, b_info = a.info(), b.info()
     if a_info is None or b_info is None:
         return warnings

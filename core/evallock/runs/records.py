@@ -84,6 +84,35 @@ class Inputs(Struct, frozen=True, kw_only=True):
         return structs.replace(self, box=today.box, cases=today.cases)
 
 
+class Drift(Struct, frozen=True, omit_defaults=True):
+    """The inputs that were not as the lock had them."""
+
+    # Path to SHA-256, which is empty for a file that was gone.
+    files: dict[str, str] = {}
+    settings: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.files, *self.settings]
+
+    def __or__(self, other: "Drift") -> "Drift":
+        return Drift(self.files | other.files, tuple(dict.fromkeys(self.settings + other.settings)))
+
+
+class Status(Struct, frozen=True, kw_only=True):
+    """`run.status`: what the run set out to do. The first release did not write it."""
+
+    format_version: Literal[1] = 1
+    # How many samples each case is to get.
+    planned: dict[str, int] = {}
+    # A replay with a margin has no such plan, and says whether it came to its end.
+    decided: bool | None = None
+    drift: Drift = Drift()
+    # For a file of another harness's samples: hashes of its replies, and of how they are graded.
+    replies_sha256: str | None = None
+    grading_sha256: str | None = None
+
+
 class RunInfo(Struct, frozen=True, kw_only=True):
     """`run.json`."""
 

@@ -13,10 +13,11 @@ from evallock.errors import EvallockError, UsageError
 from evallock.project.schema import ID_PATTERN
 from evallock.runs.differences import differences
 from evallock.runs.documents import read_document, write_document
-from evallock.runs.records import Answer, Fault, Inputs, RunInfo, Sample
+from evallock.runs.records import Answer, Drift, Fault, Inputs, RunInfo, Sample, Status
 from evallock.runs.scores import Scores, read_scores, sample_files
 
 INFO_FILE = "run.json"
+STATUS_FILE = "run.status"
 _LONGEST_ID = 200
 
 
@@ -76,11 +77,37 @@ class Run(NamedTuple):
             return None
         return read_document(path, RunInfo)
 
+    def status(self) -> Status | None:
+        path = self.folder / STATUS_FILE
+        if not path.is_file() or b'"format_version"' not in path.read_bytes():
+            return None
+        return read_document(path, Status)
+
+    def drift(self) -> Drift:
+        return status.drift if (status := self.status()) else Drift()
+
+    def set_status(self, status: Status) -> None:
+        """Drift stays on record for as long as the run has samples from that time."""
+        if (earlier := self.status()) and self.paid_for():
+            status = structs.replace(status, drift=earlier.drift | status.drift)
+        write_document(self.folder / STATUS_FILE, status)
+
+    def missing(self) -> Counter[str]:
+        """How many samples each case still lacks. An error in place of one is not counted."""
+        if status := self.status():
+            planned = Counter(status.planned)
+        elif (info := self.info()) and not info.regraded_from:
+            most = max(self._count(".json", ".error", ".reply").values(), default=1)
+            planned = Counter(dict.fromkeys(info.inputs.cases, most))
+        else:
+            return Counter()
+        return planned - self._count(".json", ".error")
+
     def scores(self) -> Scores:
         return read_scores(self.folder)
 
     def samples(self) -> Iterator[Sample]:
-        """Only a run that has `info` has these."""
+        """Only a run that has `info` or `status` has these."""
         return (read_document(path, Sample) for path in sample_files(self.folder))
 
     def answers(self) -> Iterator[Answer]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from threading import Event
 
 from filelock import FileLock, Timeout
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from evallock.errors import Cancelled, EvallockError
 from evallock.experiments.decisions.draws import Arm, Draw, draws_of
@@ -22,8 +22,9 @@ from evallock.host.storage import cache_folder
 from evallock.models import open_provider
 from evallock.models.client import CapReached, Client, RequestCap, Traffic
 from evallock.models.exchange import Provider, Request
+from evallock.runs.drift import drift_of_replies
 from evallock.runs.provenance import reply_warnings
-from evallock.runs.records import Answer, Inputs, Sample
+from evallock.runs.records import Answer, Drift, Inputs, Sample, Status
 from evallock.runs.sample_queue import Order, Progress, SampleQueue
 from evallock.runs.scores import Score, Scores
 from evallock.runs.store import Run, Slot, checked_run_id
@@ -98,6 +99,11 @@ class ExperimentFolders:
     def inputs(self, arm: Arm) -> Inputs:
         return self.setup.for_model(arm.model).inputs(arm.edits)
 
+    def drift(self, arm: Arm) -> Drift:
+        """A changed prompt is the very subject of a replay or a blame, so there it is no drift."""
+        today = self.setup.for_model(arm.model).drift
+        return (Drift() if arm.name else today.prompt) | today.model | today.grading
+
     def slots(self, draws: Sequence[Draw]) -> list[Slot]:
         by_arm = {arm: self.folder(arm) for arm in {draw.arm for draw in draws}}
         return [Slot(by_arm[draw.arm], draw.case, draw.repeat) for draw in draws]
@@ -132,13 +138,12 @@ class ModelSampler:
         self.renders, self.forecast = folders.setup.renders, queue.forecast
         self.exhausted = False
         self._may_run_out = False
-        self._begun: set[Arm] = set()
+        self._begun: dict[Arm, Status] = {}
         self._folders, self._setup, self._baseline = folders, folders.setup, baseline
 
     def sample(self, draws: Sequence[Draw]) -> Mapping[Draw, Score]:
-        for arm in {draw.arm for draw in draws if draw.arm.name in RUN_ARMS} - self._begun:
-            Run(self._folders.folder(arm)).begin(self._folders.inputs(arm))
-            self._begun.add(arm)
+        for arm in {draw.arm for draw in draws if draw.arm.name in RUN_ARMS} - {*self._begun}:
+            self._begin(arm, Counter(draw.case for draw in draws if draw.arm == arm))
         slots = dict(zip(draws, self._folders.slots(draws), strict=True))
         try:
             self._queue.fill([self._order(draw, slot) for draw, slot in slots.items()])
@@ -155,6 +160,19 @@ class ModelSampler:
         self._may_run_out = True
         yield
         self._may_run_out = False
+        for arm, status in self._begun.items():
+            ended = structs.replace(status, decided=not self.exhausted)
+            Run(self._folders.folder(arm)).set_status(ended)
+
+    def _begin(self, arm: Arm, planned: Counter[str]) -> None:
+        run, drift = Run(self._folders.folder(arm)), self._folders.drift(arm)
+        run.begin(self._folders.inputs(arm))
+        self._begun[arm] = status = (
+            Status(decided=False, drift=drift)
+            if self._may_run_out
+            else Status(planned=dict(sorted(planned.items())), drift=drift)
+        )
+        run.set_status(status)
 
     def _order(self, draw: Draw, slot: Slot) -> Order:
         request = self._setup.for_model(draw.arm.model).request(draw.arm.edits, draw.case)
@@ -165,9 +183,13 @@ class ModelSampler:
         if self._baseline is None or info is None:
             return {}
         folder, wanted = self._folders.folder(Arm(name)), set(cases)
+        answers = [answer for answer in self._baseline.answers() if answer.case in wanted]
         if name in RUN_ARMS:
             Run(folder).begin(info.inputs.graded_by(self._setup.inputs()), self._baseline.id)
-        answers = [answer for answer in self._baseline.answers() if answer.case in wanted]
+            planned = Counter(answer.case for answer in answers) + self._baseline.missing()
+            drift = drift_of_replies(self._baseline) | self._setup.drift.grading
+            status = Status(planned={case: planned[case] for case in cases}, drift=drift)
+            Run(folder).set_status(status)
         orders = [Order(Slot(folder, answer.case, answer.repeat), answer) for answer in answers]
         self._queue.fill(orders)
         scores: dict[str, dict[str, Score]] = {}

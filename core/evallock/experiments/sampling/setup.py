@@ -24,6 +24,7 @@ from evallock.project.positions import toml_span
 from evallock.project.root import SETTINGS_FILE
 from evallock.project.shown import shown_code
 from evallock.prompts import TemplateProblem
+from evallock.runs.drift import DriftToday, drift_today
 from evallock.runs.folder import RunsFolder
 from evallock.runs.records import Box, CaseInputs, Inputs
 from evallock.runs.wording import Wording, aligned, edits_between, with_edits
@@ -116,6 +117,11 @@ class Setup:
         inputs = structs.replace(self._old_inputs, endpoint=None, model=self.model.without_prices())
         return sha256(msgspec.json.encode([inputs, self.new], order="deterministic"))
 
+    @cached_property
+    def drift(self) -> DriftToday:
+        banner = self._old_inputs.box.cc_banner
+        return drift_today(self._as_written, self.cases, banner, self.model_table)
+
     def name_of(self, edits: frozenset[int]) -> list[int | list[int]]:
         """The position of each edit that is made in full, or else those of its sentences."""
         return [
@@ -177,7 +183,7 @@ class Setup:
                 limits=settings.limits,
                 grader_version=GRADER_VERSION,
             ),
-            cases={case: _case_inputs(project, case) for case in self.cases},
+            cases={case: case_inputs(project, case) for case in self.cases},
             shown={
                 path: self._shown.get(path, project.snapshot.text(path))
                 for path in sorted(shown - project.secrets)
@@ -196,7 +202,7 @@ def _required_banner(project: Project) -> str:
     )
 
 
-def _case_inputs(project: Project, case_id: str) -> CaseInputs:
+def case_inputs(project: Project, case_id: str) -> CaseInputs:
     case = project.cases[case_id]
     file = project.case_file(case)
     untested = {case.prompt, *case.local_sources, *(canary.patch for canary in case.canaries)}

@@ -30,7 +30,7 @@ from evallock.reports.ranking import ranking_headline, ranking_report
 from evallock.reports.run import run_report
 from evallock.runs.folder import RunsFolder
 from evallock.runs.logs import find_runs, is_log, log_warnings
-from evallock.runs.provenance import reply_warnings
+from evallock.runs.provenance import reply_warnings, run_warnings, unfinished_warning
 from evallock.runs.store import Run
 from evallock.runs.wording import Edit, aligned, edits_between
 from evallock.text import plural, some_of
@@ -138,14 +138,13 @@ def _run_warnings(
 def _of_run(run: Run) -> Subject:
     column = _graded(read_column(run, ""))
     size = f"{plural(len(column.scores), 'case')}, {plural(column.graded, 'sample')}"
-    warnings = log_warnings(run)
-    if faults := run.fault_count():
-        warnings.append(f"{run.id} has {plural(faults, 'error')}, which count neither way.")
+    warnings = [*log_warnings(run), *run_warnings(run)]
+    unfinished = " It is unfinished." if unfinished_warning(run, run.id) else ""
     facts = run_report(run.id, column.samples) if column.samples else ()
     return Subject(
         kind="run",
         title=run.id,
-        headline=f"{run.id} passes {percent(column.pass_rate)} ({size}).",
+        headline=f"{run.id} passes {percent(column.pass_rate)} ({size}).{unfinished}",
         columns=[column],
         blocks=[*(block for block in facts if isinstance(block, Bullets)), Warnings(warnings)],
     )
@@ -167,7 +166,10 @@ def _of_runs(runs: Sequence[Run], set_aside: Collection[str]) -> Subject:
         headline=comparison_headline(comparison),
         tone=comparison.outcome,
         columns=columns,
-        blocks=list(comparison_summary(comparison)),
+        blocks=[
+            *comparison_summary(comparison),
+            Warnings([warning for run in runs[1:-1] for warning in run_warnings(run)]),
+        ],
         effects=effects,
         edits=_edits(columns[0], columns[-1]),
         comparison=comparison,
@@ -255,7 +257,7 @@ def _suspects(paired: Paired) -> list[Measured]:
             estimate([Stratum(suspect.a_tally, suspect.b_tally)], ALPHA),
         )
         for suspect in paired.suspects
-        if suspect.case in paired.confirmed
+        if suspect.case in paired.confirmed and not paired.margin
     ]
 
 
