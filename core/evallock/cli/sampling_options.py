@@ -12,6 +12,7 @@ from evallock.console.arguments import positive
 from evallock.console.output import explain
 from evallock.errors import EvallockError
 from evallock.experiments.planning import DEFAULT_REPEATS
+from evallock.experiments.sampling.pricing import price_words
 from evallock.experiments.sampling.sampler import Controls, Cost, Plan
 from evallock.grading import Grader
 from evallock.models.client import Traffic
@@ -46,7 +47,9 @@ def add_design_options(parser: ArgumentParser) -> None:
         help=f"samples of each case (default: {DEFAULT_REPEATS}); with a margin, a limit",
     )
     add_selection_options(parser)
-    parser.add_argument("--dry-run", action="store_true", help="only count the requests")
+    parser.add_argument(
+        "--dry-run", action="store_true", help="only count the requests, and estimate their cost"
+    )
     add_traffic_options(parser)
 
 
@@ -91,6 +94,7 @@ def run_plan(
     print_blocks([Warnings(plan.warnings)], sys.stderr)
     _announce(plan.folders.id, plan.cost)
     if arguments.dry_run:
+        explain(price_words(plan))
         return None
     traffic = traffic_from(arguments)
     with open_grader(arguments) as grader, show_progress(plan.folders.id, traffic) as controls:

@@ -86,7 +86,9 @@ def plan_replay(project: Project, history: History, options: ReplayOptions) -> R
     plan = ReplayPlan(
         folders, _cost(folders, arms, design, options), design, options, arms, against
     )
-    return replace(plan, warnings=tuple(_warnings(plan)))
+    return replace(
+        plan, warnings=tuple(_warnings(plan)), models=(*dict.fromkeys([None, options.model]),)
+    )
 
 
 def run_replay(plan: ReplayPlan, grader: Grader, controls: Controls) -> Replay:

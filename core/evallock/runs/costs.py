@@ -58,7 +58,7 @@ def priced_model(info: RunInfo, settings: Settings) -> Model:
     stored = info.inputs.model
     own_table = settings.models.get(info.inputs.model_table or "", settings.model)
     for table in (own_table, settings.model, *settings.models.values()):
-        if table and table.prices and _identity(table) == _identity(stored):
+        if table and table.prices and identity_of(table) == identity_of(stored):
             return table
     return stored
 
@@ -106,5 +106,5 @@ def _cost_at(prices: Prices, usage: Usage) -> float | None:
     ) / 1e6
 
 
-def _identity(model: Model) -> object:
+def identity_of(model: Model) -> object:
     return model.provider, model.name or model.command, model.base_url

@@ -128,6 +128,8 @@ class Plan:
     cost: Cost
     # What the user should know before paying.
     warnings: tuple[str, ...] = field(default=(), kw_only=True)
+    # Who gets an equal share of the requests: the job's own model (None), or `[models]` tables.
+    models: tuple[str | None, ...] = field(default=(None,), kw_only=True)
 
 
 class ModelSampler:
