@@ -41,7 +41,7 @@ def test_a_harmless_edit_is_cleared_as_its_interval_narrows(gated, server):
 def test_a_better_result_does_not_erase_a_worse_one(gated, server, again):
     server.script = unless("terse")
     status, result = replay(gated, "--id", "x")
-    assert (status, result["outcome"], len(server.requests)) == (1, "worse", 16)
+    assert (status, result["outcome"], len(server.requests)) == (1, "worse", 24)
     server.play(PROSE)
     status, result = replay(gated, *again)
     assert status == 0

@@ -92,7 +92,7 @@ def test_regraded_replies_are_compared_as_pairs(quick):
 
 
 def write_samples(project, *replies):
-    lines = (json.dumps({"task_id": "wrap", "solution": reply}) for reply in replies)
+    lines = (json.dumps({"task_id": "wrap", "completion": reply}) for reply in replies)
     project.write({"samples.jsonl": "\n".join(lines)})
 
 

@@ -14,6 +14,8 @@ MemoryMb = Annotated[int, Meta(gt=0, description="Resident memory for one test p
 OutputMb = Annotated[int, Meta(gt=0, description="What one test program may print or write.")]
 Processes = Annotated[int, Meta(gt=0, description="Processes and threads alive at one time.")]
 Text = Annotated[str, Meta(min_length=1)]
+SMALLEST_MARGIN, LARGEST_MARGIN = 1, 99
+Margin = Annotated[float, Meta(ge=SMALLEST_MARGIN, le=LARGEST_MARGIN)]
 
 ID_PATTERN = r"^[A-Za-z0-9_-][A-Za-z0-9._-]*$(?!\n)"
 AGENT_KEYS = ("api", "readable", "env", "max_steps", "max_total_tokens", "max_seconds")
@@ -246,6 +248,9 @@ class Locking(Struct, frozen=True):
 
 
 class Gate(Struct, frozen=True):
+    margin: Annotated[
+        Margin | None, Meta(description="The drop, in points, that `replay` samples to rule out.")
+    ] = None
     set_aside: Annotated[
         dict[str, Text], Meta(description="Flaky cases kept out of the gate: id = reason.")
     ] = {}
