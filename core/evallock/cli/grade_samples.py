@@ -26,6 +26,7 @@ from evallock.reports.outline import Warnings, print_blocks
 from evallock.runs.drift import drift_today
 from evallock.runs.folder import RunsFolder
 from evallock.runs.provenance import run_warnings
+from evallock.runs.quotations import Quotations
 from evallock.runs.records import Answer, Fault, Sample, Status
 from evallock.runs.store import Run, Slot, checked_run_id
 from evallock.text import encode, plural, sha256
@@ -39,6 +40,7 @@ class SamplesRun:
         self, project: Project, path: Path, run_id: str | None, case_id: str | None, strict: bool
     ) -> None:
         self._project, self._strict = project, strict
+        self._quotations = Quotations(project)
         self._answers: list[Answer] = []
         repeats: Counter[str] = Counter()
         for case, reply in read_samples(path, project):
@@ -73,7 +75,7 @@ class SamplesRun:
 
     def _store(self, slot: Slot, answer: Answer, result: Grade | Ungraded) -> Grade | Ungraded:
         if isinstance(result, Grade):
-            slot.save_sample(Sample.of(answer, result))
+            slot.save_sample(self._quotations.sample_of(answer, result))
         else:
             # The error itself may quote the oracle.
             slot.save_fault(Fault(stage="grading", message="Could not grade the sample."))

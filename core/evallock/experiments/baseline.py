@@ -5,7 +5,7 @@ from evallock.lock.writing import update_lock
 from evallock.project import Project
 from evallock.runs.drift import unlocked_inputs
 from evallock.runs.folder import RunsFolder
-from evallock.runs.provenance import reported_models, unfinished_warning
+from evallock.runs.provenance import quotation_warning, reported_models, unfinished_warning
 from evallock.runs.store import Run
 from evallock.text import plural, some_of
 
@@ -47,6 +47,7 @@ def set_baseline(project: Project, run: Run) -> list[str]:
     reported = {"model_id_reported": next(iter(models), None)} if info else {}
     update_lock(project, baseline_run_id=run.id, **reported)
     warnings = [*unfinished_warning(run, run.id), *([] if info else [_FOREIGN])]
+    warnings += quotation_warning(run.id, run.samples() if run.status() else ())
     if unlocked := unlocked_inputs(project, run):
         warnings.append(
             f"The run has drifted: it was not made from the locked {some_of(unlocked)}."

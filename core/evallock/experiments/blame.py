@@ -24,7 +24,7 @@ from evallock.lock.history import History
 from evallock.project import Project
 from evallock.runs.differences import differences, same_tests
 from evallock.runs.documents import write_document
-from evallock.runs.provenance import reported_models, unfinished_warning
+from evallock.runs.provenance import quotation_warning, reported_models, unfinished_warning
 from evallock.runs.records import Inputs
 from evallock.runs.store import Run
 from evallock.runs.wording import reach
@@ -69,7 +69,10 @@ def plan_blame(project: Project, options: BlameOptions) -> BlamePlan:
     if len(setup.sentences) > 1:
         most_extra += _budget(options.budget, design, design.most_suspects, setup)
     cost = folders.cost(arms, design.repeats, most_extra)
-    warnings = tuple(unfinished_warning(run, f"The baseline {run.id}"))
+    warnings = (
+        *unfinished_warning(run, f"The baseline {run.id}"),
+        *quotation_warning(f"the baseline {run.id}", run.samples() if then else ()),
+    )
     return BlamePlan(
         folders, cost, design, run, then, baseline, arms, options.budget, warnings=warnings
     )

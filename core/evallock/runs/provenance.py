@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from evallock.models.exchange import Reply
 from evallock.runs.agent_warnings import agent_warnings
 from evallock.runs.differences import differences
-from evallock.runs.records import Drift
+from evallock.runs.records import Drift, Sample
 from evallock.runs.store import Run
 from evallock.text import plural, some_of
 
@@ -39,6 +39,7 @@ def run_warnings(run: Run, name: str | None = None) -> list[str]:
     """What to say wherever a stored run is read."""
     name, status = name or run.id, run.status()
     warnings = [*unfinished_warning(run, name), *drift_warning(name, run.drift())]
+    warnings += quotation_warning(name, run.samples() if status else ())
     if faults := run.fault_count():
         warnings.append(f"{name} has {plural(faults, 'error')}, which count neither way.")
     if status and status.decided:
@@ -63,6 +64,19 @@ def drift_warning(name: str, drift: Drift) -> list[str]:
     if not drift.names:
         return []
     return [f"{name} rests on inputs that had drifted from the lock: {some_of(drift.names)}."]
+
+
+def quotation_warning(name: str, samples: Iterable[Sample]) -> list[str]:
+    flagged = [(sample, sample.quotation) for sample in samples if sample.quotation]
+    if not flagged:
+        return []
+    files = sorted({path for _, quotation in flagged for path in quotation.files})
+    places = some_of([f"{sample.case}/{sample.repeat}" for sample, _ in flagged])
+    return [
+        f"THE MODEL MAY HAVE SEEN THE ANSWERS. In {plural(len(flagged), 'sample')} of {name} "
+        f"({places}), the reply quotes an oracle or the reference's comments: {some_of(files)}. "
+        "Reports withhold those lines, but the run has them."
+    ]
 
 
 def have_same_replies(a: Run, b: Run) -> bool:

@@ -1,4 +1,4 @@
-"""What a run stores. Runs are committed and shared, so nothing here may hold oracle text."""
+"""What a run stores. Runs are shared, so only a reply that is flagged may hold oracle text."""
 
 from typing import Literal
 
@@ -8,6 +8,8 @@ from evallock.models.exchange import Reply
 from evallock.project.schema import Case, Limits, Model, Toolchain
 from evallock.runs.wording import Wording
 from evallock.verdicts import Grade, Outcome, Verdict
+
+WITHHELD = "[withheld: this quotes a hidden file]"
 
 
 class Answer(Reply, frozen=True, kw_only=True):
@@ -20,12 +22,20 @@ class Answer(Reply, frozen=True, kw_only=True):
     prompt_sha256: str
 
 
+class Quotation(Struct, frozen=True, kw_only=True):
+    """The oracles or the reference fix that a reply quotes, and the reply's lines that do."""
+
+    files: tuple[str, ...]
+    lines: tuple[int, ...]
+
+
 class Sample(Answer, frozen=True, kw_only=True):
     """`<case>/<k>.json`."""
 
     verdict: Literal["pass", "fail"]
     label: Verdict
     grade: Grade
+    quotation: Quotation | None = None
 
     @classmethod
     def of(cls, answer: Answer, grade: Grade) -> "Sample":
@@ -40,6 +50,16 @@ class Sample(Answer, frozen=True, kw_only=True):
     @property
     def answer(self) -> Answer:
         return Answer(**{name: getattr(self, name) for name in Answer.__struct_fields__})
+
+    @property
+    def shown_reply(self) -> str:
+        """For a report. One mark stands for each stretch of lines that quote a hidden file."""
+        withheld = set(self.quotation.lines if self.quotation else ())
+        return "\n".join(
+            WITHHELD if number in withheld else line
+            for number, line in enumerate(self.reply.split("\n"), 1)
+            if not {number - 1, number} <= withheld
+        )
 
 
 class Fault(Struct, frozen=True, kw_only=True):

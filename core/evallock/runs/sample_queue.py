@@ -49,10 +49,11 @@ class SampleQueue:
         grade: Callable[[Answer], Future[Grade]],
         report: Callable[[Progress], None],
         cancel: Event,
+        sample_of: Callable[[Answer, Grade], Sample] = Sample.of,
     ) -> None:
         self.samples: dict[Slot, Sample] = {}
         self.faults: dict[Slot, Fault] = {}
-        self._client_for = client_for
+        self._client_for, self._sample_of = client_for, sample_of
         self._grade, self._report, self._cancel = grade, report, cancel
         self._total = self._expected = 0
         self._note = ""
@@ -178,7 +179,7 @@ class SampleQueue:
     def _on_grade(self, slot: Slot, answer: Answer, graded: Future[Grade]) -> None:
         self._grading -= 1
         try:
-            sample = Sample.of(answer, graded.result())
+            sample = self._sample_of(answer, graded.result())
         except Cancelled:
             raise
         except EvallockError as error:

@@ -23,7 +23,8 @@ from evallock.models import open_provider
 from evallock.models.client import CapReached, Client, RequestCap, Traffic
 from evallock.models.exchange import Provider, Request
 from evallock.runs.drift import drift_of_replies
-from evallock.runs.provenance import reply_warnings
+from evallock.runs.provenance import quotation_warning, reply_warnings
+from evallock.runs.quotations import Quotations
 from evallock.runs.records import Answer, Drift, Inputs, Sample, Status
 from evallock.runs.sample_queue import Order, Progress, SampleQueue
 from evallock.runs.scores import Score, Scores
@@ -221,6 +222,8 @@ class ModelSampler:
             warnings += reply_warnings(
                 replies, lock.model_id_reported if lock and is_locked else None
             )
+        for arm in arms:
+            warnings += quotation_warning(self._folders.folder(arm).name, self.samples(arm))
         if faults := self._queue.faults:
             cases = sorted({slot.case for slot in faults})
             warnings.append(
@@ -271,7 +274,8 @@ def open_sampler(
 
     cap = RequestCap(controls.traffic.max_requests)
     with _claimed(folders), ExitStack() as clients:
-        queue = SampleQueue(client_for, grade, controls.progress, controls.cancel)
+        sample_of = Quotations(project).sample_of
+        queue = SampleQueue(client_for, grade, controls.progress, controls.cancel, sample_of)
         try:
             yield ModelSampler(folders, queue, baseline)
         except (KeyboardInterrupt, Cancelled):

@@ -58,7 +58,7 @@ class Details:
             yield Section("", self._oracle_texts.get((record.case, record.reply), ""), "code")
         yield Section("Repairs", "; ".join(grade.repairs))
         yield Section("Edits that were left out", _dropped(grade.dropped))
-        yield Section(_reply_heading(record), record.reply or "(empty)", "code")
+        yield Section(_reply_heading(record), record.shown_reply or "(empty)", "code")
         if record.agent:
             yield from _agent_sections(record.agent)
 
