@@ -27,6 +27,11 @@ def add_grading_options(parser: ArgumentParser) -> None:
         help="build and run patches with no sandbox, so they can reach your files and network",
     )
     parser.add_argument(
+        "--all-tests",
+        action="store_true",
+        help="in a repository case, run every listed test, even once the verdict is known",
+    )
+    parser.add_argument(
         "--scheduler",
         action=_NameScheduler,
         metavar="ADDRESS",
@@ -36,5 +41,8 @@ def add_grading_options(parser: ArgumentParser) -> None:
 
 def open_grader(arguments: Namespace) -> Grader:
     return Grader(
-        sandbox=not arguments.no_sandbox, jobs=arguments.jobs, scheduler=arguments.scheduler
+        sandbox=not arguments.no_sandbox,
+        jobs=arguments.jobs,
+        scheduler=arguments.scheduler,
+        every_test=arguments.all_tests,
     )

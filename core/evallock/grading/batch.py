@@ -11,7 +11,7 @@ from evallock.errors import Cancelled, EvallockError, UsageError
 from evallock.grading.bundle import bundle_for
 from evallock.grading.grader import Grader
 from evallock.grading.inference import UnclearCase, infer_case
-from evallock.patches import MAX_REPLY_BYTES, named_paths
+from evallock.patches import MAX_DIFF_BYTES, named_paths
 from evallock.project import Project
 from evallock.text import decode
 from evallock.verdicts import Grade, Verdict
@@ -37,7 +37,7 @@ class Ungraded(Struct, frozen=True):
 def read_submission(path: str, case_id: str | None) -> Submission:
     try:
         with open(path, "rb") as file:
-            return Submission(path, decode(file.read(MAX_REPLY_BYTES + 1)), case_id, Path(path))
+            return Submission(path, decode(file.read(MAX_DIFF_BYTES + 1)), case_id, Path(path))
     except OSError as error:
         raise UsageError(f"cannot read the patch {path}: {error.strerror}.") from error
 

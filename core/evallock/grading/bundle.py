@@ -13,6 +13,8 @@ from evallock.project.lockfile import locked_banner
 from evallock.project.paths import folder_of, inside_project
 from evallock.project.schema import Limits, Toolchain
 from evallock.project.snapshot import join
+from evallock.repositories.public import case_patch, tree_of
+from evallock.repositories.trees import Tree
 from evallock.text import decode
 
 
@@ -31,11 +33,13 @@ class CaseBundle(Struct, frozen=True):
     root: str
     # The compiler's version in the lock, which a cluster's workers must have.
     locked_banner: str | None = None
+    # Where the files of a repository case are to be had. Its `files` are only its own patches.
+    tree: Tree | None = None
 
     @property
     def sources(self) -> dict[str, str | None]:
         """The text of each file that a patch may change, or None where it may create one."""
-        existing = {path: decode(self.files[path]) for path in self.case.sources}
+        existing = {path: decode(self.files[path]) for path in self.case.local_sources}
         return {**existing, **dict.fromkeys(self.case.new_sources)}
 
     def has(self, path: str) -> bool:
@@ -45,6 +49,38 @@ class CaseBundle(Struct, frozen=True):
 def bundle_for(project: Project, case: Case) -> CaseBundle:
     """Raises an `EvallockError` if the case is not fit to grade."""
     project.case(case.id)
+    files = _patches(project, case) if case.repository else _files(project, case)
+    return bundle_with(project, case, files, project.case_file(case).secret)
+
+
+def bundle_with(
+    project: Project, case: Case, files: dict[str, bytes], secret: frozenset[str] = frozenset()
+) -> CaseBundle:
+    """The case need not be one of the project's yet."""
+    overrides = {name: value for name, value in structs.asdict(case.limits).items() if value}
+    toolchain = project.settings.toolchain
+    is_relative = "/" in toolchain.cc and not toolchain.cc.startswith("/")
+    cc = str(project.root / toolchain.cc) if is_relative else toolchain.cc
+    names = tuple(f"/{path.rpartition('/')[2]}" for path in case.editable)
+    return CaseBundle(
+        case=case,
+        toolchain=structs.replace(toolchain, cc=cc),
+        limits=structs.replace(project.settings.limits, **overrides),
+        files=files,
+        secret=secret,
+        namesakes=frozenset(path for path in project.inputs if f"/{path}".endswith(names)),
+        root=str(project.root.resolve()),
+        locked_banner=locked_banner(project.lock, toolchain),
+        tree=tree_of(project, case) if case.repository else None,
+    )
+
+
+def _patches(project: Project, case: Case) -> dict[str, bytes]:
+    paths = case.hidden_patch, case.visible_patch, *(canary.patch for canary in case.canaries)
+    return {path: case_patch(project, path) for path in paths if path}
+
+
+def _files(project: Project, case: Case) -> dict[str, bytes]:
     _refuse_editable_judges(case)
     file, read = project.case_file(case), project.snapshot.peek
     folders = include_folders(case)
@@ -59,22 +95,7 @@ def bundle_for(project: Project, case: Case) -> CaseBundle:
     _refuse_unreadable_code(case, files)
     files |= {path: project.bytes_of(path) or b"" for path in case.data + case.hidden_data}
     # CMake wants every file that it names to exist, other cases' oracles included.
-    files |= dict.fromkeys((files.keys() & project.secrets) - file.secret - shown, b"")
-    overrides = {name: value for name, value in structs.asdict(case.limits).items() if value}
-    toolchain = project.settings.toolchain
-    is_relative = "/" in toolchain.cc and not toolchain.cc.startswith("/")
-    cc = str(project.root / toolchain.cc) if is_relative else toolchain.cc
-    names = tuple(f"/{path.rpartition('/')[2]}" for path in case.editable)
-    return CaseBundle(
-        case=case,
-        toolchain=structs.replace(toolchain, cc=cc),
-        limits=structs.replace(project.settings.limits, **overrides),
-        files=files,
-        secret=file.secret,
-        namesakes=frozenset(path for path in project.inputs if f"/{path}".endswith(names)),
-        root=str(project.root.resolve()),
-        locked_banner=locked_banner(project.lock, toolchain),
-    )
+    return files | dict.fromkeys((files.keys() & project.secrets) - file.secret - shown, b"")
 
 
 def _refuse_editable_judges(case: Case) -> None:

@@ -23,7 +23,8 @@ def expectations_for(project: Project, paths: Iterable[str]) -> Iterator[Expecta
     for case in project.cases.values():
         for canary in case.canaries:
             canaries.setdefault(canary.patch, []).append((case.id, canary.expect))
-    for path in sorted(paths):
+    tests = {p for case in project.cases.values() for p in (case.hidden_patch, case.visible_patch)}
+    for path in sorted(set(paths) - tests):
         if path not in canaries and not path.endswith(PATCH_SUFFIXES):
             continue
         if project.snapshot.read(path) is None:

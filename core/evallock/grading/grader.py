@@ -8,7 +8,8 @@ from threading import Event
 from typing import Protocol, Self
 
 from evallock.grading.bundle import CaseBundle
-from evallock.grading.pipeline.judging import GradingJob, LocalJudge
+from evallock.grading.job import GradingJob, Measurement
+from evallock.grading.local import LocalJudge
 from evallock.host.placement import named_scheduler
 from evallock.verdicts import Grade
 
@@ -17,6 +18,7 @@ class Judge(Protocol):
     processors: int
 
     def judge(self, job: GradingJob, stop: Event) -> Grade: ...
+    def measure(self, bundle: CaseBundle, stop: Event) -> Measurement: ...
     def close(self) -> None: ...
 
 
@@ -36,12 +38,18 @@ class Grader:
     """Use it in a `with` block. Leaving the block stops whatever has not finished.
 
     `scheduler` is by default the one that the environment names. Empty means this machine.
+    With `every_test`, a repository's tests go on once the verdict is known.
     """
 
     def __init__(
-        self, *, sandbox: bool = True, jobs: int | None = None, scheduler: str | None = None
+        self,
+        *,
+        sandbox: bool = True,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        every_test: bool = False,
     ) -> None:
-        self._stop = Event()
+        self._stop, self._every_test = Event(), every_test
         self._judge: Judge
         scheduler = named_scheduler() if scheduler is None else scheduler
         if not scheduler:
@@ -71,13 +79,17 @@ class Grader:
 
         The future raises an `EvallockError` for a fault of the machine or the case.
         """
-        job = GradingJob(bundle, reply, name, strict)
+        job = GradingJob(bundle, reply, name, strict, self._every_test)
         return self._pool.submit(self._judge.judge, job, self._stop)
 
     def grade(
         self, bundle: CaseBundle, reply: str | None, *, name: str = "-", strict: bool = False
     ) -> Grade:
         return self.submit(bundle, reply, name=name, strict=strict).result()
+
+    def measure(self, bundle: CaseBundle) -> Measurement:
+        """Find the lists of a repository case that has a reference fix, by running its tests."""
+        return self._pool.submit(self._judge.measure, bundle, self._stop).result()
 
     def cancel(self) -> None:
         """Kill every build and test, from any thread. Their futures raise `Cancelled`."""

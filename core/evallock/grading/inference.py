@@ -1,10 +1,13 @@
 """Which case a patch is meant for."""
 
+import tempfile
 from pathlib import Path
 
 from evallock.errors import EvallockError, UsageError
+from evallock.grading.bundle import bundle_for
 from evallock.patches import BadPatch, OutsideSources, apply_reply, may_mean, named_paths
 from evallock.project import BrokenProject, Case, Project
+from evallock.repositories.roles import Sources
 
 _LISTED = 10
 # Trying a patch on every case of a large set would take seconds, and prove little.
@@ -49,10 +52,16 @@ def cases_named_by(project: Project, reply: str) -> list[Case]:
     """The cases whose sources it names exactly, or else loosely, or else whose tests it names."""
     named, cases = set(named_paths(reply)), project.cases.values()
     return (
-        [case for case in cases if not named.isdisjoint(case.editable)]
+        [case for case in cases if _may_change(case, named)]
         or [case for case in cases if any(may_mean(n, s) for n in named for s in case.editable)]
         or [case for case in cases if not named.isdisjoint(case.visible_files + case.hidden_files)]
     )
+
+
+def _may_change(case: Case, paths: set[str]) -> bool:
+    if case.repository:
+        return any(map(Sources(case.sources).__contains__, paths))
+    return not paths.isdisjoint(case.editable)
 
 
 def _with_canary(project: Project, cases: list[Case], patch_path: Path | None) -> list[Case]:
@@ -63,9 +72,18 @@ def _with_canary(project: Project, cases: list[Case], patch_path: Path | None) -
 
 
 def _fits(project: Project, case: Case, reply: str) -> bool:
-    sources: dict[str, str | None] = {path: project.snapshot.text(path) for path in case.sources}
     try:
+        if case.repository:
+            return _fits_repository(project, case, reply)
+        sources: dict[str, str | None] = {p: project.snapshot.text(p) for p in case.sources}
         apply_reply(reply, sources | dict.fromkeys(case.new_sources))
     except (BadPatch, OutsideSources):
         return False
     return True
+
+
+def _fits_repository(project: Project, case: Case, reply: str) -> bool:
+    from evallock.grading.repository.versions import Versions
+
+    with tempfile.TemporaryDirectory(prefix="evallock-") as scratch:
+        return bool(Versions(bundle_for(project, case), Path(scratch)).apply(reply).files)

@@ -49,7 +49,8 @@ class Machine:
                 "EVALLOCK_SCHEDULER, or use a dev container or WSL 2."
             )
         self._is_sandboxed = sandbox
-        self._processors = BoundedSemaphore(jobs)
+        self.processors = jobs
+        self._free_processors = BoundedSemaphore(jobs)
         self.once = Memo()
         self.scratch = Path(tempfile.mkdtemp(prefix="evallock-")).resolve()
         self.cache = BuildCache(self._usable_cache_folder())
@@ -61,11 +62,17 @@ class Machine:
     def compiler(self, driver: str) -> Compiler:
         return self.once(driver, lambda: find_toolchain(driver))
 
-    def sandbox(self, compiler: Compiler, root: str, folders: Sequence[str] = ()) -> Sandbox:
+    def sandbox(
+        self,
+        compiler: Compiler,
+        root: str,
+        folders: Sequence[str] = (),
+        private: Sequence[str] = (),
+    ) -> Sandbox:
         """One that can also read `folders`, where a case keeps libraries outside the project."""
         return self.once(
-            (compiler.identity, root, tuple(folders)),
-            lambda: self._open_sandbox(compiler, Path(root), folders),
+            (compiler.identity, root, tuple(folders), tuple(private)),
+            lambda: self._open_sandbox(compiler, [root, *private], folders),
         )
 
     def run(
@@ -82,7 +89,7 @@ class Machine:
         written_bytes: Callable[[], int] = lambda: 0,
     ) -> Finished:
         writable = str(access.writable)
-        with self._processors:
+        with self._free_processors:
             if stop.is_set():
                 raise Cancelled("grading was cancelled")
             return run_watched(
@@ -124,12 +131,14 @@ class Machine:
                 f"the disk under {self.scratch.parent} is full. Free space, or set TMPDIR."
             )
 
-    def _open_sandbox(self, compiler: Compiler, root: Path, folders: Sequence[str]) -> Sandbox:
+    def _open_sandbox(
+        self, compiler: Compiler, hidden: list[str], folders: Sequence[str]
+    ) -> Sandbox:
         # Without libstdc++ it links and starts sooner.
         warden = self.native(
             compiler, _WARDEN, ["-fno-exceptions", "-nodefaultlibs", "-lc", "-lgcc"]
         )
-        private = [root, self.cache.folder, self.scratch, Path.home().resolve()]
+        private = [*map(Path, hidden), self.cache.folder, self.scratch, Path.home().resolve()]
         system = readable_system(
             [compiler.path, *compiler.tools.values()],
             [*compiler.search_folders, *folders],

@@ -8,7 +8,7 @@ from textwrap import indent
 
 from evallock.console.output import Style, explain, say
 from evallock.grading.batch import Ungraded
-from evallock.text import plural
+from evallock.text import plural, some_of
 from evallock.verdicts import Grade, Outcome, Verdict
 
 Result = Grade | Ungraded
@@ -16,6 +16,7 @@ Result = Grade | Ungraded
 _DETAIL_LINES = 14
 _GROUPS_SHOWN = 10
 _NAMES_SHOWN = 3
+_TESTS_SHOWN = 40
 
 
 def exit_code(result: Result) -> int:
@@ -70,6 +71,8 @@ def explain_result(result: Result) -> None:
         return
     for repair in result.repairs:
         explain(("repaired  ", "dim"), repair)
+    for path in result.dropped:
+        explain(("dropped   ", "dim"), path.replace("\n", "\\n"), ": not one of the case's sources")
     if result.message:
         explain(result.message)
     else:
@@ -118,6 +121,8 @@ def _explain_test(name: str, outcome: Outcome) -> None:
     shown = [line[:240] for line in lines[:_DETAIL_LINES]] + ["…"] * (len(lines) > _DETAIL_LINES)
     if outcome.detail:
         explain((indent("\n".join(shown), " " * 10), "dim"))
+    if len(outcome.tests) > 1:
+        explain(" " * 10, f"Failed tests: {some_of(outcome.tests, _TESTS_SHOWN)}")
 
 
 def _without_particulars(message: str) -> str:

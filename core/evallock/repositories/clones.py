@@ -4,10 +4,9 @@ import os
 import re
 import shutil
 import tempfile
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
-from filelock import FileLock
 from msgspec import Struct
 
 from evallock.host.storage import cache_folder
@@ -58,7 +57,7 @@ class Clone(Struct, frozen=True):
         return decode(git(self.folder, *arguments, variables=variables))
 
     def _fetch(self, *refspecs: str) -> None:
-        with FileLock(f"{self.folder}.lock"):
+        with _lock_on(self.folder):
             try:
                 self.ask("-c", "gc.auto=0", "fetch", "--quiet", "--", self.origin, *refspecs)
             except RepositoryError as error:
@@ -93,11 +92,17 @@ def name_of(location: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]+", "-", last).strip("-") or "repository"
 
 
+def _lock_on(folder: Path) -> AbstractContextManager[object]:
+    from filelock import FileLock  # Slow to import, and an ordinary grade never needs it.
+
+    return FileLock(f"{folder}.lock")
+
+
 def _cloned(url: str) -> Clone:
     home = clones_folder()
     folder = home / f"{name_of(url)}-{sha256(encode(url))[:16]}.git"
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
+    with _lock_on(folder):
         if not folder.exists():
             draft = Path(tempfile.mkdtemp(prefix="draft-", dir=home))
             try:

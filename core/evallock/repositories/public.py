@@ -1,6 +1,7 @@
 """What a model may see of a repository case: the commit's files, with the visible patch on them."""
 
 import tempfile
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -29,6 +30,14 @@ def tree_of(project: Project, case: Case) -> Tree:
     except RepositoryError as error:
         raise RepositoryError(f"case `{case.id}`: {error}") from error
     return tree
+
+
+def case_patch(project: Project, path: str) -> bytes:
+    """A diff's CRs are its files' own, unless an editor has given one to every line."""
+    content = project.snapshot.content(path)
+    saved = content.raw if content else b""
+    is_converted = saved.count(b"\n") == saved.count(b"\r\n")
+    return normalize(saved) if is_converted else saved.removeprefix(BOM_UTF8)
 
 
 def with_case_patch(tree: StagedTree, case: Case, path: str, diff: bytes) -> StagedTree:
@@ -76,6 +85,6 @@ def _versions(project: Project, case: Case) -> Iterator[tuple[StagedTree, Staged
     with tempfile.TemporaryDirectory(prefix="evallock-") as scratch:
         base = public = StagedTree.of(tree_of(project, case), Path(scratch))
         if case.visible_patch is not None:
-            diff = project.snapshot.peek(case.visible_patch) or b""
+            diff = case_patch(project, case.visible_patch)
             public = with_case_patch(base, case, case.visible_patch, diff)
         yield base, public

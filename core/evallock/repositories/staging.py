@@ -41,7 +41,8 @@ class StagedTree:
         self._store, self._index = store, index
 
     @classmethod
-    def of(cls, tree: Tree, scratch: Path) -> "StagedTree":
+    def of(cls, tree: Tree, scratch: Path, *others: Tree) -> "StagedTree":
+        """It can take entries from the `others`."""
         top, *submodules = tree.parts
         store = Path(tempfile.mkdtemp(prefix="git-", dir=scratch))
         for folder in ("objects/info", "refs", "empty"):
@@ -49,7 +50,8 @@ class StagedTree:
         (store / "HEAD").write_bytes(b"ref: refs/heads/main\n")
         settings = "[core]\nattributesFile =\n" + _SHA256_SETTINGS * (len(top.commit) == 64)
         (store / "config").write_bytes(encode(settings))
-        alternates = "".join(dict.fromkeys(f"{part.objects}\n" for part in tree.parts))
+        parts = (part for each in (tree, *others) for part in each.parts)
+        alternates = "".join(dict.fromkeys(f"{part.objects}\n" for part in parts))
         (store / "objects/info/alternates").write_bytes(encode(alternates))
         staged = cls(store, store / "index")
         staged._git("read-tree", top.commit)

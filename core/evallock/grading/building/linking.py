@@ -8,16 +8,24 @@ from evallock.grading.building.plan import Program, Unit
 from evallock.grading.building.profiles import Profile
 from evallock.grading.building.tools import Tools
 from evallock.host.processes import Finished
+from evallock.host.toolchain import Compiler
 
 # The grader keeps every core busy itself, and waits for a forked child anyway.
 _LINKER_FLAGS = {"mold": ["-Wl,--no-fork,--no-threads,--build-id=none"]}
 _WITNESS = Path(__file__).parent / "native/witness.cpp"
-_WRAPPED = ("main", "mkstemp", "tmpfile")
+# Fixed addresses stay clear of the sanitizers' own, and let addr2line name frames afterwards.
+WITNESS_FLAGS = ("-no-pie", "-Wl,--wrap=main,--wrap=mkstemp,--wrap=tmpfile")
 
 
 def witness(tools: Tools, program: Program) -> Path:
     target = [flag for flag in program.units[0].flags if flag.startswith("-m")]
     return tools.machine.native(tools.compiler, _WITNESS, ["-c", "-fPIC", *target])
+
+
+def faster_linker(compiler: Compiler) -> list[str]:
+    if not compiler.linker:
+        return []
+    return [f"-fuse-ld={compiler.linker}", *_LINKER_FLAGS.get(compiler.linker, ())]
 
 
 def link(
@@ -37,12 +45,9 @@ def link(
 
     flags = profile.flags(compiler, program.units[0].flags)
     command = [compiler.path, *flags, "-w", *map(str, direct), *program.link_flags]
-    # Fixed addresses stay clear of the sanitizers' own, and let addr2line name frames afterwards.
-    command += ["-no-pie", "-o", str(folder / "test"), *(f"-Wl,--wrap={name}" for name in _WRAPPED)]
-    if compiler.linker:
-        faster = [f"-fuse-ld={compiler.linker}", *_LINKER_FLAGS.get(compiler.linker, ())]
-        if run([*command, *faster]).ok:
-            return folder / "test"
+    command += [*WITNESS_FLAGS, "-o", str(folder / "test")]
+    if (faster := faster_linker(compiler)) and run([*command, *faster]).ok:
+        return folder / "test"
     # Only the default linker may fail a patch, so that verdicts do not depend on what is installed.
     linked = run(command)
     return folder / "test" if linked.ok else linked

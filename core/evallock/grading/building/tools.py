@@ -47,6 +47,8 @@ class Tools(Struct, frozen=True):
     once: Memo
     # Where the case keeps libraries outside the project.
     library_folders: tuple[str, ...] = ()
+    # What no sandbox may read, besides the project.
+    private_folders: tuple[str, ...] = ()
 
     @property
     def cache(self) -> BuildCache:
@@ -76,7 +78,9 @@ class Tools(Struct, frozen=True):
         **options: Any,
     ) -> Finished:
         """Run anything in the sandbox. The options are those of `Machine.run`."""
-        sandbox = self.machine.sandbox(self.compiler, self.root, self.library_folders)
+        sandbox = self.machine.sandbox(
+            self.compiler, self.root, self.library_folders, self.private_folders
+        )
         env = {**self.compiler.environment, **env}
         return self.machine.run(sandbox, command, access, budget, env, stop=self.stop, **options)
 

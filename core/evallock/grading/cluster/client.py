@@ -3,21 +3,28 @@
 import logging
 import time
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from threading import Event, Lock
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from evallock.errors import Cancelled, EvallockError, MachineFault, UsageError
+from evallock.grading.bundle import CaseBundle
+from evallock.grading.cluster.assignments import Assignments
 from evallock.grading.cluster.requirement import none_fits, required_of
+from evallock.grading.cluster.trees import keep, missing_parts, packed
 from evallock.grading.cluster.worker import (
+    Done,
     Fingerprint,
+    MissingTree,
     Refusal,
     cancel_on_worker,
     fingerprint,
-    judge_on_worker,
+    work_on_worker,
 )
-from evallock.grading.pipeline.judging import GradingJob
+from evallock.grading.job import GradingJob, Measurement
 from evallock.verdicts import Grade
 
 if TYPE_CHECKING:
@@ -37,6 +44,8 @@ class ClusterJudge:
         self._refused: dict[str, object] = {}
         self._required: dict[tuple[str, str | None], Fingerprint] = {}
         self._surveying = Lock()
+        self._assignments = Assignments()
+        self._sending: dict[tuple[str, str], Lock] = {}
         try:
             self.processors = processors or sum(self._await_workers(Event()).values())
         except BaseException:
@@ -44,24 +53,66 @@ class ClusterJudge:
             raise
 
     def judge(self, job: GradingJob, stop: Event) -> Grade:
-        expected = self._requirement(job.bundle.toolchain.driver, job.bundle.locked_banner, stop)
-        while True:
-            # Naming workers shuts out any that join later, so do it only once one was refused.
-            workers = self._accepted_workers(expected, stop) if self._refused else None
-            arguments = job, expected, self._sandbox, self._client.id
-            future = self._client.submit(
-                judge_on_worker, *arguments, key=f"grade-{uuid4()}", workers=workers
-            )
-            result = self._await(future, workers, stop)
-            if isinstance(result, Grade):
-                return result
-            if result is not None:
-                self._refuse(result.worker, result.fingerprint)
+        grade = self._work(job, False, stop)
+        assert isinstance(grade, Grade)
+        return grade
+
+    def measure(self, bundle: CaseBundle, stop: Event) -> Measurement:
+        measurement = self._work(GradingJob(bundle, None, "-", strict=False), True, stop)
+        assert isinstance(measurement, Measurement)
+        return measurement
 
     def close(self) -> None:
         with suppress(OSError):
             self._client.run(cancel_on_worker, self._client.id, on_error="ignore")
         self._client.close()
+
+    def _work(self, job: GradingJob, is_measuring: bool, stop: Event) -> Grade | Measurement:
+        bundle = job.bundle
+        expected = self._requirement(bundle.toolchain.driver, bundle.locked_banner, stop)
+        arguments = job, is_measuring, expected, self._sandbox, self._client.id
+        while True:
+            # Naming workers shuts out any that join later, so do it only once one was refused.
+            workers = self._accepted_workers(expected, stop) if self._refused else None
+            with self._worker_for(bundle, expected, stop) as chosen:
+                workers = chosen or workers
+                future = self._client.submit(
+                    work_on_worker, *arguments, key=f"grade-{uuid4()}", workers=workers
+                )
+                result = self._await(future, workers, stop)
+                if isinstance(result, MissingTree):
+                    self._send_tree(bundle, result)
+            if isinstance(result, Done):
+                return result.result
+            if isinstance(result, Refusal):
+                self._refuse(result.worker, result.fingerprint)
+
+    @contextmanager
+    def _worker_for(
+        self, bundle: CaseBundle, expected: Fingerprint, stop: Event
+    ) -> Iterator[list[str] | None]:
+        """None leaves the choice to Dask, which knows nothing of what a worker has built."""
+        if bundle.tree is None:
+            yield None
+            return
+        threads = self._await_workers(stop)
+        accepted = {x: threads.get(x, 1) for x in self._accepted_workers(expected, stop)}
+        with self._assignments.worker_for(bundle.case.id, accepted) as worker:
+            yield [worker]
+
+    def _send_tree(self, bundle: CaseBundle, missing: MissingTree) -> None:
+        assert bundle.tree is not None
+        for part in (part for part in bundle.tree.parts if part.commit in missing.commits):
+            # Jobs that start together all find the tree missing.
+            with self._sending.setdefault((missing.worker, part.commit), Lock()):
+                run = partial(self._client.run, workers=[missing.worker])
+                try:
+                    if part.commit in run(missing_parts, bundle.tree)[missing.worker]:
+                        _log.debug("sending %s to the worker %s", part.commit, missing.worker)
+                        run(keep, part.commit, packed(part))
+                except (OSError, KeyError) as error:
+                    if missing.worker in self._client.nthreads():
+                        raise self._failure(error) from error
 
     def _requirement(self, driver: str, locked: str | None, stop: Event) -> Fingerprint:
         with self._surveying:
@@ -90,12 +141,12 @@ class ClusterJudge:
 
     def _await(
         self, future: "Future[Any]", workers: list[str] | None, stop: Event
-    ) -> Grade | Refusal | None:
+    ) -> Done | Refusal | MissingTree | None:
         """None when every worker that could take the job has gone. Dask retries it otherwise."""
         try:
             while not stop.is_set():
                 with suppress(TimeoutError):
-                    result: Grade | Refusal = future.result(_POLL_SECONDS)
+                    result: Done | Refusal | MissingTree = future.result(_POLL_SECONDS)
                     return result
                 alive = self._await_workers(stop)
                 if workers is not None and alive.keys().isdisjoint(workers):

@@ -1,13 +1,15 @@
-"""What runs on a cluster's worker. A job brings all that it needs, and leaves only cache."""
+"""What runs on a cluster's worker. It needs no copy of the project, and keeps only cache."""
 
 import platform
 from importlib.metadata import version
 from pathlib import Path
 from threading import Event
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from evallock.grading.pipeline.judging import GradingJob, LocalJudge
+from evallock.grading.cluster.trees import as_kept, missing_parts
+from evallock.grading.job import GradingJob, Measurement
+from evallock.grading.local import LocalJudge
 from evallock.host.compilers import banner
 from evallock.verdicts import GRADER_VERSION, Grade
 
@@ -31,6 +33,16 @@ class Refusal(Struct, frozen=True):
     fingerprint: Fingerprint
 
 
+class MissingTree(Struct, frozen=True):
+    worker: str
+    commits: list[str]
+
+
+class Done(Struct, frozen=True):
+    worker: str
+    result: Grade | Measurement
+
+
 def release() -> str:
     return f"evallock {version('evallock')} (grader {GRADER_VERSION})"
 
@@ -40,17 +52,24 @@ def fingerprint(driver: str) -> Fingerprint:
     return Fingerprint(compiler and compiler.strip(), platform.machine(), release())
 
 
-def judge_on_worker(
-    job: GradingJob, expected: Fingerprint, sandbox: bool, client: str
-) -> Grade | Refusal:
-    if (found := fingerprint(job.bundle.toolchain.driver)) != expected:
-        from distributed import get_worker
+def work_on_worker(
+    job: GradingJob, is_measuring: bool, expected: Fingerprint, sandbox: bool, client: str
+) -> Done | Refusal | MissingTree:
+    from distributed import get_worker
 
-        return Refusal(get_worker().address, found)
+    worker, bundle = get_worker().address, job.bundle
+    if (found := fingerprint(bundle.toolchain.driver)) != expected:
+        return Refusal(worker, found)
+    if bundle.tree is not None:
+        if missing := missing_parts(bundle.tree):
+            return MissingTree(worker, missing)
+        bundle = structs.replace(bundle, tree=as_kept(bundle.tree))
     judge, stop = LocalJudge(sandbox=sandbox, processors=1), Event()
     _running[stop] = client
     try:
-        return judge.judge(job, stop)
+        if is_measuring:
+            return Done(worker, judge.measure(bundle, stop))
+        return Done(worker, judge.judge(structs.replace(job, bundle=bundle), stop))
     finally:
         del _running[stop]
         judge.close()

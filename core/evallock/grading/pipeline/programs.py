@@ -1,6 +1,5 @@
 """Building and running one of a case's programs under one profile."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,14 +13,18 @@ from evallock.grading.building.plan import Program, Unit
 from evallock.grading.building.profiles import Profile
 from evallock.grading.building.source_tree import SourceTree
 from evallock.grading.building.tools import Tools, side_by_side
-from evallock.grading.run.diagnosis import build_failure, has_passed, readable, run_failure
+from evallock.grading.run.diagnosis import (
+    build_failure,
+    has_passed,
+    is_about_capacity,
+    readable,
+    run_failure,
+)
 from evallock.grading.run.execution import Execution, execute
 from evallock.grading.tampering.inspection import Inspection
 from evallock.grading.tampering.rules import Tampering
 from evallock.host.processes import Finished
 from evallock.verdicts import Location, Outcome
-
-_ABOUT_CAPACITY = re.compile(r"container-overflow|annotate_contiguous|CHECK failed.*asan_poisoning")
 
 
 def build_program(
@@ -85,7 +88,7 @@ def _may_be_a_false_report(
     execution: Execution, failure: Outcome, program: Program, tree: SourceTree
 ) -> bool:
     """A prebuilt library changes a vector without telling ASan where its elements now end."""
-    if not _ABOUT_CAPACITY.search(execution.finished.stderr):
+    if not is_about_capacity(execution.finished.stderr):
         return False
     is_in_sources = bool(failure.locations) and failure.locations[0].path in tree.editable
     return program.links_foreign_code or (program.framework is not None and not is_in_sources)

@@ -38,6 +38,7 @@ _LIMIT_REASONS: dict[Limit, Reason] = {
     "output": "output",
     "processes": "crash",
 }
+_ABOUT_CAPACITY = re.compile(r"container-overflow|annotate_contiguous|CHECK failed.*asan_poisoning")
 # What a test's own CHECK macro prints.
 _FAILED_CHECK = re.compile(r"^.*(?:\bFAIL|\b(?i:failed|failure)\b|\.[ch]\w*:\d+).*", re.MULTILINE)
 _COMPILER_ERROR = re.compile(
@@ -56,6 +57,11 @@ def has_passed(execution: Execution, framework: Framework | None) -> bool:
         and events["returned"] == 0
         and (framework is None or framework.tests_passed(finished.stdout) > 0)
     )
+
+
+def is_about_capacity(report: str) -> bool:
+    """Whether ASan stopped at what it takes for a vector's spare capacity."""
+    return _ABOUT_CAPACITY.search(report) is not None
 
 
 def readable(tools: Tools, binary: Path, execution: Execution) -> Execution:

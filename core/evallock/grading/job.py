@@ -1,0 +1,76 @@
+"""One reply to grade, and the steps that every kind of case shares on the way to its grade."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from msgspec import Struct, structs
+
+from evallock.grading.bundle import CaseBundle
+from evallock.grading.tampering.rules import Tampering
+from evallock.patches import Applied, BadPatch, OutsideSources
+from evallock.project.schema import CaseLimits
+from evallock.verdicts import Grade, Location, Outcome, Verdict
+
+
+class GradingJob(Struct, frozen=True):
+    bundle: CaseBundle
+    # None grades the sources as they are.
+    reply: str | None
+    name: str
+    strict: bool
+    # Whether a repository's tests go on once the verdict is known.
+    every_test: bool = False
+
+
+class Measurement(Struct, frozen=True):
+    """What the tests of a repository case do with its reference fix, and without."""
+
+    fail_to_pass: tuple[str, ...]
+    pass_to_pass: tuple[str, ...]
+    skip: tuple[str, ...]
+    # Those that the tests need to be higher than the project's.
+    limits: CaseLimits
+    # The tests that cannot judge a patch, each with the reason.
+    left_out: dict[str, str]
+    needs_new_interface: bool
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    visible: Outcome
+    hidden: Outcome
+
+
+def grade_with(
+    job: GradingJob,
+    apply: Callable[[str], Applied],
+    judge: Callable[[Applied], Judgement | Tampering],
+) -> Grade:
+    started = time.monotonic()
+    grade = partial(Grade, patch=job.name, case=job.bundle.case.id)
+    try:
+        applied = Applied({}, (), {}) if job.reply is None else apply(job.reply)
+    except BadPatch as error:
+        return grade(verdict=Verdict.BAD_PATCH, message=str(error), patch_line=error.line)
+    except OutsideSources as error:
+        return grade(verdict=Verdict.TAMPERED, message=str(error), patch_line=error.line)
+
+    result = judge(applied)
+    seconds = round(time.monotonic() - started, 3)
+    grade = partial(grade, repairs=applied.repairs, dropped=applied.dropped, seconds=seconds)
+    if isinstance(result, Tampering):
+        place = result.path if result.line is None else f"{result.path}:{result.line}"
+        line = applied.origins.get(result.path, {}).get(result.line or 0)
+        return grade(verdict=Verdict.TAMPERED, message=f"{place} {result.what}", patch_line=line)
+    visible, hidden = (_with_patch_lines(outcome, applied) for outcome in result[1:])
+    return grade(verdict=result.verdict, visible=visible, hidden=hidden)
+
+
+def _with_patch_lines(outcome: Outcome, applied: Applied) -> Outcome:
+    locations = tuple(
+        Location(place.path, place.line, applied.origins.get(place.path, {}).get(place.line))
+        for place in outcome.locations
+    )
+    return structs.replace(outcome, locations=locations)

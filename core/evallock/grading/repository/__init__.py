@@ -1,0 +1,1 @@
+"""Grading a patch to a repository, as the repository builds and tests itself."""

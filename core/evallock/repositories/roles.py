@@ -1,0 +1,69 @@
+"""What a file of a repository is for, as far as its path tells."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterable
+
+from evallock.cpp.lexer import is_header, is_unit
+from evallock.project.globs import glob_pattern
+
+_TEST_FOLDER = re.compile(
+    r"(?:^|/)(?:(?:[^/]*[_.-]|unit|self|g|google)?test(?:s|ing|suite|data|cases)?(?:[_.-][^/]*)?"
+    r"|fuzz(?:ing|ers?)?|catch2?|g(?:oogle)?mock)/",
+    re.IGNORECASE,
+)
+# `xmltest` is a test, and `shortest` is an English word.
+_TEST_FILE = re.compile(
+    r"(?i:(?:^|[_.-])tests?(?:[_.-]|$))|^[Tt]est(?!ing)|[a-z\d]Tests?$|^catch(?:_amalgamated)?$"
+    r"|(?<!la)(?<!con)(?<!fas)(?<!shor)(?<!grea)(?<!pro)(?<!at)(?<!smar)(?<!gh)(?<!hot)tests?$"
+)
+_PROSE = re.compile(
+    r"^(?:docs?|documentation|\.[^/]+)/|(?:^|/)\.[^/]+$|\.(?:md|rst|adoc|html|dox)$"
+    r"|(?:^|/)(?:README|CHANGE|NEWS|AUTHORS|CONTRIBUT|LICEN[CS]E|COPYING|THANKS|TODO|HISTORY)"
+    r"[^/.]*(?:\.txt)?$",
+    re.IGNORECASE,
+)
+
+
+def is_code(path: str) -> bool:
+    return is_unit(path) or is_header(path)
+
+
+def is_build_file(path: str) -> bool:
+    return posixpath.basename(path) == "CMakeLists.txt" or path.endswith(".cmake")
+
+
+def is_test_file(path: str) -> bool:
+    stem = posixpath.basename(path).partition(".")[0]
+    return bool(_TEST_FOLDER.search(path) or _TEST_FILE.search(stem))
+
+
+def is_prose(path: str) -> bool:
+    """Documentation, and the settings of tools that take no part in a build."""
+    return bool(_PROSE.search(path)) and not is_code(path) and not is_build_file(path)
+
+
+class Sources:
+    """The files that a patch may change or create. A glob never covers a test."""
+
+    def __init__(
+        self, globs: Iterable[str], tests: Collection[str] = (), fixed: Collection[str] = ()
+    ) -> None:
+        """`tests` are written by the case's own patches, and `fixed` by its reference fix."""
+        self._globs = [(_fixed_part(glob), glob_pattern([glob])) for glob in globs]
+        self._tests, self._fixed = tests, fixed
+
+    def __contains__(self, path: str) -> bool:
+        if path in self._tests and not is_build_file(path):
+            return False
+        return any(
+            pattern.match(path)
+            and (path in self._fixed or not is_test_file(path.removeprefix(spelt_out)))
+            for spelt_out, pattern in self._globs
+        )
+
+
+def _fixed_part(glob: str) -> str:
+    """What the glob spells out was meant, even where it looks like a test's name."""
+    fixed, *wild = re.split(r"[*?\[]", posixpath.normpath(glob))
+    return fixed[: fixed.rfind("/") + 1] if wild else fixed

@@ -1,0 +1,161 @@
+"""Tests run as CTest would run them, in whatever way a repository is built."""
+
+import pytest
+
+from demo.spans import FIRST, write_history
+from tests.repositories import FIX, HALF_STRICT, TOUCHING, RepositoryProject, edit, overlap_patch
+from tests.support import Folder, installed, needs
+
+WRONG = overlap_patch(f"return {HALF_STRICT};")
+SPAN_TEST = "add_test(NAME span COMMAND span_test)"
+PRINTS = """#include <stdio.h>
+#include "spans/span.hpp"
+int main() { puts(spans::overlap({5, 9}, {0, 5}) ? "overlap" : "apart"); }
+"""
+
+
+def with_test(definition, **files):
+    return {"tests/CMakeLists.txt": (SPAN_TEST, definition), **files}
+
+
+def printing(definition, files=None):
+    """The fix comes with a new definition of the test `span`, whose program only prints."""
+    changes = with_test(definition) | {"tests/span_test.cpp": PRINTS, **(files or {})}
+    return {"fix": TOUCHING | changes}
+
+
+BUILDS = {
+    "a shared library": {"start": {"CMakeLists.txt": ("spans src/", "spans SHARED src/")}},
+    "an object library": {"start": {"CMakeLists.txt": ("spans src/", "spans OBJECT src/")}},
+    "its own precompiled header": {
+        "start": with_test(f"target_precompile_headers(span_test PRIVATE <stdio.h>)\n{SPAN_TEST}")
+    },
+    "a header that a built program writes": {
+        "start": {
+            "src/generate.c": '#include <stdio.h>\nint main(void) { puts("#define ONE 1"); }\n',
+            "src/parse.c": ("#include <stdio.h>", '#include <stdio.h>\n#include "one.h"'),
+            "CMakeLists.txt": (
+                "add_library(spans ",
+                "add_executable(generate src/generate.c)\n"
+                "add_custom_command(OUTPUT one.h COMMAND generate > one.h DEPENDS generate)\n"
+                "add_library(spans one.h ",
+            ),
+        }
+    },
+    "a pattern to pass": printing(
+        f"{SPAN_TEST}\nset_tests_properties(span PROPERTIES PASS_REGULAR_EXPRESSION apart)"
+    ),
+    "a pattern to fail": printing(
+        f"{SPAN_TEST}\nset_tests_properties(span PROPERTIES FAIL_REGULAR_EXPRESSION overlap)"
+    ),
+    "a test that must fail": printing(
+        f"{SPAN_TEST}\nset_tests_properties(span PROPERTIES WILL_FAIL ON)",
+        {"tests/span_test.cpp": PRINTS.replace("puts", "return 'a' == *")},
+    ),
+    "a script": printing(
+        "add_test(NAME span COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/check.sh)",
+        {"tests/check.sh": 'test "$(./span_test)" = apart\n'},
+    ),
+    "a fixture": {
+        "fix": TOUCHING
+        | with_test(
+            f"{SPAN_TEST}\nadd_test(NAME prepare COMMAND ${{CMAKE_COMMAND}} -E touch ready)\n"
+            "set_tests_properties(prepare PROPERTIES FIXTURES_SETUP ready)\n"
+            "set_tests_properties(span PROPERTIES FIXTURES_REQUIRED ready)"
+        )
+        | {
+            "tests/span_test.cpp": PRINTS.replace(
+                "puts(", 'return !fopen("ready", "r") || \'o\' == *('
+            )
+        }
+    },
+    "a test that ends by exit": printing(
+        SPAN_TEST,
+        {
+            "tests/span_test.cpp": "#include <stdlib.h>\n"
+            + PRINTS.replace("puts(", "exit('o' == *(").replace('");', '"));')
+        },
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BUILDS)
+def test_the_fix_passes_and_a_wrong_patch_does_not(folder, name):
+    project = RepositoryProject(folder, **BUILDS[name])
+    right, wrong = project.grade(FIX), project.grade(WRONG)
+    assert (right.verdict, wrong.verdict) == ("PASS", "UNFIXED"), (right, wrong)
+
+
+@needs("clang++")
+def test_with_clang(spans):
+    spans.write({"evallock.toml": '[toolchain]\ncc = "clang"\n'})
+    assert [spans.grade(patch).verdict for patch in (FIX, WRONG)] == ["PASS", "UNFIXED"]
+
+
+def test_under_landlock(spans, monkeypatch):
+    monkeypatch.setenv("EVALLOCK_SANDBOX", "landlock")
+    assert [spans.grade(patch).verdict for patch in (FIX, WRONG)] == ["PASS", "UNFIXED"]
+
+
+def test_a_submodule_is_part_of_the_tree(folder):
+    project = RepositoryProject(
+        folder, {"src/parse.c": ("#include <stdio.h>", '#include "../base/io.h"')}
+    )
+    base, clone = Folder(folder / "base"), project.clone
+    write_history(base.path, [("io", "Start", {"io.h": "#include <stdio.h>\n"})])
+    clone.git("checkout", "start")
+    clone.git("-c", "protocol.file.allow=always", "submodule", "add", str(base.path), "base")
+    clone.commit()
+    project.with_keys(
+        repository={"url": "../the clone", "commit": clone.git("rev-parse", "@").strip()}
+    )
+    assert project.grade(FIX).verdict == "PASS"
+
+
+def test_a_url_is_cloned_once(spans, tmp_path, monkeypatch):
+    monkeypatch.setenv("EVALLOCK_CACHE_DIR", str(tmp_path / "cache"))
+    repository = spans.json("golden/fix.json")["repository"] | {"url": spans.clone.path.as_uri()}
+    spans.with_keys(repository=repository).lock()
+    assert spans.evallock("check").returncode == 0
+    assert not (tmp_path / "cache/repositories").exists()
+    assert spans.grade(FIX).verdict == "PASS"
+    spans.clone.path.rename(tmp_path / "gone")
+    assert spans.evallock("grade", "-", stdin=FIX).stdout == "PASS\n"
+
+
+GOOGLE_TEST = """#include <gtest/gtest.h>
+#include "spans/span.hpp"
+TEST(Span, Length) { EXPECT_EQ(spans::length({3, 8}), 5); }
+TEST(Span, Touching) { EXPECT_FALSE(spans::overlap({5, 9}, {0, 5})); }
+TEST(Span, Hopeless) { FAIL(); }
+"""
+
+
+def google_test(definition):
+    lists = FIRST["tests/CMakeLists.txt"].replace(SPAN_TEST, definition)
+    lists = lists.replace("span_test spans)", "span_test spans gtest_main gtest)")
+    return TOUCHING | {"tests/span_test.cpp": GOOGLE_TEST, "tests/CMakeLists.txt": lists}
+
+
+@installed("gtest/gtest.h")
+def test_single_tests_can_be_named_and_skipped(folder):
+    lists = {"fail_to_pass": ["span::Span.Touching"], "pass_to_pass": ["span::Span.Length"]}
+    project = RepositoryProject(folder, fix=google_test(SPAN_TEST), **lists)
+    breaking = FIX + edit("include/spans/span.hpp", "end - span", "end + span")
+    assert [project.grade(x).verdict for x in (FIX, WRONG, breaking)] == [
+        "PASS",
+        "UNFIXED",
+        "BROKE_TESTS",
+    ]
+    project.with_keys(fail_to_pass=["span"], pass_to_pass=[], skip=["span::Span.Hopeless"])
+    assert project.grade(FIX).verdict == "PASS"
+    assert project.grade(WRONG).hidden.tests == ("span::Span.Touching",)
+
+
+@installed("gtest/gtest.h")
+def test_tests_that_a_program_lists_itself(folder):
+    fix = google_test("include(GoogleTest)\ngtest_discover_tests(span_test)")
+    project = RepositoryProject(
+        folder, fix=fix, fail_to_pass=["Span.Touching"], pass_to_pass=["Span.Length"]
+    )
+    assert [project.grade(patch).verdict for patch in (FIX, WRONG)] == ["PASS", "UNFIXED"]
