@@ -16,6 +16,7 @@ COMMANDS = {
     "check": "Report drift, leaks and broken files.",
     "grade": "Grade diffs or model replies against a case's tests.",
     "audit": "Prove the cases and the grader sound.",
+    "add": "Make cases of a repository's fixing commits.",
     "import": "Turn HumanEval-X or HumanEvalPack problems into cases.",
     "render": "Show exactly what the model gets for a case.",
     "run": "Sample and grade the golden set.",

@@ -1,0 +1,134 @@
+"""evallock add"""
+
+import re
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from pathlib import Path
+from textwrap import indent
+
+from evallock.cli.grading_options import add_grading_options, open_grader
+from evallock.console.output import Style, explain, say
+from evallock.errors import Cancelled, EvallockError, MachineFault, UsageError
+from evallock.grading import Grader
+from evallock.importing.commits.drafts import Draft, Rejected, case_path
+from evallock.importing.commits.history import Commit, commits_named
+from evallock.importing.commits.mining import Miner, MiningOptions
+from evallock.project import BrokenProject, Project, WorkingTree, find_root, load_project
+from evallock.project.schema import ID_PATTERN
+from evallock.text import one_line, plural, some_of
+
+_ADDED, _KEPT, _UNBUILT = "added", "a case already", "it cannot be built"
+_DETAIL_LINES = 30
+_LONGEST_ID = 190
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("repository", metavar="REPOSITORY", help="a git URL, or a clone's folder")
+    parser.add_argument(
+        "commits", nargs="+", metavar="COMMIT", help="a fixing commit, or a range A..B"
+    )
+    parser.add_argument("--id", help="the case's id; for several commits, how their ids start")
+    parser.add_argument(
+        "--tests",
+        action="append",
+        default=[],
+        metavar="GLOB",
+        help="files that are tests, though their paths do not say so",
+    )
+    parser.add_argument(
+        "--cmake-option",
+        action="append",
+        default=[],
+        metavar="OPTION",
+        help="an argument for CMake, written as --cmake-option=-DNAME=VALUE",
+    )
+    parser.add_argument(
+        "--force", action="store_true", help="replace cases, and try rejected commits again"
+    )
+    add_grading_options(parser)
+
+
+def run(arguments: Namespace) -> int:
+    if arguments.id is not None and not re.match(ID_PATTERN, arguments.id[:_LONGEST_ID]):
+        raise UsageError("an --id has only letters, digits, `-`, `_` and `.`.")
+    if len(arguments.id or "") > _LONGEST_ID:
+        raise UsageError(f"an --id has at most {_LONGEST_ID} characters.")
+    project = load_project(WorkingTree(find_root(Path.cwd()) or Path.cwd()))
+    if project.settings_problems:
+        raise BrokenProject(project.settings_problems)
+    options = MiningOptions(tuple(arguments.tests), tuple(arguments.cmake_option), arguments.force)
+    miner = Miner(project, arguments.repository, options)
+    commits = commits_named(miner.clone, arguments.commits)
+    is_single = len(commits) == 1 and commits[0].is_named
+    results: dict[Commit, str] = {}
+    with open_grader(arguments) as grader:
+        for number, commit in enumerate(commits, 1):
+            case_id = f"{arguments.id or miner.name}-{commit.hash[:8]}"
+            case_id = arguments.id if is_single and arguments.id else case_id
+            count = "" if is_single else f"[{number}/{len(commits)}] "
+            say((f"{count}{commit.hash[:8]} ", "dim"), one_line(commit.subject)[:100])
+            results[commit] = _mine(project, miner, grader, commit, case_id)
+    _sum_up(Counter(results.values()))
+    return _exit_code(results)
+
+
+def _mine(project: Project, miner: Miner, grader: Grader, commit: Commit, case_id: str) -> str:
+    try:
+        miner.screen(commit)
+        if miner.existing(commit, case_id):
+            _row("kept", "green", f"{case_path(project, case_id)} was made of it before")
+            return _KEPT
+        explain(("  Building and testing it, with the fix and without.", "dim"))
+        _print_case(project, miner.add(grader, commit, case_id))
+    except Rejected as rejection:
+        _row("rejected", "yellow", rejection.reason, rejection.detail)
+        return rejection.reason
+    except (Cancelled, MachineFault, UsageError):
+        raise
+    except EvallockError as error:
+        _row("rejected", "red", _UNBUILT)
+        explain(_indented(str(error)))
+        return _UNBUILT
+    return _ADDED
+
+
+def _print_case(project: Project, draft: Draft) -> None:
+    case = draft.case
+    _row("added", "green", case_path(project, case.id))
+    _row("fixes", "dim", some_of(case.fail_to_pass))
+    _row("keeps", "dim", f"{plural(len(case.pass_to_pass), 'other test')} passing")
+    _row("sources", "dim", some_of(case.sources, 10))
+    for name, why in draft.left_out.items():
+        _row("left out", "yellow", one_line(f"{name}: {why}"))
+    for warning in draft.warnings:
+        _row("warning", "yellow", one_line(warning))
+
+
+def _row(label: str, style: Style, text: str, detail: str = "") -> None:
+    say((f"  {label:10}", style), text)
+    if detail:
+        say((_indented(detail), "dim"))
+
+
+def _indented(text: str) -> str:
+    return indent("\n".join(line[:240] for line in text.split("\n")[:_DETAIL_LINES]), " " * 12)
+
+
+def _sum_up(counts: Counter[str]) -> None:
+    if counts.total() > 1:
+        cases = counts[_ADDED] + counts[_KEPT]
+        say(f"\n{cases} of {plural(counts.total(), 'commit')} made a case.")
+        for reason, count in counts.most_common():
+            if reason not in (_ADDED, _KEPT):
+                say(f"{count:6} rejected: {reason}")
+    if counts[_ADDED]:
+        say("Read each new task, and reword it to say what is wrong. Then run `evallock lock`.")
+
+
+def _exit_code(results: dict[Commit, str]) -> int:
+    """Most commits of a range make no case, and that is no failure."""
+    named = {result for commit, result in results.items() if commit.is_named}
+    has_case = not {_ADDED, _KEPT}.isdisjoint(results.values())
+    if _UNBUILT in named or (not has_case and _UNBUILT in results.values()):
+        return EvallockError.exit_code
+    return Rejected.exit_code if named - {_ADDED, _KEPT} else 0

@@ -1,0 +1,1 @@
+"""Making repository cases out of the commits that fixed something."""

@@ -1,0 +1,85 @@
+"""What the paths of a repository say about where its library is, and how it is configured."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterator
+
+from evallock.project.schema import CMake
+from evallock.repositories.cmake_edits import commands
+from evallock.repositories.roles import Sources, is_build_file, is_code, is_test_file
+from evallock.repositories.staging import StagedTree
+from evallock.text import decode
+
+_BESIDE_LIBRARY = re.compile(
+    r"(?:examples?|samples?|demos?|bench\w*|perf(?:ormance)?|docs?|documentation|tutorials?)/",
+    re.IGNORECASE,
+)
+_FROM_ELSEWHERE = re.compile(
+    r"(?:\.|(?:third|3rd)[_-]?party|extern(?:als?)?|ext|vendor(?:ed)?|deps|dependencies|contrib"
+    r"|subprojects|submodules|cmake|support|scripts|packaging)(?:/|\b)",
+    re.IGNORECASE,
+)
+_TEST_SWITCH = re.compile(r"(?i)(?:\w*(?:_|build|enable|with|unit))?test(?:s|ing)?(?:_enabled?)?")
+_OTHER_SWITCH = re.compile(
+    r"(?i)(?:^|_)(?:no|disable|skip|without|cuda|fuzz|perf|bench|slow|long|install|online|network"
+    r"|external|system|google|stress|python|coverage|valgrind|download|run|pedantic|fast)(?:_|$)"
+)
+
+
+def is_beside_library(path: str, top: str) -> bool:
+    """An example or a benchmark, which is neither the library nor a test of it."""
+    return _BESIDE_LIBRARY.match(posixpath.relpath(path, top)) is not None
+
+
+def top_folder(tree: StagedTree) -> str | None:
+    """The folder of the CMakeLists.txt that is nearest to the top and declares a project."""
+    lists = [path for path in tree.files() if posixpath.basename(path) == "CMakeLists.txt"]
+    for path in sorted(lists, key=lambda path: (path.count("/"), is_test_file(path), path)):
+        names = {command.name for command in commands(decode(tree.read(path) or b""))}
+        if "/" not in path or "project" in names:
+            return posixpath.dirname(path) or "."
+    return None
+
+
+def cmake_for(tree: StagedTree, top: str, given: Collection[str]) -> CMake:
+    """With the repository's tests switched on, unless `given` sets the same switch."""
+    folder = "" if top == "." else f"{top}/"
+    lists = re.compile(rf"{re.escape(folder)}(?:CMakeLists\.txt|(?:cmake/)?[^/]*\.cmake)")
+    text = "\n".join(
+        decode(tree.read(path) or b"") for path in filter(lists.fullmatch, tree.files())
+    )
+    chosen = {re.split("[:=]", option.removeprefix("-D"))[0] for option in given}
+    switches = [name for name in dict.fromkeys(_test_switches(text)) if name not in chosen]
+    return CMake(folder=top, options=(*(f"-D{name}=ON" for name in switches), *given))
+
+
+def library_globs(paths: Collection[str], top: str, fixed: Collection[str]) -> tuple[str, ...]:
+    """All of the library's code, its build file, and whatever else the fix changes."""
+    globs = {posixpath.normpath(f"{top}/CMakeLists.txt")}
+    for path in paths:
+        is_own = not _FROM_ELSEWHERE.match(path) and not is_beside_library(path, ".")
+        if is_code(path) and is_own and not is_test_file(path):
+            folder, is_below, _ = path.partition("/")
+            globs.add(f"{folder}/**" if is_below else f"*{posixpath.splitext(path)[1]}")
+    covered = Sources(globs, fixed=fixed)
+    globs.update(path for path in fixed if path not in covered)
+    return tuple(sorted(globs, key=lambda glob: (is_build_file(glob), glob)))
+
+
+def _test_switches(text: str) -> Iterator[str]:
+    found = [command for command in commands(text) if command.arguments]
+    project = next((c.arguments[0] for c in found if c.name == "project"), "")
+    decided = {c.arguments[0] for c in found if c.name in ("set", "option")} | {"BUILD_TESTING"}
+    for command in found:
+        name, *rest = command.arguments
+        is_cached = command.name == "set" and "CACHE" in rest and "BOOL" in rest
+        if command.name in ("option", "cmake_dependent_option") or is_cached:
+            default = rest[:1] if is_cached else rest[1:2]
+            names = [] if default and default[0].upper() in ("ON", "TRUE", "1") else [name]
+        elif command.name == "if":
+            names = [word for word in command.arguments if word not in decided]
+        else:
+            continue
+        for name in (name.replace("${PROJECT_NAME}", project) for name in names):
+            if _TEST_SWITCH.fullmatch(name) and name != "TEST" and not _OTHER_SWITCH.search(name):
+                yield name

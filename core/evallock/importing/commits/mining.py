@@ -1,0 +1,136 @@
+"""Turning commits into cases, one after another, so that a stopped job can go on later."""
+
+import os
+import tempfile
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Struct, structs
+
+from evallock.errors import UsageError
+from evallock.grading import Grader
+from evallock.host.build_cache import cache_key
+from evallock.host.storage import cache_folder, write_atomically
+from evallock.importing.commits.drafts import (
+    Draft,
+    Rejected,
+    case_path,
+    cmake_top,
+    draft_case,
+    proved,
+    write_case,
+)
+from evallock.importing.commits.history import Commit, changed_paths, merged_by
+from evallock.importing.commits.splitting import Role, roles_of, split
+from evallock.importing.commits.tasks import task_from
+from evallock.project import Project
+from evallock.project.schema import Repository
+from evallock.repositories.clones import is_url, name_of, open_clone
+from evallock.repositories.staging import StagedTree
+from evallock.repositories.trees import tree_at
+from evallock.text import some_of
+from evallock.verdicts import GRADER_VERSION
+
+
+class MiningOptions(Struct, frozen=True):
+    test_globs: tuple[str, ...] = ()
+    cmake_options: tuple[str, ...] = ()
+    # Replace a case that exists, and try again a commit that was rejected before.
+    force: bool = False
+
+
+class Miner:
+    def __init__(self, project: Project, location: str, options: MiningOptions) -> None:
+        """`location` is a URL, or a path from the working folder."""
+        if is_url(location) and urlsplit(location).password:
+            raise UsageError(
+                "the URL holds a password, which would be written into each case. "
+                "Leave it out, and let git's credential helper supply it."
+            )
+        self.clone = open_clone(location, Path.cwd())
+        self.clone.update()
+        self._project, self._options, self._url = project, options, location
+        if not is_url(location) and not os.path.isabs(location) and not location.startswith("~"):
+            self._url = Path(os.path.relpath(self.clone.folder, project.root.resolve())).as_posix()
+        self.name = name_of(self.clone.origin)
+
+    def screen(self, commit: Commit) -> None:
+        """Raises `Rejected` for what the paths alone rule out, which takes no build."""
+        if not commit.parents:
+            raise Rejected("it is the first commit")
+        if reason := self._lack(commit):
+            advice = "If its tests have unusual names, give them with --tests."
+            raise Rejected(reason, advice * ("test" in reason and commit.is_named))
+        merged = () if commit.is_named else merged_by(self.clone, commit)
+        if any(each.parents and not self._lack(each) for each in merged):
+            raise Rejected("it merges commits that are tried by themselves")
+
+    def existing(self, commit: Commit, case_id: str) -> str | None:
+        """The id of the case that was made of this commit before, unless it is to be made anew."""
+        project = self._project
+        if self._options.force or project.snapshot.peek(case_path(project, case_id)) is None:
+            return None
+        case = project.cases.get(case_id)
+        if case and case.repository and case.repository.commit == commit.parents[0]:
+            return case_id
+        raise UsageError(
+            f"{case_path(project, case_id)} is another case. Choose another --id, or use --force."
+        )
+
+    def add(self, grader: Grader, commit: Commit, case_id: str) -> Draft:
+        """Raises `Rejected`, or another `EvallockError` if the commit cannot be built."""
+        draft = self._draft(commit, case_id)
+        self._refuse_to_replace(draft)
+        settings = self._project.settings
+        key = cache_key(
+            (GRADER_VERSION, settings.toolchain, settings.limits), draft.case, draft.files
+        )
+        record = cache_folder() / "rejected" / key
+        if not commit.is_named and not self._options.force:
+            with suppress(OSError, msgspec.DecodeError):
+                raise Rejected(*msgspec.json.decode(record.read_bytes(), type=tuple[str, str]))
+        try:
+            draft = proved(self._project, grader, draft)
+        except Rejected as rejection:
+            with suppress(OSError, UnicodeError):
+                write_atomically(record, msgspec.json.encode(rejection.args))
+            raise
+        write_case(self._project, draft)
+        return draft
+
+    def _draft(self, commit: Commit, case_id: str) -> Draft:
+        old, new = (tree_at(self.clone, name) for name in (commit.parents[0], commit.hash))
+        messages = [each.message for each in merged_by(self.clone, commit) or [commit]]
+        with tempfile.TemporaryDirectory(prefix="evallock-") as scratch:
+            before, after = (StagedTree.of(tree, Path(scratch), old, new) for tree in (old, new))
+            changed = sorted(after.changed_from(before) - {*old.missing, *new.missing})
+            roles = roles_of(changed, after.entries, cmake_top(after), self._options.test_globs)
+            draft = draft_case(
+                case_id,
+                Repository(self._url, commit.parents[0]),
+                task_from("\n".join(messages)),
+                before,
+                split(before, after, roles),
+                self._options.cmake_options,
+            )
+        missing = [f"these submodules are not available: {some_of(old.missing)}"]
+        return structs.replace(draft, warnings=(*draft.warnings, *missing * bool(old.missing)))
+
+    def _lack(self, commit: Commit) -> str | None:
+        paths = changed_paths(self.clone, commit)
+        roles: Collection[Role] = roles_of(paths, paths, ".", self._options.test_globs).values()
+        # A file of data may be either, which only the whole tree can tell.
+        if "fix" not in roles and "build" not in roles and "data" not in roles:
+            return "it changes no code"
+        if "test" not in roles:
+            return "it changes no test"
+        return None if "fix" in roles or commit.is_named else "it changes no code"
+
+    def _refuse_to_replace(self, draft: Draft) -> None:
+        for path, content in draft.files.items():
+            file = self._project.root / path
+            if not self._options.force and file.exists() and file.read_bytes() != content:
+                raise UsageError(f"{path} exists already. Choose another --id, or use --force.")
