@@ -70,7 +70,8 @@ class Repository:
 
     def offline(self) -> "Repository":
         """A partial clone fetches what it lacks, through programs that its settings name."""
-        return Repository(self.folder, self._environment | {"GIT_ALLOW_PROTOCOL": "none"})
+        variables = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
+        return Repository(self.folder, self._environment | variables)
 
     def top(self) -> "Repository":
         folder = os.fsdecode(self._run("rev-parse", "--show-toplevel")).removesuffix("\n")
@@ -86,6 +87,16 @@ class Repository:
                 entries[path] = Entry(mode, object_id)
         for path in self._intended_only(entries):
             del entries[path]
+        return GitSnapshot(self, self.folder, entries)
+
+    def left_out(self) -> GitSnapshot:
+        """The files of the index that a sparse checkout does not write."""
+        entries = {}
+        for record in self._records("ls-files", "--stage", "-t", "-z"):
+            details, _, path = record.partition("\t")
+            tag, mode, object_id, _ = details.split()
+            if tag == "S":
+                entries[path] = Entry(mode, object_id)
         return GitSnapshot(self, self.folder, entries)
 
     def commit(self, revision: str) -> GitSnapshot:

@@ -1,10 +1,14 @@
-"""The files on disk as a snapshot."""
+"""The files on disk as a snapshot, with those that a sparse checkout leaves to git."""
 
 import errno
 import os
 import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
+from evallock.errors import EvallockError
 from evallock.project.snapshot import (
     Listing,
     Snapshot,
@@ -12,10 +16,12 @@ from evallock.project.snapshot import (
     check_size,
     follow_links,
 )
+from evallock.project.sparse import left_out
 from evallock.text import decode, encode
 
 # EINVAL is what Windows says of a name that it cannot hold, such as one with a `*`.
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.EINVAL)
+_NOT_CHECKED_OUT = "is outside this sparse checkout, and needs `git sparse-checkout add`"
 
 
 class WorkingTree(Snapshot):
@@ -39,9 +45,27 @@ class WorkingTree(Snapshot):
         except ValueError:
             return None
         except OSError as error:
-            if error.errno in _ABSENT:
-                return None
-            raise Unreadable(path, f"cannot be read: {error.strerror}") from error
+            if error.errno not in _ABSENT:
+                raise Unreadable(path, f"cannot be read: {error.strerror}") from error
+        return self._from_git(path)
+
+    def prefetch(self, paths: Iterable[str]) -> None:
+        if self._left_out:
+            with suppress(EvallockError):  # Reading each says which one git lacks.
+                self._left_out.prefetch(paths)
+
+    @cached_property
+    def _left_out(self) -> Snapshot | None:
+        return left_out(self.root)
+
+    def _from_git(self, path: str) -> bytes | None:
+        if self._left_out is None:
+            return None
+        with suppress(EvallockError):
+            content = self._left_out.raw(path)
+            if content is not None or not self._left_out.object_id(path):
+                return content
+        raise Unreadable(path, _NOT_CHECKED_OUT)
 
     def _find(self, path: str) -> tuple[bytes, os.stat_result]:
         # Following a path costs more than reading the file, so do it only where there is a link.
@@ -72,6 +96,13 @@ class WorkingTree(Snapshot):
         return self._plain_folders[folder]
 
     def _list(self, folder: str) -> Listing:
+        here = self._list_on_disk(folder)
+        if self._left_out is None:
+            return here
+        files, folders = self._left_out.listing(folder)
+        return Listing(here.files | files, here.folders | folders)
+
+    def _list_on_disk(self, folder: str) -> Listing:
         try:
             entries = list(os.scandir(self._followed(folder)))
         except (OSError, Unreadable):  # `raw` says why, to a caller that needs the folder.
