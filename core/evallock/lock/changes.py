@@ -88,7 +88,7 @@ def file_change(project: Project, history: History, path: str) -> FileChange | N
 
 
 def _current_hash(project: Project, lock: Lock, path: str) -> str | None:
-    if path in (lock.files or ()):
+    if path in (lock.files or ()) and path not in project.mixed_diffs:
         return digest_as_locked(project.snapshot, lock, path)
     return project.digest(path)
 

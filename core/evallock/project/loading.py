@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -60,6 +60,8 @@ class Project:
     case_errors: dict[str, list[Finding]] = field(default_factory=dict)
     # What tests read. These are bytes: their line ends and BOM count.
     data_files: frozenset[str] = frozenset()
+    # Those among them that are repository cases' diffs, whose CRs belong to the files they patch.
+    mixed_diffs: frozenset[str] = frozenset()
     # JSONL files that are inputs only because they lie in the golden folder.
     golden_rows: frozenset[str] = frozenset()
     # For a file, each `FILE#KEY` that names a value of it, whether or not the value can be read.
@@ -147,6 +149,7 @@ def load_project(snapshot: Snapshot, read_case: CaseReader = read_case_file) -> 
     problems += dict.fromkeys(unreadable + unreadable_rows)
     tasks = frozenset(case.prompt for case in cases.values())
     problems += _unreachable_parts(snapshot, settings, named)
+    mixed_diffs = frozenset(_mixed_diffs(snapshot, cases.values()))
     project = Project(
         snapshot=snapshot,
         settings=settings,
@@ -160,9 +163,8 @@ def load_project(snapshot: Snapshot, read_case: CaseReader = read_case_file) -> 
         settings_problems=settings_problems,
         problems=problems,
         case_errors=_errors_by_case(case_paths, problems),
-        data_files=frozenset(
-            path for case in cases.values() for path in case.data + case.hidden_data
-        ),
+        data_files=mixed_diffs.union(*(case.data + case.hidden_data for case in cases.values())),
+        mixed_diffs=mixed_diffs,
         golden_rows=golden_rows,
         parts=_by_file(snapshot, tasks.union(named)),
     )
@@ -246,6 +248,15 @@ def _errors_by_case(
         if problem.severity == "error" and problem.path in ids:
             errors.setdefault(ids[problem.path], []).append(problem)
     return errors
+
+
+def _mixed_diffs(snapshot: Snapshot, cases: Iterable[Case]) -> Iterator[str]:
+    """An editor or git that converts line ends converts them all."""
+    for case in (case for case in cases if case.repository):
+        for path in (case.hidden_patch, case.visible_patch, *(x.patch for x in case.canaries)):
+            content = snapshot.content(path) if path else None
+            if path and content and 0 < content.raw.count(b"\r\n") < content.raw.count(b"\n"):
+                yield path
 
 
 def _other_inputs(snapshot: Snapshot, settings: Settings) -> list[str]:
