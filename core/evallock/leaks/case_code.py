@@ -4,19 +4,19 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
+from evallock.cpp.conditions import Macros, names_defined
 from evallock.cpp.lexer import is_header, is_unit
-from evallock.leaks.conditions import Macros
 from evallock.leaks.diffs import read_diff
 from evallock.leaks.liveness import Parts, split_source, split_test
 from evallock.leaks.statements import Statement, code_statements, data_statements, diff_statements
 from evallock.leaks.words import ShownText
 from evallock.project import Case, Snapshot
 from evallock.project.cases import CaseFile
-from evallock.project.includes import flag_values
+from evallock.project.includes import defined_by
+from evallock.project.shared_tests import shown_text
 from evallock.text import encode, sha256
 
 _MAX_DATA_BYTES = 2**20
-_DEFINE = re.compile(r"#[ \t]*define[ \t]+(\w+)")
 _BUILD_FILES = ("CMakeLists.txt", ".cmake", ".in")
 
 
@@ -62,7 +62,7 @@ class CaseCode:
         return [ShownText(self.parts_of_test(path).shown) for path in self.tests]
 
     def parts_of_test(self, path: str) -> Parts:
-        case, text = self.case, self._snapshot.text(path)
+        case, text = self.case, shown_text(self._snapshot, self.case, path, keep_lines=True)
         if path == case.visible_patch:
             # The rest of the program is in the repository, so what it calls or defines is unknown.
             return split_source(read_diff(text).added_in_place, None)
@@ -81,12 +81,14 @@ class CaseCode:
         if secret in case.hidden_data or secret == case.hidden_patch or is_fix(case, secret):
             return self.statements(secret)
         callers = self._texts(filter(_is_code, files - {secret, *case.visible_files}))
-        macros = self._macros(secret, files, case.cxxflags)
+        macros = self._macros(secret, files, case.cxxflags + case.hidden_cxxflags)
         return code_statements(split_test(self._snapshot.text(secret), callers, macros).run)
 
     def public_beside(self, secret: str) -> list[ShownText]:
         """A statement of the secret file is no secret if one of these has it."""
         public = list(self.run_by_tests)
+        if secret in self.case.shared_tests:
+            public.append(ShownText(shown_text(self._snapshot, self.case, secret)))
         if secret == self.case.hidden_patch or is_fix(self.case, secret):
             public.append(ShownText(read_diff(self._snapshot.text(secret)).before))
         if is_fix(self.case, secret):
@@ -99,13 +101,11 @@ class CaseCode:
     def _macros(self, path: str, files: frozenset[str], flags: tuple[str, ...]) -> Macros:
         if not re.search(r"#[ \t]*if", self._snapshot.text(path)):
             return Macros()
-        unknown = _DEFINE.findall("\n".join(self._texts(filter(_is_code, files - {path}))))
+        unknown = names_defined("\n".join(self._texts(filter(_is_code, files - {path}))))
         if cmake := self.case.cmake:
             build = self._texts(file for file in files if file.endswith(_BUILD_FILES))
             unknown += re.findall(r"(?:-D)?(\w+)", "\n".join([*build, *cmake.options]))
-        pairs = (value.partition("=") for value in flag_values(flags, ["-D"]))
-        defined = tuple((name, value if given else "1") for name, given, value in pairs)
-        return Macros(defined, frozenset(unknown))
+        return Macros(defined_by(flags), frozenset(unknown))
 
 
 def _is_code(path: str) -> bool:

@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from evallock.cpp import lexer
+from evallock.cpp.conditions import Macros, Range, switched_off
 from evallock.cpp.syntax import declarations
-from evallock.leaks.conditions import Macros, Range, switched_off
 
 # The head of a block that never runs: behind a false condition, or a test that GoogleTest skips.
 _SKIPPED = re.compile(

@@ -1,6 +1,7 @@
 """Reading one file of the golden set, and finding every file that its case depends on."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -14,16 +15,22 @@ from evallock.project.paths import folder_of, inside_project
 from evallock.project.positions import KeyPath
 from evallock.project.repository_cases import check_keys_of_kind
 from evallock.project.schema import Case
+from evallock.project.shared_tests import shown_bytes
 from evallock.project.snapshot import Snapshot, Unreadable, join
+from evallock.project.sources import names_many, with_plain_sources
 
 PUBLIC_KEYS = ("prompt", "sources", "visible", "support", "data", "visible_patch")
 SECRET_KEYS = ("hidden", "hidden_data", "hidden_patch")
 FOLDER_KEYS = ("include_dirs",)
-PATH_KEYS = (*PUBLIC_KEYS, *SECRET_KEYS, "new_sources", *FOLDER_KEYS)
+PATH_KEYS = (*PUBLIC_KEYS, *SECRET_KEYS, "new_sources", "show", *FOLDER_KEYS)
 # In a repository case, these name files of the repository.
 _REPOSITORY_KEYS = ("sources", "cmake", "show")
 # Keys that other tools' golden data is unlikely to have.
 _TELLING_KEYS = ("canaries", "cxxflags", "hidden_patch", "hidden_data", "new_sources")
+_FLAGS_OF_BOTH_TESTS = {
+    ("-fsanitize", "-fno-sanitize"): "Use `sanitizers`.",
+    ("-include", "-imacros"): "Put it in `cxxflags`, or #include the file in the oracle.",
+}
 _NESTED_PATH_KEYS = {"canaries": "patch", "allow_overlap": "path", "cmake": "folder"}
 
 
@@ -36,6 +43,8 @@ class CaseFile(Struct, frozen=True):
     # The files that can move this case's verdicts. No model may see the secret ones.
     public: frozenset[str] = frozenset()
     secret: frozenset[str] = frozenset()
+    # An ordinary `case` lists the files that these cover. A patch may create further ones.
+    source_globs: tuple[str, ...] = ()
 
 
 def read_case_file(snapshot: Snapshot, path: str) -> CaseFile:
@@ -53,8 +62,10 @@ def read_case_file(snapshot: Snapshot, path: str) -> CaseFile:
         public = frozenset(filter(None, [case.prompt, case.visible_patch]))
         secret = frozenset([*case.hidden_files, *(canary.patch for canary in case.canaries)])
         return CaseFile(path, case, tuple(document.problems), public - secret, secret)
+    case, globs = with_plain_sources(document, snapshot, case)
     _check_roles(document, case)
-    return CaseFile(path, case, tuple(document.problems), *_dependencies(snapshot, case))
+    _check_hidden_flags(document, case)
+    return CaseFile(path, case, tuple(document.problems), *_dependencies(snapshot, case), globs)
 
 
 def named_paths(value: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
@@ -148,6 +159,10 @@ def _assign(value: Any, where: KeyPath, path: str) -> None:
 def _path_problem(snapshot: Snapshot, key: str, path: str) -> str | None:
     if key in FOLDER_KEYS:
         return None if any(snapshot.listing(path)) else f"the folder {path} is missing or empty"
+    if key == "show" or (key == "sources" and names_many(snapshot, path)):
+        return None
+    if key == "new_sources" and "*" in path:
+        return f"{path} is a glob, so it belongs in `sources`"
     if key == "allow_overlap" and snapshot.part(path):
         return None
     if key == "prompt" and (found := part_problem(snapshot, path, is_prompt=True)):
@@ -180,6 +195,14 @@ def _check_roles(document: Document, case: Case) -> None:
         document.report(("cmake",), message, "Give both the files and the target, or neither.")
 
 
+def _check_hidden_flags(document: Document, case: Case) -> None:
+    for index, flag in enumerate(case.hidden_cxxflags):
+        for starts, advice in _FLAGS_OF_BOTH_TESTS.items():
+            if flag.startswith(starts):
+                message = f"{flag} cannot be given to the oracle alone"
+                document.report(("hidden_cxxflags", index), message, advice)
+
+
 def _dependencies(snapshot: Snapshot, case: Case) -> tuple[frozenset[str], frozenset[str]]:
     folders = include_folders(case)
     built: list[str] = []
@@ -187,8 +210,11 @@ def _dependencies(snapshot: Snapshot, case: Case) -> tuple[frozenset[str], froze
         built = cmake_files(snapshot, case.cmake.folder)
         folders += sorted({folder_of(path) for path in built if is_header(path)})
     shared = (*case.sources, *case.support, *forced_includes(case, folders, snapshot.peek))
-    public = reachable(shared + case.visible_files, folders, snapshot.peek)
-    secret = reachable(case.hidden_files, folders, snapshot.peek) - public
+    public = reachable(shared + case.visible_files, folders, partial(shown_bytes, snapshot, case))
+    # The sources are built with the oracle's flags too.
+    in_oracle = case.hidden_files + shared * bool(case.hidden_cxxflags)
+    folders += include_folders(case, for_oracle=True) if case.hidden_cxxflags else ()
+    secret = reachable(in_oracle, folders, snapshot.peek) - public
     secret.update(case.hidden_files, case.hidden_data, (canary.patch for canary in case.canaries))
     public.update([case.prompt], case.data, built)
     return frozenset(public - secret), frozenset(secret)

@@ -1,4 +1,4 @@
-"""The globs of `[lock] include` and `exclude`."""
+"""The globs of `[lock] include` and `exclude`, and of a case's `sources` and `show`."""
 
 import posixpath
 import re

@@ -20,11 +20,17 @@ def flag_values(flags: Sequence[str], names: Sequence[str]) -> list[str]:
     ]
 
 
-def include_folders(case: Case) -> list[str]:
+def defined_by(flags: Sequence[str]) -> tuple[tuple[str, str], ...]:
+    """The name and value of each -D."""
+    pairs = (value.partition("=") for value in flag_values(flags, ["-D"]))
+    return tuple((name, value if given else "1") for name, given, value in pairs)
+
+
+def include_folders(case: Case, *, for_oracle: bool = False) -> list[str]:
     folders = [folder_of(path) for path in case.editable + case.support if not is_unit(path)]
     folders += case.include_dirs
-    if case.cxxflags:
-        folders += filter(None, map(inside_project, flag_values(case.cxxflags, INCLUDE_FLAGS)))
+    if flags := case.cxxflags + case.hidden_cxxflags * for_oracle:
+        folders += filter(None, map(inside_project, flag_values(flags, INCLUDE_FLAGS)))
     return list(dict.fromkeys(folders))
 
 

@@ -14,6 +14,7 @@ _ORDINARY_ONLY = {
     "hidden": "Put the hidden tests in `hidden_patch`.",
     "hidden_data": "Put the files in `hidden_patch`.",
     "visible": "Put the visible test in `visible_patch`.",
+    "hidden_cxxflags": "Let `hidden_patch` change the tests' CMake file.",
     "new_sources": "A patch may create any file that `sources` covers.",
     **dict.fromkeys(
         ("support", "include_dirs", "libraries", "data"),

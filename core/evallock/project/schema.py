@@ -126,6 +126,9 @@ class Case(Struct, frozen=True, omit_defaults=True, dict=True):
     skip: Annotated[
         tuple[Text, ...], Meta(description="Single tests to leave out, each as PROGRAM::NAME.")
     ] = ()
+    hidden_cxxflags: Annotated[
+        tuple[str, ...], Meta(description="Compiler flags for the oracle alone, after `cxxflags`.")
+    ] = ()
 
     @cached_property
     def visible_files(self) -> tuple[str, ...]:
@@ -137,6 +140,12 @@ class Case(Struct, frozen=True, omit_defaults=True, dict=True):
         if self.hidden_patch is not None:
             return (self.hidden_patch,)
         return (self.hidden,) if isinstance(self.hidden, str) else self.hidden
+
+    @cached_property
+    def shared_tests(self) -> tuple[str, ...]:
+        """Files of both tests, in which `hidden_cxxflags` switches the secret part on."""
+        both = (path for path in self.visible_files if path in self.hidden_files)
+        return tuple(both) if self.hidden_cxxflags else ()
 
     @property
     def local_sources(self) -> tuple[str, ...]:

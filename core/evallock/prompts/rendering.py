@@ -11,6 +11,7 @@ from evallock.errors import Cancelled, EvallockError
 from evallock.project import Case, Project
 from evallock.project.findings import Span
 from evallock.project.named_parts import part_problem
+from evallock.project.shared_tests import shown_text
 from evallock.project.shown import quoted_sources
 from evallock.prompts.limits import LimitedEnvironment, render
 
@@ -120,7 +121,7 @@ def _code(project: Project, case: Case) -> list[_Files]:
     """The sources that the prompt quotes, and the visible tests."""
     if case.repository is None:
         groups = quoted_sources(case), case.visible_files
-        return [_Files(_File(path, _text(project, path)) for path in group) for group in groups]
+        return [_Files(_quoted(project, case, path) for path in group) for group in groups]
     from evallock.repositories.public import shown_in_repository
 
     # A stray byte in an old comment is no reason to refuse somebody else's repository.
@@ -128,6 +129,12 @@ def _code(project: Project, case: Case) -> list[_Files]:
         _Files(_File(path, content.decode(errors="replace")) for path, content in group.items())
         for group in shown_in_repository(project, case)
     ]
+
+
+def _quoted(project: Project, case: Case, path: str) -> _File:
+    text = _text(project, path)
+    is_shared = path in case.shared_tests
+    return _File(path, shown_text(project.snapshot, case, path) if is_shared else text)
 
 
 def _text(project: Project, path: str) -> str:

@@ -42,6 +42,8 @@ class Macros(NamedTuple):
     defined: tuple[tuple[str, str], ...] = ()
     # Names that a header or a build file may or may not define.
     unknown: frozenset[str] = frozenset()
+    # Where a condition with one of these cannot be decided, every branch counts as left out.
+    secret: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -50,6 +52,10 @@ class _Group:
 
     is_on: bool | None = False
     was_on: bool | None = False
+
+
+def names_defined(text: str) -> list[str]:
+    return re.findall(r"#[ \t]*define[ \t]+(\w+)", text)
 
 
 def switched_off(text: str, macros: Macros | None) -> Iterator[Range]:
@@ -87,6 +93,8 @@ def _follow(groups: list[_Group], kind: str, condition: str, values: "_Values") 
     holds, group = kind == "else" or values.holds(condition), groups[-1]
     if group.was_on or holds is False:
         group.is_on = False
+    elif holds is None and not values.secret.isdisjoint(re.findall(r"\w+", condition)):
+        group.is_on, group.was_on = False, True
     else:
         group.is_on, group.was_on = (holds if group.was_on is False else None), holds
 
@@ -99,7 +107,7 @@ def _without_prose(token: re.Match[str]) -> str:
 class _Values:
     def __init__(self, macros: Macros | None) -> None:
         self._knows_all, macros = macros is not None, macros or Macros()
-        self._defined = dict(macros.defined)
+        self._defined, self.secret = dict(macros.defined), macros.secret
         self._unknown = set(macros.unknown) - self._defined.keys()
 
     def change(self, kind: str, rest: str, *, is_sure: bool) -> None:
