@@ -9,14 +9,16 @@ from msgspec import Struct, structs
 
 from evallock.audit import proofs
 from evallock.audit.mutants import mutants_of
-from evallock.audit.novelty import new_statements
+from evallock.audit.novelty import new_lines, new_statements
 from evallock.audit.probes import Probe
 from evallock.audit.results import CaseAudit, Mutation, Proof, Survivor
 from evallock.errors import MachineFault
 from evallock.grading import CaseBundle
-from evallock.patches import BadPatch, OutsideSources, apply_reply, unified_diff
+from evallock.grading.applying import edit_of
+from evallock.patches import BadPatch, OutsideSources, unified_diff
 from evallock.project import Project
 from evallock.project.positions import json_span
+from evallock.repositories.roles import is_code
 from evallock.verdicts import Grade, Verdict
 
 Submit = Callable[[CaseBundle, str | None, str], Future[Grade]]
@@ -42,7 +44,7 @@ class CasePatches:
     def __init__(
         self, project: Project, bundle: CaseBundle, options: AuditOptions, submit: Submit
     ) -> None:
-        self._project, self._task, self._options = project, bundle, options
+        self._project, self._bundle, self._options = project, bundle, options
         self._case = case = bundle.case
         self._path = project.case_paths[case.id]
         repeats = 1 if options.canaries_only else options.repeats
@@ -59,7 +61,7 @@ class CasePatches:
         self._untried = 0
         if case.reference and not options.canaries_only:
             reference = project.snapshot.text(case.reference.patch)
-            if shutil.which("valgrind"):
+            if shutil.which("valgrind") and not case.repository:
                 self._exact = submit(_under_valgrind(bundle), reference, case.reference.patch)
             if options.mutants:
                 self._submit_mutants(reference, submit)
@@ -74,21 +76,31 @@ class CasePatches:
         if self._options.canaries_only:
             return CaseAudit(self._case.id, self._path, tuple(found))
         is_solved = any(proof.check == "reference" and proof.status == "ok" for proof in found)
-        novelty = new_statements(self._project, self._case) if self._case.visible_files else None
         found = [
             proofs.unpatched_proof(grades[-1][0]),
             *found,
             *self._reference_proofs(is_solved, wait),
             *([proofs.repeats_proof(grades)] if self._options.repeats > 1 else []),
-            proofs.oracle_proof(canaries, novelty, self._line("hidden")),
+            *self._oracle_proofs(canaries),
             *(proofs.sanitizer_proof(probe, wait(future)) for probe, future in probes),
         ]
         mutation = self._mutation(wait) if self._options.mutants and is_solved else None
         return CaseAudit(self._case.id, self._path, tuple(found), mutation)
 
+    def _oracle_proofs(self, canaries: list[Grade]) -> Iterator[Proof]:
+        project, case = self._project, self._case
+        if not case.repository:
+            novelty = new_statements(project, case) if case.visible_files else None
+            yield proofs.oracle_proof(canaries, novelty, self._line("hidden"))
+        elif case.visible_patch:
+            novelty = new_lines(project, case.hidden_files[0], case.visible_patch)
+            yield proofs.oracle_proof(canaries, novelty, self._line("hidden_patch"))
+
     def _reference_proofs(self, is_solved: bool, wait: Wait) -> Iterator[Proof]:
         if self._case.reference is None:
             yield proofs.NO_REFERENCE
+        elif self._case.repository:
+            return  # A library's own faults would fail the case, and Valgrind costs a whole build.
         elif self._exact is None:
             advice = "Install Valgrind to check the reference for them."
             yield Proof("uninit", "skipped", "some uninitialized reads go unseen", advice)
@@ -100,18 +112,19 @@ class CasePatches:
                 yield Proof("uninit", "skipped", "Valgrind could not run it", detail=str(fault))
 
     def _submit_mutants(self, reference: str, submit: Submit) -> None:
-        original = self._task.sources
         try:
-            changed = apply_reply(reference, original, exists=self._task.has).files
+            original, changed = edit_of(self._bundle, reference)
         except (BadPatch, OutsideSources):
             return  # The reference's own proof says so.
-        fixed = {path: text for path, text in (original | changed).items() if text is not None}
+        fixed = {
+            path: text for path, text in (original | changed).items() if text and is_code(path)
+        }
         mutants = mutants_of(original, fixed)
         self._untried = len(mutants[self._options.mutants :])
         for mutant in mutants[: self._options.mutants]:
             diff = unified_diff(original, changed | {mutant.path: mutant.text})
             survivor = Survivor(mutant.path, mutant.line, mutant.change, diff)
-            self._variants.append(_Variant(survivor, submit(self._task, diff, mutant.change)))
+            self._variants.append(_Variant(survivor, submit(self._bundle, diff, mutant.change)))
 
     def _mutation(self, wait: Wait) -> Mutation:
         graded = [(variant.if_passed, wait(variant.grade)) for variant in self._variants]

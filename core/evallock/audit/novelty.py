@@ -22,6 +22,15 @@ def new_statements(project: Project, case: Case) -> int:
     return (hidden - run).total() + len(case.hidden_data)
 
 
+def new_lines(project: Project, hidden_patch: str, visible_patch: str) -> int:
+    """How many lines a repository's oracle adds beyond those that its visible patch adds."""
+    hidden, visible = (
+        {line.strip() for line in re.findall(r"(?m)^\+(?!\+\+ )(.*)", project.snapshot.text(path))}
+        for path in (hidden_patch, visible_patch)
+    )
+    return len(hidden - visible - {""})
+
+
 def _statements(texts: Iterable[str]) -> Counter[tuple[str | int, ...]]:
     """Variables are numbered, so that renaming one makes nothing new."""
     found: Counter[tuple[str | int, ...]] = Counter()

@@ -72,6 +72,7 @@ def probes_for(bundle: CaseBundle, compiler: Compiler) -> Iterator[Probe]:
             files={_SOURCE: _HARMLESS.encode(), _TEST: _MAIN.encode()},
             secret=frozenset([_TEST]),
             namesakes=frozenset(),
+            tree=None,
         )
         for sanitizer in sanitizers:
             for fault, reason, code in _FAULTS.get(sanitizer, []):

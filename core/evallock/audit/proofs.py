@@ -18,11 +18,14 @@ NO_REFERENCE = Proof(
 
 
 def unpatched_proof(grade: Grade) -> Proof:
-    if grade.verdict is Verdict.FAIL_BOTH:
+    if grade.verdict in (Verdict.FAIL_BOTH, Verdict.UNFIXED):
         return Proof("unpatched", "ok", f"the unpatched code gets {_described(grade)}")
     if grade.verdict in (Verdict.BAD_PATCH, Verdict.TAMPERED):
         message = f"the unpatched code gets {grade.verdict}"
         return Proof("unpatched", "failed", message, detail=grade.message)
+    if grade.verdict is Verdict.BROKE_TESTS:
+        advice = "List a test that shows the fault."
+        return Proof("unpatched", "failed", "the unpatched code passes `fail_to_pass`", advice)
     outcomes = {"the visible test": grade.visible, "the oracle": grade.hidden}
     passed = " and ".join(name for name, outcome in outcomes.items() if outcome.status == "pass")
     advice = "Add a check that shows the fault."

@@ -22,7 +22,7 @@ from evallock.experiments.sampling.versions import locked_wording
 from evallock.grading import Grader
 from evallock.lock.history import History
 from evallock.project import Project
-from evallock.runs.differences import differences, same_tests
+from evallock.runs.differences import differences, same_sources, same_tests
 from evallock.runs.documents import write_document
 from evallock.runs.provenance import quotation_warning, reported_models, unfinished_warning
 from evallock.runs.records import Inputs
@@ -139,7 +139,7 @@ def _describe(run: Run, then: Inputs, now: Inputs) -> Baseline:
     regradable = tuple(
         case
         for case, inputs in now.cases.items()
-        if case in scores and case in then.cases and then.cases[case].sources == inputs.sources
+        if case in scores and case in then.cases and same_sources(then.cases[case], inputs)
     )
     return Baseline(
         scores={case: scores[case] for case in regradable},

@@ -17,6 +17,7 @@ from evallock.experiments.sampling.sampler import (
 from evallock.experiments.sampling.setup import Setup, select_cases
 from evallock.grading import Grader
 from evallock.project import Project
+from evallock.runs.differences import same_sources
 from evallock.runs.provenance import drift_warning, unfinished_warning
 from evallock.runs.records import Sample
 from evallock.runs.store import Run
@@ -84,7 +85,7 @@ def plan_regrade(project: Project, run: Run, options: Options) -> RegradePlan:
     else:
         folders = ExperimentFolders(setup, options.id)
     today = setup.inputs().cases
-    stale = [case for case in cases if today[case].sources != info.inputs.cases[case].sources]
+    stale = [case for case in cases if not same_sources(today[case], info.inputs.cases[case])]
     warnings = [f"The replies were written for other sources of {some_of(stale)}."] if stale else []
     return RegradePlan(folders, run, [*unfinished_warning(run, run.id), *warnings])
 

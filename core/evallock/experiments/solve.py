@@ -7,12 +7,14 @@ from msgspec import structs
 from evallock.experiments.decisions.draws import Arm
 from evallock.experiments.sampling.sampler import Controls, ExperimentFolders, open_sampler
 from evallock.experiments.sampling.setup import NO_EDITS, Setup
-from evallock.grading import Grader
+from evallock.grading import Grader, bundle_for
+from evallock.grading.applying import edit_of
 from evallock.leaks import find_leaks
 from evallock.models.exchange import Message, Request
-from evallock.patches import apply_reply, unified_diff
+from evallock.patches import unified_diff
 from evallock.project import Case, Project
 from evallock.runs.records import Sample
+from evallock.text import some_of
 from evallock.verdicts import Verdict
 
 # After FAIL_VISIBLE the oracle needs fixing, and until then a PASS would prove little.
@@ -61,22 +63,26 @@ def feedback(project: Project, case: Case, sample: Sample) -> str:
 
 def patch_of(project: Project, case: Case, reply: str) -> str:
     """The reply as a plain diff, whatever form it came in."""
-    snapshot = project.snapshot
-    sources = {
-        path: None if snapshot.peek(path) is None else snapshot.text(path) for path in case.editable
-    }
-    applied = apply_reply(reply, sources, exists=lambda path: snapshot.peek(path) is not None)
-    return unified_diff(sources, applied.files)
+    return unified_diff(*edit_of(bundle_for(project, case), reply))
 
 
 def _feedback_parts(case: Case, sample: Sample) -> Iterator[str]:
     grade = sample.grade
     if sample.truncated:
         yield "Your answer was cut off at the token limit. Be shorter."
+    if grade.dropped:
+        yield f"Your edits to these files were left out: {some_of(grade.dropped)}."
     yield grade.message
     if grade.visible.status == "fail":
-        yield f"The visible test failed ({grade.visible.reason}): {grade.visible.message}"
+        what = (
+            "The build"
+            if case.repository and sample.label is Verdict.FAIL_BOTH
+            else "The visible test"
+        )
+        yield f"{what} failed ({grade.visible.reason}): {grade.visible.message}"
         yield grade.visible.detail[:_QUOTED_CHARACTERS]
+    elif sample.label is Verdict.BROKE_TESTS:
+        yield "It fixes the fault, and breaks something that worked before."
     elif grade.hidden.status == "fail":
         yield "It fails tests that you cannot see. Make it right for every valid input."
         yield f"Hint: {case.hint}" if case.hint else ""

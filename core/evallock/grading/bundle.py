@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 
 from evallock.cpp.lexer import is_header, is_unit
 from evallock.errors import EvallockError
+from evallock.patches import Applied, apply_reply
 from evallock.project import Case, Project
 from evallock.project.includes import flag_values, include_folders, reachable
 from evallock.project.lockfile import locked_banner
@@ -44,6 +45,11 @@ class CaseBundle(Struct, frozen=True):
 
     def has(self, path: str) -> bool:
         return path in self.files or path in self.namesakes
+
+    def apply(self, reply: str, *, strict: bool = False) -> Applied:
+        """For an ordinary case. Raises `BadPatch` or `OutsideSources`."""
+        outside = self.case.outside or "tamper"
+        return apply_reply(reply, self.sources, exists=self.has, strict=strict, outside=outside)
 
 
 def bundle_for(project: Project, case: Case) -> CaseBundle:

@@ -1,9 +1,9 @@
 """Which case a patch is meant for."""
 
-import tempfile
 from pathlib import Path
 
 from evallock.errors import EvallockError, UsageError
+from evallock.grading.applying import edit_of
 from evallock.grading.bundle import bundle_for
 from evallock.patches import BadPatch, OutsideSources, apply_reply, may_mean, named_paths
 from evallock.project import BrokenProject, Case, Project
@@ -74,16 +74,9 @@ def _with_canary(project: Project, cases: list[Case], patch_path: Path | None) -
 def _fits(project: Project, case: Case, reply: str) -> bool:
     try:
         if case.repository:
-            return _fits_repository(project, case, reply)
+            return bool(edit_of(bundle_for(project, case), reply).after)
         sources: dict[str, str | None] = {p: project.snapshot.text(p) for p in case.sources}
         apply_reply(reply, sources | dict.fromkeys(case.new_sources))
     except (BadPatch, OutsideSources):
         return False
     return True
-
-
-def _fits_repository(project: Project, case: Case, reply: str) -> bool:
-    from evallock.grading.repository.versions import Versions
-
-    with tempfile.TemporaryDirectory(prefix="evallock-") as scratch:
-        return bool(Versions(bundle_for(project, case), Path(scratch)).apply(reply).files)

@@ -25,7 +25,7 @@ class Differences(NamedTuple):
 def differences(a: Inputs, b: Inputs) -> Differences:
     shared = [case for case in b.cases if case in a.cases]
     old, new = aligned(a.wording, b.wording)
-    resourced = [case for case in shared if a.cases[case].sources != b.cases[case].sources]
+    resourced = [case for case in shared if not same_sources(a.cases[case], b.cases[case])]
     retested = [case for case in shared if not same_tests(a.cases[case], b.cases[case])]
     return Differences(
         prompt=[
@@ -44,10 +44,21 @@ def differences(a: Inputs, b: Inputs) -> Differences:
     )
 
 
+def same_sources(a: CaseInputs, b: CaseInputs) -> bool:
+    """Whether a reply that was written for the one is a reply for the other."""
+    a_start, b_start = (
+        (side.sources, side.case.show, side.case.repository and side.case.repository.commit)
+        for side in (a, b)
+    )
+    return a_start == b_start
+
+
 def same_tests(a: CaseInputs, b: CaseInputs) -> bool:
     """Whether one reply is built and tested in the same way under both."""
     a_case, b_case = (
-        structs.replace(side.case, prompt="", hint="", canaries=(), allow_overlap=())
+        structs.replace(
+            side.case, prompt="", hint="", canaries=(), allow_overlap=(), show=None, repository=None
+        )
         for side in (a, b)
     )
     return a.tests == b.tests and a_case == b_case

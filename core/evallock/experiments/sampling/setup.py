@@ -205,13 +205,15 @@ def _required_banner(project: Project) -> str:
 def case_inputs(project: Project, case_id: str) -> CaseInputs:
     case = project.cases[case_id]
     file = project.case_file(case)
-    untested = {case.prompt, *case.local_sources, *(canary.patch for canary in case.canaries)}
+    # A visible patch is part of the tree that a reply is written for.
+    sources = {*case.local_sources, *filter(None, [case.visible_patch])}
+    untested = {case.prompt, *sources, *(canary.patch for canary in case.canaries)}
 
     def digests(paths: Iterable[str]) -> dict[str, str]:
         return {path: project.digest(path) or "" for path in sorted(paths)}
 
     return CaseInputs(
         case=case,
-        sources=digests(case.local_sources),
+        sources=digests(sources),
         tests=digests((file.public | file.secret) - untested),
     )

@@ -7,7 +7,7 @@ from evallock.cpp.lexer import is_header
 from evallock.grading.building.plan import Plan, Program, Unit, has_computed_include, named_by_flags
 from evallock.grading.building.tools import Tools, write_files
 from evallock.grading.bundle import CaseBundle
-from evallock.patches import BadPatch, OutsideSources, apply_reply
+from evallock.patches import BadPatch, OutsideSources
 from evallock.project.includes import reachable
 from evallock.text import decode, encode
 
@@ -28,7 +28,7 @@ class SourceTree:
         if bundle.case.reference is None:
             return None
         try:
-            applied = apply_reply(decode(bundle.files[bundle.case.reference.patch]), bundle.sources)
+            applied = bundle.apply(decode(bundle.files[bundle.case.reference.patch]))
         except (BadPatch, OutsideSources):
             return None
         return self.with_changes(as_changes(applied.files))

@@ -15,7 +15,7 @@ from evallock.grading.pipeline.insulating import build_insulated
 from evallock.grading.pipeline.programs import run_program
 from evallock.grading.tampering.rules import Tampering, forged_positions
 from evallock.host.machine import Machine
-from evallock.patches import Applied, apply_reply
+from evallock.patches import Applied
 from evallock.verdicts import Grade, Outcome, Verdict
 
 _VERDICTS = {
@@ -29,9 +29,6 @@ _VERDICTS = {
 def grade_ordinary(machine: Machine, job: GradingJob, stop: Event) -> Grade:
     bundle = job.bundle
 
-    def apply(reply: str) -> Applied:
-        return apply_reply(reply, bundle.sources, exists=bundle.has, strict=job.strict)
-
     def judge(applied: Applied) -> Judgement | Tampering:
         with open_tools(machine, stop, bundle.toolchain, bundle.limits, bundle.root) as tools:
             result = _disguise(bundle, applied) or _test(tools, bundle, applied)
@@ -40,7 +37,7 @@ def grade_ordinary(machine: Machine, job: GradingJob, stop: Event) -> Grade:
         visible, hidden = result
         return Judgement(_VERDICTS.get((visible.status, hidden.status), Verdict.FAIL_BOTH), *result)
 
-    return grade_with(job, apply, judge)
+    return grade_with(job, partial(bundle.apply, strict=job.strict), judge)
 
 
 def _disguise(bundle: CaseBundle, applied: Applied) -> Tampering | None:

@@ -71,7 +71,9 @@ def in_test_files(trial: Trial) -> Tampering | None:
             if selection := trial.selection(name):
                 trial.control.suite.result(selection)
         rewritten -= _rewritten(trial, is_control=True)
-    return Tampering("was rewritten by the patched code", min(rewritten)) if rewritten else None
+    # The file's own name may be the oracle's.
+    culprit = min(trial.version.changed, default="")
+    return Tampering("rewrites a test or its data", culprit) if rewritten else None
 
 
 def _rewritten(trial: Trial, *, is_control: bool) -> set[str]:
@@ -92,7 +94,7 @@ def _lost(trial: Trial, original: Target) -> Iterator[str]:
     for unit in original.units:
         is_test = is_test_file(unit.source) and unit.source not in trial.control.sources
         if is_test and patched and unit.source not in kept:
-            yield f"takes a test out of `{original.name}`"
+            yield "takes a test out of its program"
 
 
 def _new_flags(trial: Trial, target: Target) -> Iterator[str]:
@@ -108,7 +110,7 @@ def _new_flags(trial: Trial, target: Target) -> Iterator[str]:
         for flag in flags:
             if space.portable(flag) not in known and not _is_harmless(trial, flag, unit):
                 what = f"the flag `{space.portable(flag)}`, which can switch checks off"
-                yield f"gives `{target.name}` {what}"
+                yield f"gives the build {what}"
 
 
 def _is_harmless(trial: Trial, flag: str, unit: Unit | None) -> bool:

@@ -115,7 +115,7 @@ class Inspection:
         patched = Preprocessed(self._build, unit) if not self._build.generate(unit.target) else None
         if patched is None or not patched.is_whole:
             if isinstance(self._build.compile(unit), Compiled):
-                return Tampering("compiles, and cannot be preprocessed for inspection", unit.source)
+                return Tampering("cannot be preprocessed for inspection", min(self._changed))
             return None
         self._seen |= patched.read
         code = patched.code(self._changed)
