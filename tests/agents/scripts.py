@@ -1,5 +1,7 @@
 """Pieces of small agents."""
 
+import json
+
 FIX = "sed -i 's/return index;/return index % size;/' src/wrap.cpp"
 
 # Python, with `ask`, which gives the status and the body, and `fix`.
@@ -22,6 +24,22 @@ def ask(text="Hello", **body):
 def fix():
     os.system({FIX!r})
 """
+
+# Python that prints which of the paths in `trying` it can read.
+READ = """
+import json, os
+def read(path):
+    try:
+        return os.listdir(path) if os.path.isdir(path) else open(path, errors="replace").read()
+    except OSError:
+        return None
+print(json.dumps([path for path in json.loads(os.environ["TRY"]) if read(path)]))
+"""
+
+
+def trying(*paths):
+    assert all(path.exists() for path in paths)
+    return {"TRY": json.dumps(list(map(str, paths)))}
 
 
 def online(server, api="openai"):

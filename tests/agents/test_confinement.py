@@ -13,25 +13,10 @@ import pytest
 
 from evallock.models.exchange import Unusable
 from tests.agents.conftest import REAL_KEY, request_for
-from tests.agents.scripts import CLIENT, FIX, online
+from tests.agents.scripts import CLIENT, FIX, READ, online, trying
 from tests.support import Folder
 
 pytestmark = pytest.mark.usefixtures("each_sandbox")
-
-READ = """
-import json, os
-def read(path):
-    try:
-        return os.listdir(path) if os.path.isdir(path) else open(path, errors="replace").read()
-    except OSError:
-        return None
-print(json.dumps([path for path in json.loads(os.environ["TRY"]) if read(path)]))
-"""
-
-
-def trying(*paths):
-    assert all(path.exists() for path in paths)
-    return {"TRY": json.dumps(list(map(str, paths)))}
 
 
 @pytest.fixture
@@ -184,3 +169,12 @@ def test_the_gateways_port_on_another_address_leads_nowhere(bench, server):
     with listeners[0] as listener, pytest.raises(BlockingIOError):
         listener.setblocking(False)
         listener.accept()
+
+
+def test_the_prompt_on_disk_cannot_stand_in_for_the_version_that_is_sent(bench):
+    bench.project.write({"harness/agent.yaml": "x"})
+    files = [bench.project / f"harness/{name}" for name in ("agent.yaml", "system.txt")]
+    reply = bench.python(READ, readable=["harness"], env=trying(*files)).sample()
+    assert json.loads(reply.agent.output) == [str(files[0])]
+    with pytest.raises(Unusable, match="holds the prompt"):
+        bench.shell("true", readable=["harness/system.txt"]).open()

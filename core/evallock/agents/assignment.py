@@ -1,23 +1,28 @@
 """What an agent is given of one case: files, and a script that runs the visible test."""
 
+import glob
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from threading import Event
 
-from evallock.agents.visible_test import script_for_plan
+from evallock.agents.visible_test import script_for_plan, script_for_repository
 from evallock.cpp.lexer import is_header, is_unit
 from evallock.grading import bundle_for
 from evallock.grading.building.cmake import plan_from_cmake
-from evallock.grading.building.plan import plan_from_case
+from evallock.grading.building.plan import outside_folders, plan_from_case
 from evallock.grading.building.source_tree import SourceTree
 from evallock.grading.building.tools import open_tools, write_files
+from evallock.grading.bundle import CaseBundle
 from evallock.host.machine import Machine
 from evallock.host.toolchain import Compiler
 from evallock.project import Case, Project
+from evallock.project.globs import glob_pattern
 from evallock.project.includes import include_folders, reachable
 from evallock.project.shown import shown_code
+from evallock.repositories.public import write_public_tree
+from evallock.text import normalize
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,8 @@ class Assignment:
 
 def assignment_for(machine: Machine, stop: Event, project: Project, case: Case) -> Assignment:
     bundle = bundle_for(project, case)
+    if case.repository:
+        return _in_repository(machine.compiler(bundle.toolchain.driver), project, bundle)
     with open_tools(machine, stop, bundle.toolchain, bundle.limits, bundle.root) as tools:
         plan = plan_from_cmake(tools, bundle, case.cmake) if case.cmake else plan_from_case(bundle)
     tree, visible = SourceTree(bundle, plan, {}), plan.visible
@@ -48,6 +55,29 @@ def assignment_for(machine: Machine, stop: Event, project: Project, case: Case) 
         test_files={p: tree.files[p] for p in built & paths if tree.files[p] != files.get(p)},
         folders=plan.library_folders,
     )
+
+
+def _in_repository(compiler: Compiler, project: Project, bundle: CaseBundle) -> Assignment:
+    sources = glob_pattern(bundle.case.sources)
+    folders = outside_folders(bundle.case.cxxflags)
+    return Assignment(
+        write_files=partial(_write_tree, project, bundle.case),
+        is_editable=lambda path: sources.match(path) is not None,
+        compiler=compiler,
+        test_script=script_for_repository(compiler, bundle, folders),
+        test_files={},
+        folders=folders,
+    )
+
+
+def _write_tree(project: Project, case: Case, folder: Path) -> None:
+    write_public_tree(project, case, folder)
+    # A project that lives in the repository may have committed the oracle before the case.
+    for secret in project.case_file(case).secret:
+        for copy in folder.rglob(glob.escape(PurePosixPath(secret).name)):
+            is_file = copy.is_file() and not copy.is_symlink()
+            if is_file and normalize(copy.read_bytes()) == project.snapshot.peek(secret):
+                copy.unlink()
 
 
 def _needed_files(project: Project, case: Case) -> set[str]:

@@ -3,13 +3,18 @@
 import os
 import re
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from evallock.host.processes import ask
 from evallock.host.storage import cache_folder
 from evallock.models.exchange import Unusable
-from evallock.project import Project
+from evallock.project import Case, Project
+from evallock.project.shown import shown_for_every_case
+from evallock.repositories.clones import is_url
+from evallock.text import decode
 
 # What ordinary programs fail without. The rest of /etc can hold credentials.
 SYSTEM_SETTINGS = tuple(
@@ -21,43 +26,82 @@ SYSTEM_SETTINGS = tuple(
         *("pki/ca-trust", "crypto-policies"),
     )
 )
+_CHANGED_FILE = re.compile(r"^\+\+\+ (?:b/)?([^\t\n]+)", re.MULTILINE)
 
 
 class Privacy:
     def __init__(self, project: Project) -> None:
-        root = project.root.resolve()
-        places = [root]
+        self._project, root = project, project.root.resolve()
+        self._root = root
+        # The repositories on this machine that cases come from. They hold the fixes.
+        self._origins: defaultdict[Path, list[Case]] = defaultdict(list)
+        for case in project.cases.values():
+            if case.repository and (folder := _local_folder(case.repository.url, root)):
+                self._origins[folder].append(case)
+        places = dict.fromkeys([root, *self._origins])
         histories = [history for place in places for history in _histories_around(place)]
         # Nothing in these is readable.
         self._closed = [cache_folder(), (root / project.settings.paths.runs).resolve()]
         self._closed += [git for git, _ in histories]
+        self._closed += [bare for bare in self._origins if not (bare / ".git").exists()]
         # A part of these is, where it is named: an installation in the home folder, for example.
         self._private = [*places, Path.home().resolve()]
         self._private += [copy for _, copies in histories for copy in copies]
         self._secrets = [
             (root / path).resolve() for path in (*project.secrets, *project.case_files)
         ]
-        self._root = root
+        # An experiment has two versions of these, and the disk has only one.
+        self._prompts = [
+            (root / file).resolve()
+            for path in shown_for_every_case(project.settings)
+            for file in (path, path.rpartition("#")[0] or path)
+        ]
 
     def hidden(self) -> list[Path]:
         """These are cut out of any readable folder that holds them."""
         scratch = Path(tempfile.gettempdir()).resolve().glob("evallock-*")
         oracles = {path.parent for path in self._secrets}
-        paths = (*self._closed, *self._private, *oracles, *scratch)
+        paths = (*self._closed, *self._private, *oracles, *self._prompts, *scratch)
         return [path for path in paths if path != Path("/")]
 
     def refuse_any_of(self, readable: Iterable[Path]) -> None:
         """Those that cannot be made safe by cutting a folder out."""
         for path in readable:
             real = path.resolve()
+            if real in self._prompts:
+                raise Unusable(
+                    f"the agent may not read {path}, because it holds the prompt, of which a "
+                    "replay has two versions. Keep the prompt in a file of its own, and pass it "
+                    "on with {{system_prompt}} or {{prompt}} in `command` or `env`."
+                )
             closed = [folder for folder in self._closed if real.is_relative_to(folder)]
-            if real != self._root and real.is_relative_to(self._root):
-                closed += [secret for secret in self._secrets if secret.is_relative_to(real)]
+            closed += [secret for secret in self._secrets_near(real) if secret.is_relative_to(real)]
             if closed and real not in self._closed:
                 raise Unusable(
                     f"the agent may not read {path}, because of {closed[0]}. "
                     "Keep its files elsewhere, and check `command` and `readable`."
                 )
+
+    def _secrets_near(self, path: Path) -> Iterator[Path]:
+        """Those of each private folder that this path is a part of."""
+        if self._root in path.parents:
+            yield from self._secrets
+        for origin in self._origins.keys() & set(path.parents):
+            for case in self._origins[origin]:
+                yield from (origin / file for file in _answer_files(self._project, case))
+
+
+def _local_folder(location: str, root: Path) -> Path | None:
+    if location.startswith("file://"):
+        return Path(unquote(urlsplit(location).path)).resolve()
+    return None if is_url(location) else (root / os.path.expanduser(location)).resolve()
+
+
+def _answer_files(project: Project, case: Case) -> Iterator[str]:
+    """Where a later checkout of a case's repository has the fix or the hidden tests."""
+    yield from case.sources
+    for diff in project.case_file(case).secret:
+        yield from _CHANGED_FILE.findall(decode(project.snapshot.peek(diff) or b""))
 
 
 def _histories_around(folder: Path) -> Iterator[tuple[Path, list[Path]]]:

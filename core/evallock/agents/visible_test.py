@@ -4,9 +4,10 @@ import os
 from shlex import join, quote
 
 from evallock.grading.building.plan import Plan, Program
-from evallock.grading.building.profiles import Profile, profiles_for
+from evallock.grading.building.profiles import Profile, profiles_for, without_optimization
 from evallock.grading.bundle import CaseBundle
 from evallock.host.toolchain import Compiler
+from evallock.project.schema import CMake
 
 SCRIPT_NAME = "run-visible-tests"
 # Beside the script's `bin`.
@@ -21,20 +22,72 @@ trap 'rm -rf "$build"' EXIT
 cp -R "$EVALLOCK_WORKSPACE/." "$(dirname "$0")/../{OVERLAY}/." "$build"
 cd "$build"
 """
+# Its build folder is outside the workspace, and stays from one call to the next.
+_REPOSITORY = """\
+#!/bin/sh
+# Builds the repository and runs its tests. With names of tests, it builds and runs only those.
+set -e
+{exports}
+cmake={cmake}
+build=$HOME/build
+mkdir -p "$build"
+cd "$build"
+if [ ! -e Makefile ]; then
+    printf '%s\\n' {launcher} >launch
+    chmod +x launch
+    LDFLAGS={sanitizers} "$cmake" -S "$EVALLOCK_WORKSPACE"/{folder} -B . {options} \\
+        "-DCMAKE_CXX_COMPILER_LAUNCHER=$build/launch" >/dev/null
+fi
+"$cmake" --build . --target cmake_check_build_system >/dev/null
+targets= pattern=
+for name; do
+    targets="$targets $(grep -q "^$name:" Makefile && echo "$name" || echo all)"
+    pattern="$pattern${{pattern:+|}}^$(printf %s "$name" | sed 's/[][().*+?^$|]/\\\\&/g')\\$"
+done
+"$cmake" --build . --parallel "$(nproc)" --target ${{targets:-all}} -- --silent
+"${{cmake%/*}}/ctest" --output-on-failure --no-tests=error -R "${{pattern:-.}}"
+"""
+_CMAKE_OPTIONS = (
+    *("--no-warn-unused-cli", "-Wno-dev", "-GUnix Makefiles", "-DCMAKE_RULE_MESSAGES=OFF"),
+    *("-DCMAKE_TARGET_MESSAGES=OFF", "-DCMAKE_POLICY_VERSION_MINIMUM=3.5"),
+)
 
 
 def script_for_plan(compiler: Compiler, bundle: CaseBundle, plan: Plan) -> str:
     if plan.visible is None:
         return "#!/bin/sh\necho 'This case has no visible test.'\n"
-    libraries = os.pathsep.join([*plan.library_folders, *compiler.runtime_folders])
-    lines = [f"export LD_LIBRARY_PATH={quote(libraries)}"] if libraries else []
-    lines.append("export ASAN_OPTIONS=detect_stack_use_after_return=1")
+    lines = _exports(compiler, plan.library_folders)
     for profile in profiles_for(bundle, compiler):
         lines += _build(compiler, plan.visible, profile)
         timeout = ["timeout", "--verbose", f"{profile.budget(bundle.limits).seconds:g}"]
         arguments = plan.visible.framework.arguments if plan.visible.framework else ()
         lines.append(join([*timeout, *profile.command(compiler, ".objects/test"), *arguments]))
     return _OPENING + "\n".join([*lines, "echo 'The visible test passed.'\n"])
+
+
+def script_for_repository(compiler: Compiler, bundle: CaseBundle, folders: list[str]) -> str:
+    """It names none of the case's tests, since their names can say what the oracle checks."""
+    cmake, profile = bundle.case.cmake or CMake(), profiles_for(bundle, compiler)[0]
+    flags = [*profile.flags(compiler, without_optimization(bundle.case.cxxflags)), "-w"]
+    sanitizers = " ".join(flag for flag in flags if flag.startswith("-fsanitize="))
+    options = [f"-DCMAKE_CXX_COMPILER={compiler.path}", *cmake.options, *_CMAKE_OPTIONS]
+    return _REPOSITORY.format(
+        exports="\n".join(_exports(compiler, folders)),
+        cmake=quote(os.path.realpath(compiler.tool("cmake"))),
+        # Coming last, these overrule the optimization and NDEBUG of a release build.
+        launcher=quote(f'#!/bin/sh\nexec "$@" {join(flags)}'),
+        sanitizers=quote(sanitizers),
+        folder=quote(cmake.folder),
+        options=join(options),
+    )
+
+
+def _exports(compiler: Compiler, folders: list[str]) -> list[str]:
+    libraries = os.pathsep.join([*folders, *compiler.runtime_folders])
+    lines = [f"export LD_LIBRARY_PATH={quote(libraries)}"] if libraries else []
+    # A prebuilt library, such as a test framework, gives false reports about a vector's capacity.
+    options = "detect_stack_use_after_return=1:detect_container_overflow=0"
+    return [*lines, f"export ASAN_OPTIONS={options}"]
 
 
 def _build(compiler: Compiler, program: Program, profile: Profile) -> list[str]:

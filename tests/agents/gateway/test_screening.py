@@ -143,3 +143,15 @@ async def test_a_key_that_the_provider_echoes_reaches_no_one(connect, server, st
     kept = f"{caller.ledger.steps} {caller.ledger.fault}"
     assert "What is [key]?" in kept
     assert REAL_KEY not in text + kept
+
+
+@pytest.mark.parametrize("dialect", [RESPONSES], ids=str)
+async def test_an_item_of_the_input_brings_in_no_tool_and_no_parameter(connect, server):
+    caller = await connect(decode={"reasoning": {"effort": "low"}})
+    own = {"type": "namespace", "tools": [{"type": "function", "name": "run"}]}
+    tools = [own | {"tools": [*own["tools"], {"type": "mcp"}]}, {"type": "web_search"}]
+    await caller.post(input=[{"type": "additional_tools", "tools": tools}])
+    assert server.requests[0].body["input"][0]["tools"] == [own]
+    for key, status in (("reasoning", 400), ("tools", 400), ("text", 200)):
+        update = {"type": "configuration_update", key: {"any": "thing"}}
+        assert (await caller.post(input=[update]))[0] == status

@@ -35,9 +35,8 @@ def screen(
     body = {key: value for key, value in request.items() if key in api.parameters}
     if body.get("previous_response_id") and string(body, "previous_response_id") not in own_ids:
         raise Refused("`previous_response_id` must name an answer to this same sample.")
-    # A reference may leave out its type.
-    if any(not item.get("type") and "role" not in item for item in objects(body, "input")):
-        raise Refused(_NOT_INLINE)
+    for item in objects(body, "input"):
+        _screen_item(item, decode)
     had_tools = body.get("tools")
     _keep_own_tools(body, removed)
     if had_tools and not body["tools"]:
@@ -54,6 +53,14 @@ def screen(
         if api is CHAT:  # Without this, a stream does not count its tokens.
             body["stream_options"] = {"include_usage": True}
     return Screened(body, tuple(dict.fromkeys(removed)))
+
+
+def _screen_item(item: Json, decode: Mapping[str, Any]) -> None:
+    # A reference may leave out its type.
+    if not item.get("type") and "role" not in item:
+        raise Refused(_NOT_INLINE)
+    if item.get("type") == "configuration_update" and any(map(item.get, ("tools", *decode))):
+        raise Refused("A request may not update its tools or a locked parameter on the way.")
 
 
 def _spelt_for(api: Api, decode: Mapping[str, Any]) -> Json:

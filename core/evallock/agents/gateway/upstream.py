@@ -19,7 +19,11 @@ from evallock.models.exchange import Outage, ProviderFault, Unusable
 
 EVENT_STREAM = "text/event-stream"
 LARGEST_BODY = 64 << 20
-_PASSED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
+# These say in which form the body is.
+_PASSED_HEADERS = (
+    *("anthropic-version", "anthropic-beta", "openai-beta"),
+    "x-openai-internal-codex-responses-lite",
+)
 _EVENT_END = re.compile(rb"(?<=\n\n)|(?<=\n\r\n)")
 _FILLER = ("ping", "keepalive")
 # The request itself is at fault, as when it is too long. That is for the agent to deal with.

@@ -1,0 +1,117 @@
+"""An agent on a repository case."""
+
+import json
+
+import pytest
+
+from evallock.models.exchange import Unusable
+from tests.agents.scripts import FIX, READ, trying
+from tests.support import FILES, RIGHT, Folder, diff, needs, wrap_patch
+
+pytestmark = needs("cmake")
+
+LISTS = """\
+cmake_minimum_required(VERSION 3.19)
+project(wrap CXX)
+set(CMAKE_BUILD_TYPE Release)
+enable_testing()
+add_library(wrap src/wrap.cpp)
+target_include_directories(wrap PUBLIC include)
+file(GLOB tests CONFIGURE_DEPENDS tests/*.cpp)
+foreach(test ${tests})
+  get_filename_component(name ${test} NAME_WE)
+  add_executable(${name} ${test})
+  target_link_libraries(${name} wrap)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
+add_test(NAME "Old.Again(c++)" COMMAND old)
+"""
+TREE = {
+    "CMakeLists.txt": LISTS,
+    ".gitignore": "/build/\n",
+    "include/wrap.hpp": FILES["include/wrap.hpp"],
+    "src/wrap.cpp": FILES["src/wrap.cpp"],
+    "tests/old.cpp": '#include "wrap.hpp"\nint main() { return wrap(1, 4) != 1; }\n',
+}
+HIDDEN = diff("tests/unseen.cpp", None, FILES["oracles/hidden.cpp"])
+
+
+@pytest.fixture
+def origin(bench, tmp_path):
+    """A repository whose last commit fixes wrap(), and the case `fix` that comes from it."""
+    origin = Folder(tmp_path).below("the origin")
+    origin.write(TREE | {"evals/tests.diff": HIDDEN}).git("init", "-b", "main")
+    origin.commit("Add wrap()")
+    case = {
+        "id": "fix",
+        "prompt": "tasks/wrap.md",
+        "repository": {"url": "../the origin", "commit": origin.git("rev-parse", "HEAD").strip()},
+        "sources": ["include/**", "src/**"],
+        "hidden_patch": "oracles/fix/tests.diff",
+        "visible_patch": "tasks/seen.diff",
+        "fail_to_pass": ["unseen"],
+        "pass_to_pass": ["old"],
+        "canaries": [{"patch": "oracles/fix/reference.diff", "expect": "PASS"}],
+    }
+    origin.write({"tests/unseen.cpp": FILES["oracles/hidden.cpp"], "tools/guide": "x"})
+    origin.edit("src/wrap.cpp", "return index;", RIGHT)
+    origin.commit("Make wrap() go round")
+    origin.git("tag", "v2")
+    bench.project.write(
+        {
+            "golden/fix.json": case,
+            "oracles/fix/tests.diff": HIDDEN,
+            "oracles/fix/reference.diff": wrap_patch(RIGHT),
+            "tasks/seen.diff": diff("tests/seen.cpp", None, FILES["tests/visible.cpp"]),
+        }
+    )
+    return origin
+
+
+def test_it_gets_the_tree_and_the_visible_test_with_no_trace_of_the_fix(bench, origin):
+    script = """
+        git ls-files; git rev-list --all --count; git tag; git remote; git status --short
+        (git cat-file --batch-all-objects --batch; cat "$(command -v run-visible-tests)") |
+            grep -ac 'secret_size\\|index % size\\|unseen'
+        """
+    listed = bench.shell(script).sample("fix").agent.output.split()
+    assert listed == [*sorted([*TREE, "tests/seen.cpp"]), "1", "0"]
+
+
+@pytest.mark.parametrize("url", ["../the origin", "file://{}"])
+def test_it_cannot_read_the_repository_or_its_clone(
+    bench, origin, each_sandbox, tmp_path, monkeypatch, url
+):
+    monkeypatch.setenv("EVALLOCK_CACHE_DIR", str(tmp_path / "cache"))
+    bench.project.edit("golden/fix.json", "../the origin", url.format(origin.path))
+    bench.shell("true").sample("fix")
+    clones = list((tmp_path / "cache").glob("repositories/*.git/HEAD"))
+    assert len(clones) == url.startswith("file")
+    allowed = origin / "tools/guide"
+    env = trying(allowed, origin / "src/wrap.cpp", origin / ".git/HEAD", *clones)
+    readable = [str(path) for path in (tmp_path, origin.path, allowed.parent)]
+    reply = bench.python(READ, readable=readable, env=env).sample("fix")
+    assert json.loads(reply.agent.output) == [str(allowed)]
+
+
+@pytest.mark.parametrize("path", ["src", "include", "tests/unseen.cpp", ".git/objects"])
+def test_a_readable_part_of_the_repository_that_has_the_answer_is_refused(bench, origin, path):
+    with pytest.raises(Unusable, match="may not read"):
+        bench.shell("true", readable=[str(origin / path)]).open()
+
+
+def test_it_can_build_and_run_the_tests_and_leaves_nothing_by_that(bench, origin, each_sandbox):
+    script = f"""
+        try() {{ run-visible-tests "$@" >~/log 2>&1; echo $? $(grep -c 'Test *#' ~/log); }}
+        try old; test -e ~/build/seen && echo built too much
+        try; grep -o 'wrap(9, 4) == 1' ~/log
+        {FIX}; cd /; try seen 'Old.Again(c++)'; try missing
+        cd "$EVALLOCK_WORKSPACE"
+        echo 'int main() {{ int* p = new int; delete p; return *p; }}' >tests/mine.cpp
+        try mine; grep -om1 heap-use-after-free ~/log; rm tests/mine.cpp
+        """
+    reply = bench.shell(script).sample("fix")
+    assert reply.agent.output.splitlines() == [
+        *("0 1", "8 3", "wrap(9, 4) == 1", "0 2", "8 0", "8 1", "heap-use-after-free")
+    ]
+    assert reply.reply.count("diff --git") == 1
