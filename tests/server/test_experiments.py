@@ -91,3 +91,26 @@ async def test_a_replay_can_be_cancelled_while_the_model_stalls(start, repo, mod
     with pytest.raises(JsonRpcException, match="Cancelled"):
         await replaying
     await ide.sees(SYSTEM, ("drift", 2))
+    await until(lambda: any("No more requests are sent" in x for x in ide.messages))
+
+
+async def test_warnings_come_before_the_user_pays_and_with_the_result(start, repo, model):
+    ide = await start(repo)
+    with pytest.raises(JsonRpcException, match="Cancelled"):
+        await ide.run("replay")
+    assert "Nothing differs from the locked prompt" in ide.questions[0].message
+    assert "--against an earlier commit (on the command line)" in ide.questions[0].message
+    assert model.requests == []
+    await ide.run("replay", repeats=1, max_requests=99)
+    before, after = ide.messages
+    assert "Nothing differs" in before
+    assert "Nothing differs" in after
+
+
+async def test_a_replay_takes_the_margin_of_the_settings(start, repo, model):
+    repo.write({"evallock.toml": repo.read("evallock.toml") + "[gate]\nmargin = 40\n"})
+    ide = await reworded(start, repo)
+    ide.type(SYSTEM, "clever", "terse")
+    assert (await ide.act(SYSTEM, REPLAY, 2))["outcome"] == "no-worse"
+    [reports] = ide.client.progress_reports.values()
+    assert any("so far" in (getattr(x, "message", None) or "") for x in reports)

@@ -1,10 +1,11 @@
 """evallock.replay and evallock.blame. Both cost money, so both ask first."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
+from evallock.editing.wording import for_editor
 from evallock.errors import UsageError
 from evallock.text import plural
 from evallock_server.commands.arguments import Experiment
@@ -13,7 +14,7 @@ from evallock_server.jobs import BackgroundJob
 
 if TYPE_CHECKING:
     from evallock.experiments.results import Blame, Replay
-    from evallock.experiments.sampling.sampler import Controls, Cost
+    from evallock.experiments.sampling.sampler import Controls, Plan
     from evallock.grading import Grader
     from evallock.runs.sample_queue import Progress
 
@@ -25,11 +26,13 @@ async def replay(request: Request, arguments: Experiment) -> "Replay":
     from evallock.reports.comparison import replay_headline
 
     session, project = await request.fresh_project(arguments.uri)
-    options = ReplayOptions(repeats=arguments.repeats or ReplayOptions().repeats)
+    options = ReplayOptions(repeats=arguments.repeats)
     plan = await asyncio.to_thread(plan_replay, project, session.history, options)
-    result = await _conduct(request, arguments, "replay", plan.cost, partial(run_replay, plan))
+    await _confirm(request, "The replay", plan, arguments)
+    result = await _conduct(request, arguments, "replay", partial(run_replay, plan))
     await session.refresh()
-    request.tell(replay_headline(result), warning=result.alarming)
+    warnings = [*filter(None, [result.experiment.shortfall]), *result.warnings]
+    request.tell(_with(replay_headline(result), warnings), warning=result.alarming or any(warnings))
     return result
 
 
@@ -40,9 +43,11 @@ async def blame(request: Request, arguments: Experiment) -> "Blame":
     session, project = await request.fresh_project(arguments.uri)
     options = BlameOptions(repeats=arguments.repeats or BlameOptions().repeats)
     plan = await asyncio.to_thread(plan_blame, project, options)
-    result = await _conduct(request, arguments, "blame", plan.cost, partial(run_blame, plan))
+    await _confirm(request, "The blame", plan, arguments)
+    result = await _conduct(request, arguments, "blame", partial(run_blame, plan))
     await session.refresh()
-    request.tell(blame_headline(result), warning=bool(result.causes))
+    headline = _with(blame_headline(result), [*result.inconclusive, *result.warnings])
+    request.tell(headline, warning=bool(result.causes or result.warnings))
     return result
 
 
@@ -50,25 +55,34 @@ async def _conduct(
     request: Request,
     arguments: Experiment,
     noun: str,
-    cost: "Cost",
     run: Callable[["Grader", "Controls"], T],
 ) -> T:
     def work(job: BackgroundJob) -> T:
         with job.grader() as grader:
             return run(grader, _controls(job, arguments))
 
-    await _confirm(request, f"The {noun}", cost, arguments)
-    return await request.run(f"Running a {noun}", work)
+    kept = f"No more requests are sent. The same {noun} goes on from the replies so far."
+    return await request.run(f"The {noun}", work, if_cancelled=kept)
 
 
-async def _confirm(request: Request, subject: str, cost: "Cost", arguments: Experiment) -> None:
+def _with(headline: str, warnings: Sequence[str]) -> str:
+    return "\n".join([headline, *map(for_editor, warnings)])
+
+
+async def _confirm(request: Request, subject: str, plan: "Plan", arguments: Experiment) -> None:
+    from evallock.experiments.sampling.pricing import price_words
+
+    cost, warnings = plan.cost, plan.warnings
     count = plural(cost.requests, "request")
     price = f"{subject} sends {count} to the model{cost.extra_clause}."
     if arguments.max_requests is not None:
         if cost.requests > arguments.max_requests:
             raise UsageError(f"{price} Raise `max_requests`.")
+        if warnings:
+            request.tell(_with(price, warnings), warning=True)
     elif request.server.editor.abilities.asks:
-        await request.server.editor.choose(price, [f"Send {count}"])
+        price += f" {await asyncio.to_thread(price_words, plan)}"
+        await request.server.editor.choose(_with(price, warnings), [f"Send {count}"])
     else:
         raise UsageError(f"{price} This editor cannot ask you first, so use the command line.")
 
@@ -78,6 +92,6 @@ def _controls(job: BackgroundJob, arguments: Experiment) -> "Controls":
     from evallock.models.client import Traffic
 
     def report(now: "Progress") -> None:
-        job.report(now.done, now.total, "samples")
+        job.report(now.done, now.total, ", ".join(filter(None, ["samples", now.note])))
 
     return Controls(Traffic(max_requests=arguments.max_requests), report, job.cancelled)
