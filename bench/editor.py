@@ -26,6 +26,7 @@ from bench.recipe import CHECKOUT, Recipe
 FEW_CASES = 10
 GROWTH = 10
 MAX_KEYSTROKE_RATIO = 2.0
+MAX_FIRST_DRIFT_RATIO = 3.0
 MIN_GRADING_RATIO = 6.0
 
 # For each kind of file, one to type in, and the text to type after.
@@ -88,9 +89,10 @@ class Client:
 
 
 @contextmanager
-def serving(root: Path) -> Iterator[Client]:
+def serving(root: Path, variables: dict[str, str] | None = None) -> Iterator[Client]:
     command = [Path(sys.executable).with_name("evallock-server")]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env=os.environ | (variables or {}), **pipes) as process:
         client = Client(process)
         client.request(
             "initialize", {"processId": None, "rootUri": root.as_uri(), "capabilities": {}}
@@ -101,7 +103,9 @@ def serving(root: Path) -> Iterator[Client]:
 
 
 class Figures(NamedTuple):
-    # Seconds until the first diagnostics, with an empty cache and then with a full one.
+    # Seconds until the first drift shows, with an empty cache.
+    first_drift: float
+    # Seconds until a file is known to be clean, with an empty cache and then with a full one.
     first_start: float
     start: float
     memory_mb: float
@@ -120,6 +124,15 @@ def seconds_to_start(root: Path) -> float:
     with serving(root) as client:
         client.show(path, path.read_text(), first=True)
         return time.perf_counter() - started
+
+
+def seconds_to_drift(root: Path) -> float:
+    with tempfile.TemporaryDirectory() as cache:
+        started, path = time.perf_counter(), root / "harness/system.txt"
+        with serving(root, {"EVALLOCK_CACHE_DIR": cache}) as client:
+            if not client.show(path, f"{path.read_text()}More.\n", first=True):
+                sys.exit(f"An edit to {path} showed no drift.")
+            return time.perf_counter() - started
 
 
 def type_into(client: Client, path: Path, anchor: str, keys: int) -> list[float]:
@@ -157,7 +170,8 @@ def measure(folder: Path, cases: int, keys: int) -> Figures:
         path, anchor = _TYPED["system prompt"]
         during_checks = type_during_checks(client, root / path, anchor, keys)
         memory = psutil.Process(client.process.pid).memory_info().rss / 2**20
-    return Figures(first_start, start, memory, keystrokes, during_checks)
+    first_drift = median(seconds_to_drift(root) for _ in range(3))
+    return Figures(first_drift, first_start, start, memory, keystrokes, during_checks)
 
 
 def spread(times: list[float]) -> str:
@@ -168,6 +182,8 @@ def spread(times: list[float]) -> str:
 def report(cases: int, figures: Figures, few: Figures) -> Iterator[str]:
     """Prints the figures, and yields the targets that they miss."""
     print(f"{cases:,} cases, {cases * FILES_PER_CASE:,} files")
+    ratio = figures.first_drift / few.first_drift
+    print(f"  first drift {figures.first_drift:.2f} s, {ratio:.1f}x that at {FEW_CASES} cases")
     print(f"  start {figures.start:.2f} s ({figures.first_start:.2f} s the first time)")
     print(f"  memory {figures.memory_mb:.0f} MB")
     print(f"  keystroke during a check of everything: {spread(figures.during_checks)}")
@@ -183,6 +199,8 @@ def editing(folder: Path, cases: int, keys: int, *, growth: bool) -> Iterator[st
     yield from report(FEW_CASES, few, few)
     many = measure(folder, cases, keys)
     yield from report(cases, many, few)
+    if (ratio := many.first_drift / few.first_drift) > MAX_FIRST_DRIFT_RATIO:
+        yield f"the first drift takes {ratio:.1f}x as long at {cases:,} cases"
     if growth:
         most = measure(folder, cases * GROWTH, keys)
         yield from report(cases * GROWTH, most, few)

@@ -21,6 +21,7 @@ from evallock.text import decode
 from evallock_server.diagnostics import Board, to_diagnostics
 from evallock_server.editor import Editor
 from evallock_server.pace import Pace
+from evallock_server.previews import Previews
 
 _log = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ class Session:
     def __init__(self, root: Path, editor: Editor, board: Board, on_check: Callable[[], None]):
         self.root = root
         self._editor, self._board, self._on_check = editor, board, on_check
+        self.previews = Previews(root, editor)
         self._checker = Checker(root)
         self._checked: Checked | None = None
         self._shown: dict[str, _Shown] = {}
@@ -148,6 +150,7 @@ class Session:
             self._has_reported = True
             if not checked.is_complete and self._reading_oracles is None:
                 self._reading_oracles = self._editor.in_background(self._read_oracles(checked))
+            self.previews.update(checked.loaded.project)
             self._on_check()
             return checked
 

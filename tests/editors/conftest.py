@@ -40,7 +40,7 @@ _SETTINGS = {
 
 
 @contextmanager
-def _code_server(home, *, trusted, path, settings):
+def _code_server(home, *, trusted, path, settings, search_hangs):
     """Yields its address. Everything that it stores goes below `home`."""
     server, package = program("code-server"), TOOLS / "evallock.vsix"
     if not package.exists():
@@ -58,6 +58,11 @@ def _code_server(home, *, trusted, path, settings):
     subprocess.run([*command, "--install-extension", package], env=environment, check=True)
     command += ["--bind-addr", "127.0.0.1:0", "--auth", "none", "--disable-telemetry"]
     command += ["--disable-update-check", *["--disable-workspace-trust"] * trusted]
+    if search_hangs:
+        [ripgrep] = server.resolve().parents[1].glob("**/@vscode/ripgrep/bin/rg")
+        (home / "rg").write_text('#!/bin/sh\ntouch "$HOME/searching"\nexec sleep 3000\n')
+        (home / "rg").chmod(0o755)
+        command = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", home / "rg", ripgrep, *command]
     with subprocess.Popen(
         command, env=environment, stdout=subprocess.PIPE, text=True, start_new_session=True
     ) as process:
@@ -75,10 +80,16 @@ def vscode(tmp_path):
     expect.set_options(timeout=PATIENCE_MS)
     with ExitStack() as stack:
 
-        def open_folder(folder, *, trusted=True, path=None, settings=None):
+        def open_folder(folder, *, trusted=True, path=None, settings=None, search_hangs=False):
             home, path = tmp_path / "home", path or os.environ["PATH"]
             address = stack.enter_context(
-                _code_server(home, trusted=trusted, path=path, settings=settings or {})
+                _code_server(
+                    home,
+                    trusted=trusted,
+                    path=path,
+                    settings=settings or {},
+                    search_hangs=search_hangs,
+                )
             )
             playwright = stack.enter_context(sync_playwright())
             browser = playwright.chromium.launch(executable_path=chromium, args=_QUIET_CHROMIUM)

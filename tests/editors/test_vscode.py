@@ -4,6 +4,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
+from tests.model_server import STALL, serving
 from tests.support import CASE, LOCK, MASKED, RIGHT, needs, wrap_patch
 
 SYSTEM = "harness/system.txt"
@@ -90,5 +91,68 @@ def test_a_missing_server_is_explained_and_then_found_in_the_workspace(vscode, r
     expect(window.status).to_contain_text("no server")
 
     (repo.below(".venv/bin") / "evallock-server").symlink_to(real)
-    window.status.click()
     expect(window.status).to_contain_text("locked")
+    expect(window.notification("pip install")).to_be_hidden()
+
+    repo.write({".vscode/settings.json": {"evallock.server.path": shutil.which("true")}})
+    expect(window.notification("did not answer as evallock-server does")).to_be_visible()
+    expect(window.page.locator(".notification-list-item")).to_have_count(1)
+    repo.write({".vscode/settings.json": {}})
+    expect(window.status).to_contain_text("locked")
+    expect(window.page.locator(".notification-list-item")).to_have_count(0)
+
+
+@needs("bwrap")
+def test_the_server_starts_while_a_file_search_hangs(vscode, repo, tmp_path):
+    repo.edit(SYSTEM, "brief", "terse")
+    window = vscode(repo, search_hangs=True)
+    expect(window.status).to_contain_text("1 drifted")
+    assert (tmp_path / "home/searching").exists()
+
+
+def test_a_relock_locks_what_is_on_the_disk_or_nothing(vscode, repo):
+    window = vscode(repo, settings={"files.trimTrailingWhitespace": True})
+    expect(window.status).to_contain_text("locked")
+    window.open(SYSTEM)
+    window.append("Be brief.", " Be bold.   ")
+    window.line("You write").click()
+    expect(window.status).to_contain_text("1 drifted")
+    window.command("evallock: Re-lock Everything")
+    expect(window.notification("Locked")).to_be_visible()
+    assert "Be bold.\n" in repo.read(SYSTEM)
+    assert repo.findings() == []
+    repo.commit()
+
+    # The file changes behind a tab with edits, so VS Code refuses to save that.
+    window.append("Be bold.", " Be wise.")
+    expect(window.status).to_contain_text("1 drifted")
+    lock = repo.read(LOCK)
+    repo.git("checkout", "HEAD~", "--", SYSTEM)
+    window.command("evallock: Re-lock Everything")
+    expect(window.notification("Nothing was locked")).to_be_visible()
+    expect(window.status).to_contain_text("1 drifted")
+    assert repo.read(LOCK) == lock
+
+
+@needs("g++")
+def test_a_preview_stays_true_and_a_replay_warns_and_can_be_cancelled(vscode, repo, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    with serving() as model:
+        model.script = lambda seen: STALL
+        table = f'[model]\nprovider = "openai"\nname = "scripted"\nbase_url = "{model.url}"\n'
+        repo.write({"evallock.toml": table}).lock()
+        window = vscode(repo)
+        expect(window.status).to_contain_text("locked")
+
+        window.command("evallock: Replay the Prompt Change")
+        dialog = window.page.locator(".monaco-dialog-box")
+        expect(dialog).to_contain_text("Nothing differs")
+        assert model.requests == []
+        dialog.get_by_role("button", name="Send").click()
+        window.notification("The replay").get_by_role("button", name="Cancel").click()
+        expect(window.notification("The replay was cancelled")).to_be_visible()
+
+    window.command("evallock: Preview What the Model Gets")
+    expect(window.line("go round")).to_be_visible()
+    repo.edit("tasks/wrap.md", "go round", "turn about")
+    expect(window.line("turn about")).to_be_visible()

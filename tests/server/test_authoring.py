@@ -1,11 +1,16 @@
+import asyncio
 from pathlib import Path
 from urllib.parse import unquote
 
+import pytest
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 
+from tests.server.client import until
 from tests.support import CASE, RIGHT, wrap_patch
 
 GOLDEN, TEMPLATE = "golden/wrap.json", "harness/prompt.tmpl"
+MODEL = '[model]\nprovider = "command"\ncommand = "cat"\n'
 
 
 async def test_completion_replaces_the_word_so_far(ide):
@@ -14,8 +19,9 @@ async def test_completion_replaces_the_word_so_far(ide):
     cursor = types.Position(0, len(line) + 1)
     params = types.CompletionParams(types.TextDocumentIdentifier(ide.uri(GOLDEN)), cursor)
     [item] = await ide.client.text_document_completion_async(params)
-    assert item.text_edit.new_text == "hidden.cpp"
-    assert item.text_edit.range == types.Range(types.Position(0, cursor.character - 2), cursor)
+    assert item.text_edit.new_text == 'hidden.cpp"'
+    replaced = item.text_edit.range
+    assert (replaced.start.character, replaced.end.character) == (len(line) - 1, len(line) + 2)
 
 
 async def test_links_lead_to_the_files_named(ide):
@@ -38,9 +44,8 @@ async def test_links_lead_to_the_files_named(ide):
 
 
 async def test_preview_renders_the_unsaved_template_for_the_chosen_case(start, repo):
-    model = '[model]\nprovider = "command"\ncommand = "cat"\n'
     other = CASE | {"id": "other", "prompt": "other.md"}
-    repo.write({"evallock.toml": model, "golden/other.json": other, "other.md": "Do more."})
+    repo.write({"evallock.toml": MODEL, "golden/other.json": other, "other.md": "Do more."})
     ide = await start(repo)
     ide.answer = lambda question: "other"
     ide.open(TEMPLATE)
@@ -51,6 +56,34 @@ async def test_preview_renders_the_unsaved_template_for_the_chosen_case(start, r
     text = Path(unquote(shown.uri.removeprefix("file://"))).read_text()
     assert result["system"] in text
     assert result["user"] in text
+
+
+async def test_a_preview_follows_the_edits_even_in_a_tab_from_an_earlier_day(start, repo):
+    repo.write({"evallock.toml": MODEL})
+    ide = await start(repo)
+    uri = (await ide.run("preview"))["uri"]
+    file = Path(unquote(uri.removeprefix("file://")))
+    ide.open(TEMPLATE)
+    ide.type(TEMPLATE, "Fix", "Mend")
+    await until(lambda: "Mend this." in file.read_text())
+    ide.type(TEMPLATE, "task", "tsak")
+    await until(lambda: "tsak" in file.read_text())
+    assert "Mend this." not in file.read_text()
+    await ide.stop()
+
+    repo.edit("tasks/wrap.md", "round", "around")
+    (await start(repo)).open(uri, file.read_text())
+    await until(lambda: "go around" in file.read_text())
+
+
+async def test_a_cancelled_preview_stops(start, repo):
+    endless = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
+    ide = await start(repo.write({"evallock.toml": MODEL, TEMPLATE: endless}))
+    previewing = asyncio.ensure_future(ide.run("preview"))
+    await ide.cancel_progress()
+    with pytest.raises(JsonRpcException, match="Cancelled"):
+        await previewing
+    assert "Previewing wrap was cancelled." in ide.messages
 
 
 async def test_audit_lens_marks_the_canary_that_is_wrong(start, repo):

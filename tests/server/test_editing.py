@@ -50,8 +50,33 @@ def test_the_committed_schemas_are_current():
 )
 def test_suggestions(repo, path, before, present, absent):
     texts = [suggestion.text for suggestion in suggestions(repo.load(), path, before)]
-    assert present in texts
-    assert absent not in texts
+    assert any(text.startswith(present) for text in texts)
+    assert absent not in [text.removesuffix('": ').rstrip("\"']") for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("path", "typed", "label", "completed"),
+    [
+        (GOLDEN, '{"pro|', "prompt", '{"prompt": '),
+        (GOLDEN, '{"pro|"}', "prompt", '{"prompt": }'),
+        (GOLDEN, '{"pro|mt": "a"}', "prompt", '{"prompt": "a"}'),
+        (GOLDEN, '{"pro| "id": "a"}', "prompt", '{"prompt":  "id": "a"}'),
+        (GOLDEN, "{pro|}", "prompt", '{"prompt": }'),
+        (GOLDEN, '{"prompt": "tasks/|', "wrap.md", '{"prompt": "tasks/wrap.md"'),
+        (GOLDEN, '{"prompt": "tasks/w|rp.md",', "wrap.md", '{"prompt": "tasks/wrap.md",'),
+        (GOLDEN, '{"prompt": "ta|"', "tasks/", '{"prompt": "tasks/"'),
+        (GOLDEN, '{"sanitizers": ["th|]', "thread", '{"sanitizers": ["thread"]'),
+        (SETTINGS, "[to|", "toolchain", "[toolchain]"),
+        (SETTINGS, "[to|]", "toolchain", "[toolchain]"),
+        (SETTINGS, "[toolchain]\ns|dt = 1", "std", "[toolchain]\nstd = 1"),
+        (SETTINGS, "[model]\nprovider = 'o|", "openai", "[model]\nprovider = 'openai'"),
+    ],
+)
+def test_a_completion_leaves_whole_syntax(project, path, typed, label, completed):
+    before, after = typed.split("|")
+    [chosen] = [x for x in suggestions(project.load(), path, before, after) if x.label == label]
+    kept = before[: len(before) - chosen.replaces]
+    assert kept + chosen.text + after[chosen.replaces_after :] == completed
 
 
 @pytest.mark.parametrize(
@@ -134,3 +159,13 @@ def test_a_long_lived_checker_agrees_with_a_fresh_check_after_any_edits(repo, an
             repo.write({path: texts[path] + more})
         live = checker.check_all({}).findings
         assert live == check_project(repo.load(), checker.history), (step, move, path)
+
+
+def test_drift_is_known_before_the_oracles_are_read(repo):
+    repo.edit("harness/system.txt", "Be brief.\n", FILES["oracles/hidden.cpp"])
+    checker = Checker(repo.path)
+    first = checker.check_all({}, quickly=True)
+    assert ({x.code for x in first.findings}, first.is_complete) == ({"drift"}, False)
+    checker.read_oracles(first.loaded.project)
+    later = checker.check_all({}, quickly=True)
+    assert ({x.code for x in later.findings}, later.is_complete) == ({"drift", "oracle-leak"}, True)

@@ -1,10 +1,11 @@
 """The keys, values and paths that can be typed in a case or in the settings."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from evallock.editing.cursor import Cursor, cursor_after
 from evallock.editing.references import may_be_case
@@ -18,27 +19,48 @@ _SETTINGS_PATHS = (("paths",), ("lock", "include"), ("lock", "exclude"))
 
 
 class Suggestion(Struct, frozen=True):
-    """`text` takes the place of the last `replaces` characters before the cursor."""
+    """`text` takes the place of the last `replaces` characters before the cursor.
+
+    It also takes that of the first `replaces_after` characters after it.
+    """
 
     label: str
     kind: Literal["key", "value", "file", "folder"]
     text: str
     replaces: int
     description: str = ""
+    replaces_after: int = 0
 
 
-def suggestions(project: Project, path: str, before: str) -> list[Suggestion]:
-    """`before` is the text of the file up to the cursor."""
+def suggestions(project: Project, path: str, before: str, after: str = "") -> list[Suggestion]:
+    """`before` is the text of the file up to the cursor, and `after` the rest of that line."""
     toml = path == SETTINGS_FILE
     cursor = cursor_after(before, toml=toml) if toml or may_be_case(project, path) else None
     if cursor is None:
         return []
     shapes = _shapes_at(settings_schema() if toml else case_schema(), cursor.where)
     if cursor.role != "value":
-        return list(_keys(shapes, cursor, toml))
-    if _takes_path(cursor.where, toml):
-        return list(_paths(project, cursor))
-    return list(_values(shapes, cursor))
+        found = _keys(shapes, cursor, toml)
+    elif _takes_path(cursor.where, toml):
+        found = _paths(project, cursor)
+    else:
+        found = _values(shapes, cursor)
+    quote = before[-len(cursor.typed) - 1] if cursor.quoted else ""
+    return [_finished(suggestion, cursor, quote, after, toml) for suggestion in found]
+
+
+def _finished(word: Suggestion, cursor: Cursor, quote: str, after: str, toml: bool) -> Suggestion:
+    """Adds the punctuation that the line still lacks. Some editors close a quote, and some not."""
+    if word.kind == "folder":
+        return word
+    closers = quote + "]" * (cursor.role == "table")
+    rest = re.match(rf"[\w./+-]*{re.escape(closers)}" if closers else r"[\w-]*", after)
+    taken = rest.end() if rest else 0
+    text = word.text + closers
+    has_value = after[taken:].lstrip().startswith((":", "="))
+    if cursor.role == "key" and not text.startswith("[") and not has_value:
+        text += " = " if toml else ": "
+    return structs.replace(word, text=text, replaces_after=taken)
 
 
 def _keys(shapes: list[Schema], cursor: Cursor, toml: bool) -> Iterator[Suggestion]:
@@ -51,7 +73,7 @@ def _keys(shapes: list[Schema], cursor: Cursor, toml: bool) -> Iterator[Suggesti
             if cursor.quoted or cursor.role == "table":
                 text = name
             else:
-                text = f"[{name}]" if opens_table else f"{name} = " if toml else f'"{name}": '
+                text = f"[{name}]" if opens_table else name if toml else f'"{name}"'
             yield Suggestion(name, "key", text, len(cursor.typed), member.get("description", ""))
 
 

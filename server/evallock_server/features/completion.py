@@ -23,9 +23,10 @@ async def complete(server: Server, params: types.CompletionParams) -> list[types
     ruler = server.editor.ruler(document.text)
     before = ruler.text_before(params.position)
     line, column = before.count("\n") + 1, len(before.rpartition("\n")[2]) + 1
+    after = ruler.text_before(ruler.position(line, None))[len(before) :]
     return [
-        _item(suggestion, ruler.span(Span(line, column - suggestion.replaces, line, column)))
-        for suggestion in suggestions(places[0].project, places[0].path, before)
+        _item(x, ruler.span(Span(line, column - x.replaces, line, column + x.replaces_after)))
+        for x in suggestions(places[0].project, places[0].path, before, after)
     ]
 
 
