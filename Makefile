@@ -9,6 +9,8 @@ demo: .venv/base
 	$(BIN)/python demo/tour.py
 
 test: lint
+	scripts/setup-toolchain
+	scripts/setup-windows
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: .venv/dev editors

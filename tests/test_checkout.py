@@ -1,5 +1,7 @@
 """What this repository ships: the example set, the demo and the packages."""
 
+import json
+import re
 import sys
 import tarfile
 from importlib.metadata import version
@@ -47,3 +49,14 @@ def test_the_wheel_works_outside_the_checkout(folder, tmp_path):
     folder.git("add", ".")
     succeeds(programs / "evallock-hook", "check")
     assert succeeds(programs / "evallock-server", "--version") == f"{version('evallock')}\n"
+
+
+def test_the_dev_container_has_only_packages_that_ci_tests_with():
+    def packages(file):
+        command = re.search(r"--no-install-recommends((?:.*\\\n)*.*)", file.read_text())[1]
+        return set(command.partition("&&")[0].split())
+
+    folder = CHECKOUT / ".devcontainer"
+    build = json.loads((folder / "devcontainer.json").read_text())["build"]
+    dockerfile = folder / build["dockerfile"]
+    assert {"build-essential", "cmake"} < packages(dockerfile) <= packages(CHECKOUT / ".ci/run")
