@@ -1,5 +1,6 @@
 import textwrap
 
+import pytest
 from pre_commit.clientlib import load_config
 
 from evallock.prompts import render_prompt
@@ -58,3 +59,81 @@ def test_a_project_may_start_inside_another(project):
 
 def test_check_outside_a_project_fails(folder):
     assert [found["code"] for found in folder.findings()] == ["no-lock"]
+
+
+OWN_HARNESS = {
+    "evals/config.yaml": (
+        "workers: 4\nprompts:\n  system: You are a careful programmer.\n"
+        "  user: |\n    Fix this code: {{ task }}\nsampling:\n  temperature: 0.2\n  seed: 1\n"
+    ),
+    "evals/run.py": (
+        'import os\nRETRIES = 3\nTEMPERATURE = 0.7\nJUDGE_PROMPT = """Rate this patch."""\n'
+        'USAGE = "Run this with a model."\nLATE_PROMPT = f"Made for {os.name} at run time."\n'
+    ),
+    "evals/chat.json": {"messages": [{"role": "user", "content": "Hello"}], "retries": 2},
+    "prompts/fix.j2": "Mend {{ task }}\n",
+}
+NO_PROMPTS = {
+    "prompts/README.md": "About these prompts.\n",
+    "data/rows.json": {"rows": [{"prompt": f"Add {n} to it."} for n in range(50)]},
+    "site.yaml": "template: A page for each post\n",
+    "oven.toml": "temperature = 180\n",
+    "broken.yaml": "prompt: [\n",
+    "loop.yaml": "prompts: &a [*a, *a, *a, *a, *a]\n",
+    "env/pyvenv.cfg": "",
+    "env/lib/prompt.txt": "Not theirs.\n",
+    "scratch/prompt.txt": "Git ignores this.\n",
+    ".gitignore": "scratch/\n",
+}
+
+
+def test_a_harness_keeps_its_own_prompts_and_gets_no_starter(folder):
+    folder.write(OWN_HARNESS | NO_PROMPTS).git("init")
+    before = contents(folder)
+    done = folder.evallock("init")
+    assert contents(folder).keys() - before.keys() == {folder / "evallock.toml", folder / LOCK}
+    proposed = {
+        *(f"evals/config.yaml#{key}" for key in ("prompts.system", "prompts.user", "sampling")),
+        *("evals/run.py#TEMPERATURE", "evals/run.py#JUDGE_PROMPT", "evals/chat.json#messages"),
+        "prompts/fix.j2",
+    }
+    assert folder.json(LOCK)["files"].keys() == proposed
+    assert all(name in done.stdout for name in proposed)
+    folder.edit("evals/config.yaml", "workers: 4", "workers: 8")
+    assert folder.findings() == []
+    for start in ("[paths]", "system =", "template ="):
+        folder.edit("evallock.toml", f"# {start}", start)
+    assert folder.load().settings.paths.template == "evals/config.yaml#prompts.user"
+
+
+def test_look_alikes_do_not_cost_the_starter(folder):
+    folder.write(NO_PROMPTS).git("init")
+    folder.evallock("init")
+    assert folder.load().cases.keys() == {"midpoint"}
+
+
+@pytest.mark.parametrize("locked", [{"evallock.toml": "# Mine.\n"}, {LOCK: {"files": {}}}])
+def test_existing_settings_or_a_lock_only_get_a_proposal(folder, locked):
+    done = folder.write(OWN_HARNESS | locked).evallock("init")
+    assert '"evals/run.py#JUDGE_PROMPT",' in done.stdout
+    assert "include" not in folder.read("evallock.toml")
+    assert (folder.findings(), folder.load().inputs) == ([], frozenset())
+
+
+def test_a_lone_template_gets_no_system_prompt(folder):
+    folder.write({"harness/prompt.tmpl": "{{ task }}\n"}).evallock("init")
+    assert folder.load().inputs == {"harness/prompt.tmpl"}
+
+
+def test_the_starter_can_be_had_later_and_accepts_no_drift(folder):
+    assert "--starter" in folder.write(OWN_HARNESS).evallock("init").stdout
+    folder.write({"prompts/fix.j2": "Drifted.\n"}).evallock("init", "--starter")
+    assert folder.load().cases.keys() == {"midpoint"}
+    assert [found["path"] for found in folder.findings()] == ["prompts/fix.j2"]
+
+
+def test_deep_inside_a_folder_that_git_ignores(folder):
+    folder.write({".gitignore": "scratch/\n"}).git("init")
+    done = folder.below("scratch/a/b").write(OWN_HARNESS).evallock("init")
+    assert (done.returncode, "git ignores" in done.stdout) == (0, True)
+    assert "  prompts/fix.j2\n" in done.stdout

@@ -110,7 +110,9 @@ class History:
         return content
 
     def ignored(self, paths: Iterable[str]) -> list[str]:
-        return self.repository.ignored(paths) if self.repository else []
+        with suppress(EvallockError):  # Git fails deep inside a folder that it ignores.
+            return self.repository.ignored(paths) if self.repository else []
+        return list(paths)
 
     def converted(self, paths: Collection[str]) -> list[str]:
         return self.repository.converted(paths) if paths and self.repository else []

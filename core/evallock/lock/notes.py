@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from evallock.lock.changes import FileChange, prompt_keys
 from evallock.lock.history import History
 from evallock.project import Project
 from evallock.project.globs import expand_include
@@ -10,8 +11,13 @@ from evallock.text import some_of
 KEEP_LINE_ENDS = "Mark test data `-text` in .gitattributes, so that git leaves its line ends alone."
 
 
-def notes_on(project: Project, history: History) -> Iterator[str]:
+def notes_on(project: Project, history: History, accepted: list[FileChange]) -> Iterator[str]:
     snapshot = project.snapshot
+    if project.settings.lock.require_replay and (unguarded := _only_included(project, accepted)):
+        yield (
+            f"`require_replay` does not cover {some_of(unguarded)}. "
+            "A replay varies only the template, the system prompt, the tasks and [decode]."
+        )
     normalized = [
         path
         for path in sorted(project.inputs - project.data_files)
@@ -36,3 +42,10 @@ def notes_on(project: Project, history: History) -> Iterator[str]:
     for glob in project.settings.lock.include:
         if not expand_include(snapshot, glob):
             yield f"`{glob}` in `lock.include` matches no file."
+
+
+def _only_included(project: Project, changes: list[FileChange]) -> list[str]:
+    files = project.case_files.values()
+    others = {*prompt_keys(project.settings), *project.golden_rows, *project.case_files}
+    others = others.union(*(file.public | file.secret for file in files))
+    return [x.path for x in changes if x.locked and x.current and x.path not in others]

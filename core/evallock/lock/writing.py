@@ -91,7 +91,7 @@ def relock(
             _accept_settings(lock, project, settings)
         record_evidence(lock, project, history, read_evidence)
         written = _write(current, path, lock)
-    notes += notes_on(project, history)
+    notes += notes_on(project, history, files)
     if (lock.get("toolchain") or {}).get("cc_banner") == "":
         cc = project.settings.toolchain.cc
         why = f"Could not run `{cc}`" if builds_here() else "Patches are not built on this machine"
