@@ -181,7 +181,7 @@ def test_samples_are_graded_into_a_run(imported):
     assert [row["a"] for row in flips["rows"]] == [0.5, 1]
     assert imported.evallock("grade", "model.jsonl.gz", "--id", "model").returncode == 64
     assert imported.evallock("grade", "model.jsonl.gz", "--case", "CPP-8").returncode == 0
-    assert [path.name for path in (imported / "runs/model-2").iterdir()] == ["CPP-8"]
+    assert [path.name for path in (imported / "runs/model-2").glob("*/")] == ["CPP-8"]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ COMMANDS = {
     "grade": "Grade diffs or model replies against a case's tests.",
     "audit": "Prove the cases and the grader sound.",
     "add": "Make cases of a repository's fixing commits.",
-    "import": "Turn HumanEval-X or HumanEvalPack problems into cases.",
+    "import": "Make cases of HumanEval's problems or SWE-bench's instances.",
     "render": "Show exactly what the model gets for a case.",
     "run": "Sample and grade the golden set.",
     "regrade": "Grade a run's stored replies again, without the model.",

@@ -4,21 +4,20 @@ import re
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from pathlib import Path
-from textwrap import indent
 
 from evallock.cli.grading_options import add_grading_options, open_grader
-from evallock.console.output import Style, explain, say
+from evallock.console.output import explain, say
 from evallock.errors import Cancelled, EvallockError, MachineFault, UsageError
 from evallock.grading import Grader
-from evallock.importing.commits.drafts import Draft, Rejected, case_path
+from evallock.importing.commits.drafts import Rejected, case_path
 from evallock.importing.commits.history import Commit, commits_named
 from evallock.importing.commits.mining import Miner, MiningOptions
 from evallock.project import BrokenProject, Project, WorkingTree, find_root, load_project
 from evallock.project.schema import ID_PATTERN
-from evallock.text import one_line, plural, some_of
+from evallock.reports.drafts import indented, print_draft, print_row
+from evallock.text import one_line, plural
 
 _ADDED, _KEPT, _UNBUILT = "added", "a case already", "it cannot be built"
-_DETAIL_LINES = 30
 _LONGEST_ID = 190
 
 
@@ -76,42 +75,20 @@ def _mine(project: Project, miner: Miner, grader: Grader, commit: Commit, case_i
     try:
         miner.screen(commit)
         if miner.existing(commit, case_id):
-            _row("kept", "green", f"{case_path(project, case_id)} was made of it before")
+            print_row("kept", "green", f"{case_path(project, case_id)} was made of it before")
             return _KEPT
         explain(("  Building and testing it, with the fix and without.", "dim"))
-        _print_case(project, miner.add(grader, commit, case_id))
+        print_draft(case_path(project, case_id), miner.add(grader, commit, case_id))
     except Rejected as rejection:
-        _row("rejected", "yellow", rejection.reason, rejection.detail)
+        print_row("rejected", "yellow", rejection.reason, rejection.detail)
         return rejection.reason
     except (Cancelled, MachineFault, UsageError):
         raise
     except EvallockError as error:
-        _row("rejected", "red", _UNBUILT)
-        explain(_indented(str(error)))
+        print_row("rejected", "red", _UNBUILT)
+        explain(indented(str(error)))
         return _UNBUILT
     return _ADDED
-
-
-def _print_case(project: Project, draft: Draft) -> None:
-    case = draft.case
-    _row("added", "green", case_path(project, case.id))
-    _row("fixes", "dim", some_of(case.fail_to_pass))
-    _row("keeps", "dim", f"{plural(len(case.pass_to_pass), 'other test')} passing")
-    _row("sources", "dim", some_of(case.sources, 10))
-    for name, why in draft.left_out.items():
-        _row("left out", "yellow", one_line(f"{name}: {why}"))
-    for warning in draft.warnings:
-        _row("warning", "yellow", one_line(warning))
-
-
-def _row(label: str, style: Style, text: str, detail: str = "") -> None:
-    say((f"  {label:10}", style), text)
-    if detail:
-        say((_indented(detail), "dim"))
-
-
-def _indented(text: str) -> str:
-    return indent("\n".join(line[:240] for line in text.split("\n")[:_DETAIL_LINES]), " " * 12)
 
 
 def _sum_up(counts: Counter[str]) -> None:

@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "patches",
         nargs="+",
         metavar="PATCH",
-        help="a diff, a model's reply or SAMPLES.jsonl; - is standard input",
+        help="a diff, a model's reply, or a .jsonl of samples or predictions; - is standard input",
     )
     parser.add_argument("--case", metavar="ID", help="the case, where the patch leaves a doubt")
     parser.add_argument("--strict", action="store_true", help="accept only a well-formed diff")
@@ -65,12 +65,20 @@ def run(arguments: Namespace) -> int:
 
 
 def _names_samples(names: list[str], run_id: str | None) -> bool:
-    has_samples = any(name.lower().endswith((".jsonl", ".jsonl.gz")) for name in names)
+    has_samples = any(map(_is_samples_file, names))
     if has_samples and len(names) > 1:
         raise UsageError("a samples file becomes one run, so grade it on its own.")
     if run_id is not None and not has_samples:
         raise UsageError("--id names the run of a samples file (.jsonl). Patches make no run.")
     return has_samples
+
+
+def _is_samples_file(name: str) -> bool:
+    if name.lower().endswith((".json", ".json.gz")):
+        from evallock.importing.samples import holds_predictions
+
+        return holds_predictions(Path(name))
+    return name.lower().endswith((".jsonl", ".jsonl.gz"))
 
 
 def _submissions(names: list[str], case_id: str | None) -> list[Submission]:

@@ -43,14 +43,17 @@ class SamplesRun:
         self._quotations = Quotations(project)
         self._answers: list[Answer] = []
         repeats: Counter[str] = Counter()
-        for case, reply in read_samples(path, project):
+        replies, self._warnings = read_samples(path, project)
+        for case, reply, model in replies:
             if case_id in (None, case):
                 repeats[case] += 1
                 # The prompt was another harness's, so its hash is unknown.
                 answer = Answer(reply=reply, case=case, repeat=repeats[case], prompt_sha256="")
-                self._answers.append(answer)
+                self._answers.append(structs.replace(answer, model_id_reported=model))
         if not self._answers:
             raise UsageError(f"{path} has no sample for {case_id}.")
+        if case_id is not None:
+            self._warnings = []
         self._status = _status_for(project, self._answers, strict)
         self._run = _run_for(RunsFolder.of(project), path, run_id, self._status)
 
@@ -88,7 +91,7 @@ class SamplesRun:
             yield
         finally:
             if self._run.folder.exists():
-                print_blocks([Warnings(run_warnings(self._run))], sys.stderr)
+                print_blocks([Warnings([*self._warnings, *run_warnings(self._run)])], sys.stderr)
                 explain(f"Wrote the run {os.path.relpath(self._run.folder)}.")
 
 
@@ -119,7 +122,7 @@ def _status_for(project: Project, answers: Sequence[Answer], strict: bool) -> St
 def _run_for(runs: RunsFolder, samples: Path, run_id: str | None, status: Status) -> Run:
     """A new run, or the one that this very job left unfinished."""
     if run_id is None:
-        stem = case_id_of(re.sub(r"\.jsonl(\.gz)?$", "", samples.name, flags=re.I))[:190] or "run"
+        stem = case_id_of(re.sub(r"\.jsonl?(\.gz)?$", "", samples.name, flags=re.I))[:190] or "run"
         candidates = (runs.run(stem if n == 1 else f"{stem}-{n}") for n in count(1))
         return next(run for run in candidates if not _obstacle(run, status))
     run = runs.run(checked_run_id(run_id))

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from evallock.cli.grading_options import add_grading_options, open_grader
 from evallock.console.output import explain, say
-from evallock.errors import EvallockError
+from evallock.errors import EvallockError, UsageError
 from evallock.grading import Grader
 from evallock.host.storage import write_atomically
 from evallock.importing.canaries import buggy_verdicts
-from evallock.importing.problems import Problem, case_files, read_problems
+from evallock.importing.instances import is_instance, read_instances
+from evallock.importing.problems import Problem, case_files, problems_in
+from evallock.importing.records import read_records
 from evallock.project import BrokenProject, Project, WorkingTree, find_root, load_project
 from evallock.text import plural
 from evallock.verdicts import Verdict
@@ -19,22 +21,50 @@ from evallock.verdicts import Verdict
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "file", type=Path, metavar="FILE", help="C++ problems of HumanEval-X or HumanEvalPack"
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="problems of HumanEval-X or HumanEvalPack, or instances of (Multi-)SWE-bench",
     )
     parser.add_argument(
         "--no-build",
         action="store_true",
-        help="expect FAIL_BOTH of every buggy solution, instead of grading each once",
+        help="expect FAIL_BOTH of each buggy solution, and leave instances unmeasured",
+    )
+    parser.add_argument(
+        "--clones",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FOLDER",
+        help="a clone of the instances' repository, or a folder of such clones",
+    )
+    parser.add_argument(
+        "--cmake-option",
+        action="append",
+        default=[],
+        metavar="OPTION",
+        help="an argument for the instances' CMake, written as --cmake-option=-DNAME=VALUE",
     )
     parser.add_argument("--force", action="store_true", help="replace files that differ")
     add_grading_options(parser)
 
 
 def run(arguments: Namespace) -> int:
-    problems = read_problems(arguments.file)
+    records = read_records(arguments.file)
     project = load_project(WorkingTree(find_root(Path.cwd()) or Path.cwd()))
     if project.settings_problems:
         raise BrokenProject(project.settings_problems)
+    if records and is_instance(records[0]):
+        from evallock.cli.import_instances import import_instances
+
+        return import_instances(project, read_instances(records), arguments)
+    if arguments.clones or arguments.cmake_option:
+        raise UsageError("--clones and --cmake-option are for instances of (Multi-)SWE-bench.")
+    return _import_problems(project, problems_in(arguments.file, records), arguments)
+
+
+def _import_problems(project: Project, problems: Sequence[Problem], arguments: Namespace) -> int:
     files = _files(project, problems, {})
     if not arguments.force:
         # A case's JSON is not final until its buggy solution has been graded.

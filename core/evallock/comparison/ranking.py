@@ -137,6 +137,8 @@ def _entrant(name: str, run: Run, settings: Settings) -> _Entrant:
         for sample in samples:
             usage = usage_of(sample, model, info.inputs.endpoint, info.started)
             usages.setdefault(sample.case, []).append(usage)
+    elif run.status():
+        models = reported_models(run.samples())
     warnings += run_warnings(run, name)
     return _Entrant(name, info, scores, list(filter(None, models)), usages, warnings)
 

@@ -1,1 +1,1 @@
-"""HumanEval-X and HumanEvalPack: their problems as cases, and their samples as replies."""
+"""Cases and samples from elsewhere: public benchmarks, and the history of a repository."""

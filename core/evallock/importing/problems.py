@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
 
 from evallock.errors import EvallockError
-from evallock.importing.records import case_id_of, read_records
+from evallock.importing.records import Record, case_id_of, read_records
 from evallock.importing.solutions import open_braces, stub, with_body
 from evallock.patches import unified_diff
 from evallock.project.schema import ID_PATTERN, Canary, Case
@@ -49,8 +49,13 @@ class Problem(msgspec.Struct, frozen=True):
 
 
 def read_problems(path: Path) -> list[Problem]:
+    return problems_in(path, read_records(path))
+
+
+def problems_in(path: Path, records: Iterable[Record]) -> list[Problem]:
     problems: dict[str, Problem] = {}
-    for place, problem in read_records(path, Problem):
+    for record in records:
+        place, problem = record.place, record.read_as(Problem)
         if not re.fullmatch(ID_PATTERN, problem.id) or len(problem.id) > 200:
             raise EvallockError(f"{place}: `{problem.task_id}` cannot name a case.")
         if problem.head is None or not re.search(r"\bint\s+main\s*\(", problem.test):

@@ -1,12 +1,11 @@
-"""Reading JSON Lines, plain or gzipped, into typed records."""
+"""Reading a file of JSON records, plain or gzipped, into typed ones."""
 
 import gzip
 import json
 import re
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import fields
@@ -19,21 +18,59 @@ MAX_BYTES = 512 * 2**20
 T = TypeVar("T", bound=msgspec.Struct)
 
 
-def read_records(path: Path, kind: type[T]) -> Iterator[tuple[str, T]]:
-    """Each record, after its place as `file:line`."""
-    for number, line in enumerate(normalize(_content(path)).split(b"\n"), 1):
-        if not line.strip():
-            continue
+class Record(NamedTuple):
+    # `file:line`, or the file and the record's number where records do not go by lines.
+    place: str
+    keys: dict[str, Any]
+
+    def read_as(self, kind: type[T]) -> T:
         try:
-            yield f"{path}:{number}", msgspec.convert(json.loads(line.decode()), kind)
-        except (ValueError, RecursionError, msgspec.ValidationError) as error:
-            keys = ", ".join(f"`{field.name}`" for field in fields(kind) if field.required)
-            advice = f"Each line must be one JSON object in UTF-8, with {keys}."
-            raise EvallockError(f"{path}:{number}: {error}. {advice}") from error
+            return msgspec.convert(self.keys, kind, strict=False)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            keys = ", ".join(f"`{field.encode_name}`" for field in fields(kind) if field.required)
+            raise EvallockError(f"{self.place}: {error}. Each record needs {keys}.") from error
+
+
+def read_records(path: Path) -> list[Record]:
+    """JSON Lines, or one JSON value that holds the records in a list or by their ids."""
+    content = normalize(_content(path))
+    if content.startswith(b"PAR1"):
+        raise EvallockError(f"{path} is a Parquet file. Save it as JSON Lines.")
+    if re.match(rb"\s*(?:\[|\{\s*\n)", content):
+        values = _inside(_parsed(str(path), content), str(path))
+    else:
+        lines = ((f"{path}:{n}", line) for n, line in enumerate(content.split(b"\n"), 1))
+        values = [(place, _parsed(place, line)) for place, line in lines if line.strip()]
+        values = _inside(values[0][1], values[0][0]) if len(values) == 1 else values
+    for place, value in values:
+        if not isinstance(value, dict):
+            raise EvallockError(f"{place}: each record must be a JSON object.")
+    return [Record(*each) for each in values]
 
 
 def case_id_of(task_id: str) -> str:
     return re.sub(r"[^A-Za-z0-9._-]", "-", task_id).lstrip(".")
+
+
+def whole_characters(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which no file can hold."""
+    return text.encode(errors="replace").decode()
+
+
+def _parsed(place: str, text: bytes) -> Any:
+    try:
+        return json.loads(text.decode())
+    except (ValueError, RecursionError) as error:
+        advice = "The file must be in UTF-8, with one JSON object a line or one list of them."
+        raise EvallockError(f"{place}: {error}. {advice}") from error
+
+
+def _inside(value: Any, place: str) -> list[tuple[str, Any]]:
+    if isinstance(value, dict) and all(isinstance(each, dict) for each in value.values()):
+        value = [{"instance_id": key} | each for key, each in value.items()]
+    if not isinstance(value, list):
+        return [(place, value)]
+    return [(f"{place}, record {number}", each) for number, each in enumerate(value, 1)]
 
 
 def _content(path: Path) -> bytes:

@@ -97,9 +97,11 @@ def pass_rate(scores: Scores) -> float:
 
 def read_column(run: Run, role: str) -> Column:
     info = run.info()
-    samples = list(run.samples()) if info else []
+    # A graded file of another harness's samples has no `info`.
+    is_ours = info is not None or run.status() is not None
+    samples = list(run.samples()) if is_ours else []
     scores: dict[str, dict[str, Score]] = (
-        {} if info else {k: dict(v) for k, v in run.scores().items()}
+        {} if is_ours else {k: dict(v) for k, v in run.scores().items()}
     )
     records = {(sample.case, str(sample.repeat)): sample for sample in samples}
     for (case, repeat), sample in records.items():
@@ -108,7 +110,7 @@ def read_column(run: Run, role: str) -> Column:
         case: [Cell(k, _mark(score), records.get((case, k))) for k, score in repeats.items()]
         for case, repeats in scores.items()
     }
-    for case, cell in _errors(run, is_ours=info is not None):
+    for case, cell in _errors(run, is_ours=is_ours):
         if cell.repeat not in scores.get(case, ()):
             cells.setdefault(case, []).append(cell)
             cells[case].sort(key=lambda cell: (len(cell.repeat), cell.repeat))

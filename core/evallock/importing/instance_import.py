@@ -1,0 +1,165 @@
+"""Writing instances as cases, one after another, so that a stopped import can go on later."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct, structs
+
+from evallock.errors import EvallockError, UsageError
+from evallock.grading import Grader
+from evallock.host.build_cache import cache_key
+from evallock.host.storage import cache_folder, write_atomically
+from evallock.importing.commits.drafts import Draft, Rejected, case_path, proved, write_case
+from evallock.importing.instance_drafts import draft_in, guessed_draft, within_given_tests
+from evallock.importing.instances import Instance
+from evallock.project import Case, Project
+from evallock.repositories.clones import is_url, open_clone
+from evallock.repositories.git import RepositoryError
+from evallock.repositories.trees import Tree, tree_at
+
+_ON_GITHUB = re.compile(r"(\w[\w.-]*)/([\w.-]*\w[\w.-]*)")
+
+
+class ImportOptions(Struct, frozen=True):
+    # Clones, or folders of them.
+    clones: tuple[Path, ...] = ()
+    cmake_options: tuple[str, ...] = ()
+    # Whether a repository that is not on this machine is cloned.
+    may_clone: bool = True
+    force: bool = False
+
+
+class Prepared(NamedTuple):
+    instance: Instance
+    # With the instance's own lists of tests.
+    draft: Draft
+    # Why the repository is not at hand, if it is not.
+    unreachable: str | None
+
+
+class Importer:
+    def __init__(self, project: Project, options: ImportOptions) -> None:
+        for folder in options.clones:
+            if not folder.is_dir():
+                raise UsageError(f"--clones {folder} is not a folder.")
+        self._project, self._options = project, options
+        self._clone_failures: dict[str, str] = {}
+
+    def refuse_to_replace(self, instances: Sequence[Instance]) -> None:
+        """Before anything is written."""
+        for instance in () if self._options.force else instances:
+            path = case_path(self._project, instance.id)
+            case = self._project.cases.get(instance.id)
+            if case and case.repository and case.repository.commit == instance.commit:
+                continue
+            if case or self._on_disk(path) is not None:
+                raise EvallockError(
+                    f"{path} is another case, so nothing was imported. Use --force to replace it."
+                )
+
+    def prepare(self, instance: Instance) -> Prepared | None:
+        """None where the project's case is to be kept, since it is measured or was edited."""
+        url, options = self._location(instance), self._cmake_options(instance)
+        draft = guess = guessed_draft(instance, url, options)
+        unreachable = None
+        try:
+            tree = self._tree(url, instance.commit)
+        except RepositoryError as error:
+            unreachable = str(error)
+        else:
+            draft = draft_in(tree, instance, url, options)
+        if self._options.force:
+            return Prepared(instance, draft, unreachable)
+        if instance.id in self._project.cases and not self._is_unmeasured(guess, draft):
+            return None
+        # A task may be reworded at any time. Any other file is replaced only if we wrote it.
+        task = draft.case.prompt
+        draft.files[task] = self._on_disk(task) or draft.files[task]
+        for path, content in draft.files.items():
+            if self._on_disk(path) not in (None, content, guess.files[path]):
+                raise Rejected(f"{path} exists with other content", "Use --force to replace it.")
+        return Prepared(instance, draft, unreachable)
+
+    def write_unmeasured(self, prepared: Prepared) -> None:
+        if not prepared.instance.fail_to_pass:
+            detail = prepared.unreachable or ""
+            raise Rejected("it names no failing test, and is not measured", detail)
+        write_case(self._project, prepared.draft)
+
+    def write_measured(self, prepared: Prepared, grader: Grader) -> Draft:
+        """Raises `Rejected`, or another `EvallockError` if the repository cannot be built."""
+        blank = structs.replace(prepared.draft.case, fail_to_pass=(), pass_to_pass=())
+        draft = proved(self._project, grader, structs.replace(prepared.draft, case=blank))
+        draft = within_given_tests(prepared.instance, draft)
+        write_case(self._project, draft)
+        with suppress(OSError):
+            write_atomically(_proof_of(draft), b"")
+        return draft
+
+    def _is_unmeasured(self, guess: Draft, draft: Draft) -> bool:
+        """Whether the project's case is still just as an import without a build wrote it."""
+        case = self._project.cases[draft.case.id]
+        # The instance's lists may have been right, and then measuring left no trace in the case.
+        if _proof_of(draft).exists() and case == draft.case:
+            return False
+        # The clone and the options for CMake may be what is new in this try.
+        case = structs.replace(case, repository=draft.case.repository, cmake=None)
+        return any(case == structs.replace(each.case, cmake=None) for each in (guess, draft))
+
+    def _earlier(self, instance: Instance) -> Case | None:
+        return None if self._options.force else self._project.cases.get(instance.id)
+
+    def _cmake_options(self, instance: Instance) -> tuple[str, ...]:
+        case, given = self._earlier(instance), self._options.cmake_options
+        earlier = case.cmake.options if case and case.cmake else ()
+        return (*(option for option in earlier if option not in given), *given)
+
+    def _location(self, instance: Instance) -> str:
+        """As a case spells it: a URL, or a path from the project's root."""
+        for folder in self._possible_clones(instance.repository):
+            with suppress(RepositoryError):
+                if open_clone(str(folder), Path.cwd()).commit_id(instance.commit):
+                    return self._from_root(folder)
+        if (case := self._earlier(instance)) and case.repository:
+            return case.repository.url
+        if _ON_GITHUB.fullmatch(instance.repository):
+            return f"https://github.com/{instance.repository}"
+        given = instance.repository
+        return given if is_url(given) else self._from_root(Path(given).expanduser())
+
+    def _possible_clones(self, repository: str) -> Iterator[Path]:
+        names = [repository, repository.replace("/", "__"), repository.rpartition("/")[2]]
+        for folder in self._options.clones:
+            yield from (folder / f"{name}{suffix}" for name in names for suffix in ("", ".git"))
+            yield folder
+
+    def _from_root(self, folder: Path) -> str:
+        if folder.is_absolute():
+            return folder.as_posix()
+        return Path(os.path.relpath(folder.resolve(), self._project.root.resolve())).as_posix()
+
+    def _tree(self, url: str, commit: str) -> Tree:
+        if is_url(url) and not self._options.may_clone:
+            raise RepositoryError(f"there is no clone of {url} in --clones.")
+        # Each try at a host that does not answer may take minutes.
+        if url in self._clone_failures:
+            raise RepositoryError(self._clone_failures[url])
+        try:
+            clone = open_clone(url, self._project.root)
+        except RepositoryError as error:
+            self._clone_failures[url] = str(error)
+            raise
+        return tree_at(clone, commit)
+
+    def _on_disk(self, path: str) -> bytes | None:
+        file = self._project.root / path
+        return file.read_bytes() if file.is_file() else None
+
+
+def _proof_of(draft: Draft) -> Path:
+    diffs = {path: text for path, text in draft.files.items() if path != draft.case.prompt}
+    return cache_folder() / "measured" / cache_key(repr(draft.case), diffs)

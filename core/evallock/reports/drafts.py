@@ -1,0 +1,31 @@
+"""What `add` and `import` print of each repository case that they try to make."""
+
+from textwrap import indent
+
+from evallock.console.output import Style, say
+from evallock.importing.commits.drafts import Draft
+from evallock.text import one_line, plural, some_of
+
+_DETAIL_LINES = 30
+
+
+def print_draft(path: str, draft: Draft) -> None:
+    case = draft.case
+    print_row("added", "green", path)
+    print_row("fixes", "dim", some_of(case.fail_to_pass))
+    print_row("keeps", "dim", f"{plural(len(case.pass_to_pass), 'other test')} passing")
+    print_row("sources", "dim", some_of(case.sources, 10))
+    for name, why in draft.left_out.items():
+        print_row("left out", "yellow", one_line(f"{name}: {why}"))
+    for warning in draft.warnings:
+        print_row("warning", "yellow", one_line(warning))
+
+
+def print_row(label: str, style: Style, text: str, detail: str = "") -> None:
+    say((f"  {label:10}", style), text)
+    if detail:
+        say((indented(detail), "dim"))
+
+
+def indented(text: str) -> str:
+    return indent("\n".join(line[:240] for line in text.split("\n")[:_DETAIL_LINES]), " " * 12)
