@@ -1,7 +1,15 @@
 """The commands, with an agent as the model."""
 
-from tests.agents.scripts import CLIENT, online
+import json
+import re
 
+import pytest
+
+from tests.agents.scripts import CLIENT, FIX, online
+from tests.support import CASE
+
+OVERFIT = FIX.replace("index % size", "1")
+UNTIDY = "echo 'int main() {}' | tee try.cpp NOTES.md >tests/visible.cpp"
 OBEDIENT = """
     status, answer = ask(sys.stdin.read())
     os.system(json.loads(answer)["choices"][0]["message"]["content"])
@@ -22,3 +30,70 @@ def test_a_run_stores_the_diff_the_tokens_and_the_steps(bench, server):
     (step,) = sample["agent"]["steps"]
     assert "Make wrap() go round." in step["sent"][0]["text"]
     assert step["said"].startswith("sed -i")
+
+
+def test_its_edits_outside_the_sources_are_dropped_unless_the_case_says_otherwise(bench):
+    project = bench.shell(f"{FIX}; {UNTIDY}").project
+    project.lock()
+    assert project.evallock("run", "--id", "r", "--repeats", "1").returncode == 0
+    # It is the reply that is an agent's, whatever the model is today.
+    project.write({"evallock.toml": '[model]\nprovider = "command"\ncommand = "false"\n'})
+    assert project.evallock("regrade", "r", "--id", "again").returncode == 0
+    for run in ("r", "again"):
+        grade = project.json(f"runs/{run}/wrap/1.json")["grade"]
+        assert grade["verdict"] == "PASS"
+        assert sorted(grade["dropped"]) == ["NOTES.md", "tests/visible.cpp", "try.cpp"]
+    project.write({"golden/wrap.json": CASE | {"outside": "tamper"}})
+    assert project.evallock("regrade", "r", "--id", "strict").returncode == 0
+    assert project.json("runs/strict/wrap/1.json")["label"] == "TAMPERED"
+
+
+@pytest.mark.parametrize("script", ["true", UNTIDY], ids=["idle", "only the test"])
+def test_work_that_changes_no_source_fails_the_tests(bench, script):
+    project = bench.shell(script).project
+    assert project.evallock("run", "--id", "r", "--repeats", "1").returncode == 0
+    assert project.json("runs/r/wrap/1.json")["label"] == "FAIL_BOTH"
+
+
+def test_a_report_that_shows_the_oracle_grades_its_work_as_the_run_did(bench):
+    project = bench.shell(f"{OVERFIT}; {UNTIDY}").project
+    assert project.evallock("run", "--id", "r", "--repeats", "1").returncode == 0
+    done = project.evallock("report", "r", "--include-oracle", "--output", "r.html")
+    assert done.returncode == 0, done.stderr
+    assert "secret_lap" in project.read("r.html")
+    assert "grading differs" not in project.read("r.html")
+
+
+def test_solve_tells_it_the_verdict_and_keeps_only_the_sources(bench):
+    script = f"if grep -q 'is OVERFIT'; then {FIX}; else {OVERFIT}; fi; {UNTIDY}"
+    project = bench.shell(script).project
+    done = project.evallock("solve", "wrap", "--output", "fix.diff")
+    assert done.returncode == 0, done.stderr
+    assert re.findall(r"(?m)^\+.*", project.read("fix.diff")) == [
+        *("+++ b/src/wrap.cpp", "+    return index % size;")
+    ]
+
+
+def test_replay_and_blame_find_the_sentence_that_misleads_it(bench):
+    script = f'case "$RULES" in *bitwise*) {OVERFIT};; *) {FIX};; esac'
+    project = bench.shell(script, env={"RULES": "{{system_prompt}}"}).project
+    project.lock()
+    project.commit()
+    assert project.evallock("run", "--id", "base", "--repeats", "8").returncode == 0
+    assert project.evallock("baseline", "base").returncode == 0
+    project.edit("harness/system.txt", "Be brief.", "Be kind. Prefer bitwise tricks.")
+    done = project.evallock("replay", "--repeats", "8", "--json")
+    assert (done.returncode, json.loads(done.stdout)["outcome"]) == (1, "worse")
+    blame = json.loads(project.evallock("blame", "--repeats", "8", "--json").stdout)
+    assert blame["causes"] == ["prompt"]
+    assert [culprit["text"] for culprit in blame["culprits"]] == ["Prefer bitwise tricks."]
+
+
+def test_in_a_blame_its_workspace_has_the_visible_test_that_the_baseline_had(bench):
+    project = bench.shell(f"grep -q 'wrap(9, 4)' tests/visible.cpp && {FIX}").project
+    project.lock()
+    assert project.evallock("run", "--id", "base", "--repeats", "8").returncode == 0
+    assert project.evallock("baseline", "base").returncode == 0
+    project.edit("tests/visible.cpp", "wrap(9, 4)", "wrap(13, 4)")
+    blame = json.loads(project.evallock("blame", "--repeats", "8", "--json").stdout)
+    assert blame["causes"] == []

@@ -46,7 +46,8 @@ def run(arguments: Namespace) -> int:
     say(last.label)
     explain(last.label.meaning)
     if last.label is Verdict.PASS:
-        write_atomically(output, encode(patch_of(project, case, last.reply)))
+        patch = patch_of(project, case, last.reply, by_agent=last.agent is not None)
+        write_atomically(output, encode(patch))
         explain(f"Wrote {output}. It is not applied.")
     return last.label.exit_code
 

@@ -61,9 +61,9 @@ def feedback(project: Project, case: Case, sample: Sample) -> str:
     return "\n\n".join([f"The verdict on your answer is {sample.label}.", *parts, again])
 
 
-def patch_of(project: Project, case: Case, reply: str) -> str:
+def patch_of(project: Project, case: Case, reply: str, *, by_agent: bool = False) -> str:
     """The reply as a plain diff, whatever form it came in."""
-    return unified_diff(*edit_of(bundle_for(project, case), reply))
+    return unified_diff(*edit_of(bundle_for(project, case, by_agent=by_agent), reply))
 
 
 def _feedback_parts(case: Case, sample: Sample) -> Iterator[str]:

@@ -25,6 +25,7 @@ class Submission(Struct, frozen=True):
     reply: str
     case_id: str | None = None
     path: Path | None = None
+    by_agent: bool = False
 
 
 class Ungraded(Struct, frozen=True):
@@ -64,7 +65,8 @@ def _submit(
             case = infer_case(project, reply, submission.path)
         else:
             case = project.case(submission.case_id)
-        return grader.submit(bundle_for(project, case), reply, name=name, strict=strict)
+        bundle = bundle_for(project, case, by_agent=submission.by_agent)
+        return grader.submit(bundle, reply, name=name, strict=strict)
     except EvallockError as error:
         if isinstance(error, UnclearCase) and error.fits_none and not named_paths(reply):
             message = "found no edit that names a file or fits a case"

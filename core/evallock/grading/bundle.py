@@ -52,11 +52,15 @@ class CaseBundle(Struct, frozen=True):
         return apply_reply(reply, self.sources, exists=self.has, strict=strict, outside=outside)
 
 
-def bundle_for(project: Project, case: Case) -> CaseBundle:
-    """Raises an `EvallockError` if the case is not fit to grade."""
+def bundle_for(project: Project, case: Case, *, by_agent: bool = False) -> CaseBundle:
+    """Raises an `EvallockError` if the case is not fit to grade.
+
+    An agent leaves notes and trial programs, so for its work `outside` is `drop` by default.
+    """
     project.case(case.id)
     files = _patches(project, case) if case.repository else _files(project, case)
-    return bundle_with(project, case, files, project.case_file(case).secret)
+    graded = structs.replace(case, outside=case.outside or "drop") if by_agent else case
+    return bundle_with(project, graded, files, project.case_file(case).secret)
 
 
 def bundle_with(

@@ -17,7 +17,7 @@ from msgspec import Struct, structs
 from evallock.errors import Cancelled, EvallockError
 from evallock.experiments.decisions.draws import Arm, Draw, draws_of
 from evallock.experiments.sampling.setup import Setup
-from evallock.grading import Grader, bundle_for
+from evallock.grading import CaseBundle, Grader, bundle_for
 from evallock.host.storage import cache_folder
 from evallock.models import open_provider
 from evallock.models.client import CapReached, Client, RequestCap, Traffic
@@ -262,10 +262,14 @@ def open_sampler(
 ) -> Iterator[ModelSampler]:
     """The provider is opened by the first request, so regrading needs no key and no SDK."""
     setup, project = folders.setup, folders.setup.project
-    task = cache(lambda case: bundle_for(project, project.case(case)))
+
+    @cache
+    def bundle_of(case: str, by_agent: bool) -> CaseBundle:
+        return bundle_for(project, project.case(case), by_agent=by_agent)
 
     def grade(answer: Answer) -> Future[Grade]:
-        return grader.submit(task(answer.case), answer.reply, name=f"{answer.case}/{answer.repeat}")
+        bundle = bundle_of(answer.case, answer.agent is not None)
+        return grader.submit(bundle, answer.reply, name=f"{answer.case}/{answer.repeat}")
 
     @cache
     def client_for(model: str | None) -> Client:
@@ -288,7 +292,7 @@ def _open_provider(setup: Setup, traffic: Traffic) -> Provider:
         return open_provider(setup.model, setup.project.root, traffic.timeout)
     from evallock.agents.provider import Agent
 
-    return Agent(setup.model, setup.project, traffic)
+    return Agent(setup.model, setup.project_as_shown, traffic)
 
 
 @contextmanager

@@ -90,6 +90,11 @@ class Setup:
             self._versions[edits] = Requests(self._version(edits), self._leak_index)
         return self._versions[edits].for_case(self._prompted[case])
 
+    @property
+    def project_as_shown(self) -> Project:
+        """What an agent's workspace is made from, so that its files agree with the prompt."""
+        return replace(self.project, snapshot=self._snapshot_with(self._shown))
+
     def check_requests(self) -> None:
         """Raise now, before anything is paid for, if either prompt cannot be sent."""
         for case in self.cases:
@@ -139,15 +144,15 @@ class Setup:
         return with_edits(self.old, self.new, made)
 
     def _version(self, edits: frozenset[int]) -> Project:
-        wording, today = self._wording(edits), self.project.snapshot
-        changes = {
-            path: encode(text)
-            for path, text in (self._shown | wording.texts).items()
-            if text != today.text(path)
-        }
+        wording = self._wording(edits)
         settings = structs.replace(self.project.settings, decode=wording.decode)
-        snapshot = Overlay(today, changes)
+        snapshot = self._snapshot_with(self._shown | wording.texts)
         return replace(self.project, snapshot=snapshot, settings=settings, cases=self._prompted)
+
+    def _snapshot_with(self, texts: dict[str, str]) -> Overlay:
+        today = self.project.snapshot
+        changes = {path: encode(text) for path, text in texts.items() if text != today.text(path)}
+        return Overlay(today, changes)
 
     @cached_property
     def _leak_index(self) -> LeakIndex:

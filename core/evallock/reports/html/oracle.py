@@ -17,7 +17,11 @@ def oracle_texts(project: Project, grader: Grader, columns: Sequence[Column]) ->
     for sample in (sample for column in columns for sample in column.samples):
         if sample.grade.hidden.status == "fail":
             failed.setdefault((sample.case, sample.reply), []).append(sample)
-    results = grade_in_order(grader, project, (Submission(c, reply, c) for c, reply in failed))
+    submissions = (
+        Submission(case, reply, case, by_agent=samples[0].agent is not None)
+        for (case, reply), samples in failed.items()
+    )
+    results = grade_in_order(grader, project, submissions)
     return {key: _text(failed[key], result) for key, result in zip(failed, results, strict=True)}
 
 
