@@ -22,6 +22,7 @@ from evallock.experiments.sampling.versions import locked_wording
 from evallock.grading import Grader
 from evallock.lock.history import History
 from evallock.project import Project
+from evallock.project.placing import place_of
 from evallock.runs.differences import differences, same_sources, same_tests
 from evallock.runs.documents import write_document
 from evallock.runs.provenance import quotation_warning, reported_models, unfinished_warning
@@ -164,9 +165,10 @@ def _culprits(setup: Setup, groups: Sequence[Group]) -> Iterator[Culprit]:
             for sentences in [own] if is_whole else ([sentence] for sentence in own):
                 hunk = lines_of(edit.hunk, sentences)
                 was, text = words_of(edit.hunk, sentences)
+                path, line = place_of(setup.project.snapshot, files.get(edit.path, edit.path), hunk)
                 yield Culprit(
-                    path=files.get(edit.path, edit.path),
-                    line=hunk.line,
+                    path=path,
+                    line=line,
                     hunk=edit.hunk if is_whole else hunk,
                     edit=position,
                     together_with=tuple(sorted(positions - {position})),
