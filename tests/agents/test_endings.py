@@ -113,7 +113,7 @@ def test_an_agent_that_ignores_its_budget_is_stopped(bench, server, monkeypatch)
 
 def test_an_agent_that_crashes_gets_a_verdict_and_no_second_try(bench, server):
     done = run(bench.python(CLIENT, "ask(); sys.exit('Lost the \\x1b plot')", **online(server)))
-    assert bench.project.json("runs/r/wrap/1.json")["label"] == "BAD_PATCH"
+    assert bench.project.json("runs/r/wrap/1.json")["label"] == "FAIL_BOTH"
     assert len(server.requests) == 1
     assert "Its output ends: Lost the \\x1b plot" in done.stdout + done.stderr
 
