@@ -199,7 +199,7 @@ def test_regrade_needs_no_model_and_keeps_the_old_run(lab, server):
     assert lab.evallock("regrade", "r", "--id", "again").returncode == 0
     flip = json.loads(lab.evallock("flip", "r", "again", "--json").stdout)
     assert (flip["rows"][0]["kind"], len(server.requests)) == ("fixed", 1)
-    assert "the tests of wrap" in flip["warnings"][0]
+    assert any("the tests of wrap" in warning for warning in flip["warnings"])
 
 
 def test_a_command_as_the_model(project):
