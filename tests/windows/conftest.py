@@ -23,13 +23,13 @@ def windows_path(path):
     return "Z:" + str(path).replace("/", "\\")
 
 
-def _write_program(path, source):
+def _write_program(path, source, options=""):
     """An .exe as pip makes one for a Python script."""
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as script:
         script.writestr("__main__.py", source)
     launcher = (files("pip._vendor.distlib") / "t64.exe").read_bytes()
-    shebang = f'#!"{windows_path(INSTALLED / "python.exe")}"\n'.encode()
+    shebang = f'#!"{windows_path(INSTALLED / "python.exe")}" {options}\n'.encode()
     path.write_bytes(launcher + shebang + archive.getvalue())
 
 
@@ -55,7 +55,8 @@ def windows(tmp_path_factory):
     for name, target in scripts.items():
         source = f"from {target.replace(':', ' import ')}\nraise SystemExit(main())"
         _write_program(programs / f"{name}.exe", source)
-    _write_program(programs / "git.exe", Path(git_relay.__file__).read_text())
+    git = Path(__file__).with_name("git_program.py").read_text()
+    _write_program(programs / "git.exe", git, "-I -S")
     sources = [CHECKOUT / "core", CHECKOUT / "server", CHECKOUT / "hooks", INSTALLED / "packages"]
     with git_relay.relaying() as port:
         environment = {

@@ -1,14 +1,12 @@
 """Stands in for Git for Windows, which no package has: it has the host's git do the work.
 
-Run as a program, this is `git.exe`. `relaying` is the other end.
+git_program.py is the other end.
 """
 
+import marshal
 import os
-import pickle
-import socket
 import socketserver
 import subprocess
-import sys
 import threading
 from contextlib import contextmanager
 
@@ -19,7 +17,7 @@ def _on_host(word):
 
 class _Handler(socketserver.StreamRequestHandler):
     def handle(self):
-        words, folder, variables, stdin = pickle.load(self.rfile)
+        words, folder, variables, stdin = marshal.load(self.rfile)
         done = subprocess.run(
             ["git", *map(_on_host, words)],
             cwd=_on_host(folder),
@@ -28,7 +26,7 @@ class _Handler(socketserver.StreamRequestHandler):
             capture_output=True,
         )
         drive = b"Z:" if "--show-toplevel" in words and done.stdout else b""
-        pickle.dump((done.returncode, drive + done.stdout, done.stderr), self.wfile)
+        marshal.dump((done.returncode, drive + done.stdout, done.stderr), self.wfile)
 
 
 @contextmanager
@@ -38,18 +36,3 @@ def relaying():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server.server_address[1]
         server.shutdown()
-
-
-def main():
-    variables = {name: value for name, value in os.environ.items() if name.startswith("GIT_")}
-    stdin = sys.stdin.buffer.read() if "--batch" in sys.argv else b""
-    with socket.create_connection(("127.0.0.1", int(os.environ["RELAY_PORT"]))) as link:
-        link.sendall(pickle.dumps((sys.argv[1:], os.getcwd(), variables, stdin)))
-        status, output, complaint = pickle.load(link.makefile("rb"))
-    sys.stdout.buffer.write(output)
-    sys.stderr.buffer.write(complaint)
-    return status
-
-
-if __name__ == "__main__":
-    sys.exit(main())

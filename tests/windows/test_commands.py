@@ -69,7 +69,7 @@ def test_flip_and_report_read_runs_from_linux(windows, project):
         sample = json.dumps({"task_id": "wrap", "completion": wrap_patch(body)}) + "\n"
         project.write({"samples.jsonl": sample * 2}).evallock("grade", "samples.jsonl", "--id", run)
     flip = windows.run(project, "evallock", "flip", "old", "runs\\new")
-    assert "OVERFIT" in flip.stdout
+    assert flip.stdout.startswith("regressed wrap")
     assert flip.stdout == project.evallock("flip", "old", "new").stdout
     succeeds(windows.run(project, "evallock", "report", "old", "new", "-o", "pages\\é.html"))
     assert "OVERFIT" in project.read("pages/é.html")
