@@ -3,10 +3,11 @@
 import posixpath
 
 from evallock.checks.staged import PendingCommit
-from evallock.console.output import say
+from evallock.console.output import explain, say
 from evallock.grading import Grader
 from evallock.grading.batch import Ungraded, grade_in_order
 from evallock.grading.expectations import expectations_for
+from evallock.grading.inference import UnclearCase
 from evallock.project import Project
 from evallock.reports.grades import explain_result
 from evallock.text import some_of
@@ -33,7 +34,7 @@ def _grade_staged(folder: str, project: Project, changed: set[str], sandbox: boo
             path = posixpath.normpath(posixpath.join(folder, result.patch))
             if isinstance(result, Ungraded):
                 say(f"{path}: not graded")
-                explain_result(result)
+                _explain_ungraded(result)
                 status = max(status, result.error.exit_code)
             elif result.verdict is not wanted.verdict:
                 say(f"{path}: ", (f"{result.verdict}, but it must be {wanted.verdict}", "red"))
@@ -42,3 +43,13 @@ def _grade_staged(folder: str, project: Project, changed: set[str], sandbox: boo
             else:
                 say(f"{path}: {result.verdict}")
     return status
+
+
+def _explain_ungraded(result: Ungraded) -> None:
+    if isinstance(result.error, UnclearCase):  # Its own advice is a flag, and a hook takes none.
+        explain(
+            f"It may be for {some_of(result.error.candidates)}. "
+            "List it under `canaries` of the case that it is for."
+        )
+    else:
+        explain_result(result)

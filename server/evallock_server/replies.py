@@ -1,10 +1,17 @@
 """Patches and saved replies: their text, and the cases that they may be for."""
 
 import asyncio
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from evallock.editing.replies import candidate_cases, is_patch, is_reply_for, may_be_reply
+from evallock.editing.replies import (
+    Candidates,
+    candidate_cases,
+    is_patch,
+    is_reply_for,
+    may_be_reply,
+)
 from evallock.errors import UsageError
 from evallock.patches import MAX_REPLY_BYTES
 from evallock.project import Project
@@ -46,15 +53,20 @@ async def is_gradable(server: Server, uri: str) -> bool:
         return False  # An old revision, an output pane and the like.
     if is_patch(name, document.language if document else ""):
         return bool(await sessions_for(server, uri))
-    if document is None or not await asyncio.to_thread(may_be_reply, name, document.text):
+    if document is None or not may_be_reply(name, document.text):
         return False
     projects = [session.view() for session in await sessions_for(server, uri)]
     return await asyncio.to_thread(_is_reply, projects, path, document.text)
 
 
-async def targets(sessions: list[Session], text: str, path: Path | None) -> list[Target]:
+async def targets(
+    sessions: list[Session],
+    text: str,
+    path: Path | None,
+    choose: Callable[[Project, str, Path | None], Candidates] = candidate_cases,
+) -> list[Target]:
     """The cases that the reply fits, or all of them if it fits none."""
-    found = {x: await asyncio.to_thread(candidate_cases, x.view(), text, path) for x in sessions}
+    found = {x: await asyncio.to_thread(choose, x.view(), text, path) for x in sessions}
     fitting = {session: cases for session, cases in found.items() if cases.fit} or found
     return [Target(session, case) for session, cases in fitting.items() for case in cases.ids]
 

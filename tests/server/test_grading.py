@@ -17,6 +17,7 @@ GRADE = "Grade this patch against the hidden oracle"
 LENS = "Grade against the hidden oracle"
 SYSTEM = "harness/system.txt"
 ENDLESS = wrap_patch("for (volatile int spin = 0;;) spin = index + size;")
+FIXED = FILES["src/wrap.cpp"].replace("return index;", RIGHT)
 
 
 def line_of(text, words):
@@ -140,6 +141,11 @@ async def test_only_patches_and_replies_are_offered_a_grade(ide):
     for name, text, offered in [
         ("reply.md", whole_file, True),
         ("reply.txt", wrap_patch(RIGHT), True),
+        ("unnamed.md", f"In place of main.cpp:\n\nTry this.\n```cpp\n{FIXED}```\n", True),
+        ("bare.txt", FIXED, True),
+        ("answer.cpp", FIXED, True),
+        ("copy.cpp", FILES["src/wrap.cpp"], False),
+        ("other.cpp", "// See src/wrap.cpp\nint other() { return 1; }\n", False),
         ("empty.diff", "", True),
         ("README.md", "Use it so:\n```cpp\nwrap(1, 2);\n```\n", False),
         ("tasks/wrap.md", whole_file, False),
@@ -149,6 +155,17 @@ async def test_only_patches_and_replies_are_offered_a_grade(ide):
         ide.open(name, text)
         assert (LENS in await ide.lenses(name)) == offered, name
         assert (GRADE in await ide.actions(name)) == offered, name
+
+
+async def test_a_whole_file_that_names_no_path_finds_its_case_among_many(start, repo):
+    for number in range(210):
+        source = f"src/other{number}.cpp"
+        case = CASE | {"id": f"other{number}", "sources": [source]}
+        repo.write({source: f"int other{number}() {{}}\n", f"golden/other{number}.json": case})
+    ide = await start(repo)
+    ide.open("reply.md", f"```cpp\n{FIXED}```\n")
+    result = await ide.execute((await ide.lenses("reply.md"))[LENS])
+    assert (result["case"], result["verdict"]) == ("wrap", "PASS")
 
 
 async def test_an_unclear_case_is_asked_for_or_offered_as_actions(start, repo):

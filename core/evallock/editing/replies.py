@@ -1,15 +1,27 @@
-"""Telling a patch or a model's saved reply from the other files in an editor."""
+"""Telling a patch or a model's saved reply from the other files in an editor.
+
+Only `candidate_cases` may read a case's repository. The rest is asked at each move of the cursor.
+"""
 
 from collections.abc import Iterable
-from pathlib import Path, PurePath
+from functools import lru_cache
+from pathlib import Path, PurePath, PurePosixPath
 from typing import NamedTuple
 
-from evallock.patches import BadPatch, may_mean, named_paths
+from evallock.cpp.lexer import is_code
+from evallock.patches import BadPatch, OutsideSources, apply_reply, may_mean, named_paths
+from evallock.patches.outlines import Outline
 from evallock.patches.reply import read_reply
 from evallock.project import Case, Project
+from evallock.repositories.roles import Sources, is_prose
 
 _PATCH_SUFFIXES = (".diff", ".patch")
 _PROSE_SUFFIXES = ("", ".md", ".markdown", ".txt", ".out", ".reply")
+_CPP = ("", "c", "cc", "cpp", "c++", "cxx", "h", "hpp")
+_MOST_TRIED = 20
+# The likeness of any code to sources that declare nothing yet.
+_UNTELLING = 0.01
+_SOURCES_REMEMBERED = 20_000
 
 
 class Candidates(NamedTuple):
@@ -24,41 +36,95 @@ def is_patch(name: str, language: str) -> bool:
 
 def may_be_reply(name: str, text: str) -> bool:
     """A first look, which needs no project."""
-    if PurePath(name).suffix.lower() not in _PROSE_SUFFIXES:
-        return False
+    return bool(text) and (PurePath(name).suffix.lower() in _PROSE_SUFFIXES or is_code(name))
+
+
+def is_reply_for(project: Project, text: str, path: Path | None) -> bool:
+    """Whether a file edits a source, where a README or a task would merely show some code."""
+    own = PurePosixPath(path.name if path else "untitled")
+    if path is not None and path.is_relative_to(project.root):
+        own = PurePosixPath(path.relative_to(project.root).as_posix())
+        if str(own) in project.inputs:
+            cases = project.cases.values()
+            return any(x.patch == str(own) for case in cases for x in case.canaries)
     try:
         parsed = read_reply(text)
     except BadPatch:
         return False
-    return bool(parsed.edits) or any(block.fenced for block in parsed.code_blocks)
-
-
-def is_reply_for(project: Project, text: str, path: Path | None) -> bool:
-    """Whether prose edits a source, where a README or a task would merely show some code."""
-    if path is not None and path.is_relative_to(project.root):
-        own = path.relative_to(project.root).as_posix()
-        if own in project.inputs:
-            return any(x.patch == own for case in project.cases.values() for x in case.canaries)
-    if named := named_paths(text):
-        return _names_a_source(project.cases.values(), named)
-    return bool(read_reply(text).edits)
+    named = named_paths(text)
+    if _names_a_source(project.cases.values(), named) and not is_code(own.name):
+        return True
+    if parsed.edits:
+        return not named
+    # Only its repository could tell whether a case has this code, so the file's name decides.
+    if any(case.repository for case in project.cases.values()):
+        has_code = any(block.fenced and block.language in _CPP for block in parsed.code_blocks)
+        if has_code and not is_prose(str(own.with_suffix(""))):
+            return True
+    return bool(_cases_rewritten_by(project, text))
 
 
 def candidate_cases(project: Project, text: str, path: Path | None) -> Candidates:
     from evallock.grading import UnclearCase, infer_case
 
     try:
-        case = infer_case(project, text, path)
+        found = Candidates([infer_case(project, text, path).id], True)
     except UnclearCase as unclear:
-        return Candidates(unclear.candidates, not unclear.fits_none)
-    return Candidates([case.id], _names_a_source([case], named_paths(text)))
+        found = Candidates(unclear.candidates, not unclear.fits_none)
+    if _names_a_source((project.cases[id_] for id_ in found.ids), named_paths(text)):
+        return found
+    if rewritten := [id_ for id_ in _cases_rewritten_by(project, text) if id_ in found.ids]:
+        return Candidates(rewritten, True)
+    return Candidates(found.ids, found.fit and len(found.ids) > 1)
 
 
-def _names_a_source(cases: Iterable[Case], named: Iterable[str]) -> bool:
-    sources = [source for case in cases for source in case.editable]
+def named_cases(project: Project, text: str, path: Path | None) -> Candidates:
+    """As `candidate_cases`, but a repository case is judged by the paths that the reply names."""
+    if not any(case.repository for case in project.cases.values()):
+        return candidate_cases(project, text, path)
+    named = named_paths(text)
+    ids = [case.id for case in project.cases.values() if _names_a_source([case], named)]
+    return Candidates(ids or list(project.cases), bool(ids))
+
+
+def _names_a_source(cases: Iterable[Case], named: list[str]) -> bool:
     stems = {path: PurePath(path).name.partition(".")[0] for path in named}
-    return any(
-        stem in source and may_mean(path, source)
-        for path, stem in stems.items()
-        for source in sources
-    )
+
+    def names(case: Case) -> bool:
+        if case.repository and any(map(Sources(case.sources).__contains__, named)):
+            return True
+        sources = (case.show or ()) if case.repository else case.editable
+        return any(stem in x and may_mean(path, x) for path, stem in stems.items() for x in sources)
+
+    return any(map(names, cases))
+
+
+def _cases_rewritten_by(project: Project, text: str) -> list[str]:
+    """The ordinary cases that would take the reply's code as the new text of a source."""
+    try:
+        blocks = read_reply(text).code_blocks
+    except BadPatch:
+        return []
+    codes = ("\n".join(line.text for line in block.lines) for block in blocks)
+    declared = {name for code in codes for name in Outline(code).declared}
+
+    def likeness(case: Case) -> float:
+        outlines = (_declared(project.snapshot.text(path)) for path in case.local_sources)
+        return max((len(x & declared) / len(x) for x in outlines if x), default=_UNTELLING)
+
+    cases = [case for case in project.cases.values() if declared and not case.repository]
+    likely = sorted(filter(likeness, cases), key=likeness, reverse=True)[:_MOST_TRIED]
+    return [case.id for case in likely if _changes(project, case, text)]
+
+
+@lru_cache(_SOURCES_REMEMBERED)
+def _declared(source: str) -> set[str]:
+    return Outline(source).declared
+
+
+def _changes(project: Project, case: Case, reply: str) -> bool:
+    sources: dict[str, str | None] = {p: project.snapshot.text(p) for p in case.local_sources}
+    try:
+        return bool(apply_reply(reply, sources | dict.fromkeys(case.new_sources)).files)
+    except (BadPatch, OutsideSources):
+        return False

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from evallock.project import Case, Project
 from evallock.project.findings import Finding, Severity
-from evallock.text import plural
-from evallock.verdicts import Grade, Outcome, Reason, Verdict
+from evallock.repositories.roles import Sources
+from evallock.text import plural, some_of
+from evallock.verdicts import Grade, Location, Outcome, Reason, Verdict
 
 if TYPE_CHECKING:
     from evallock.audit import CaseAudit
@@ -72,19 +73,24 @@ def grade_remarks(case: Case, grade: Grade) -> list[Remark]:
     details: list[str] = []
     links: list[Link] = []
     causes: dict[tuple[int, Reason], Remark] = {}
-    for name, outcome in (("the visible test", grade.visible), ("the oracle", grade.hidden)):
+    hidden = "a test that passed before" if grade.verdict is Verdict.BROKE_TESTS else "the oracle"
+    for name, outcome in (("the visible test", grade.visible), (hidden, grade.hidden)):
         if outcome.status != "fail" or outcome.reason is None:
             continue
-        is_patchs = any(x.patch_line or x.path in case.editable for x in outcome.locations[:1])
+        is_patchs = any(x.patch_line or _is_source(case, x) for x in outcome.locations[:1])
         wordings = _FAILURES | _FAULTS_OF_THE_PATCH if is_patchs else _FAILURES
         what = wordings[outcome.reason].format(name)
-        details.append(f"{what}: {outcome.message}" if outcome is grade.visible else f"{what}.")
         link = tuple(_test_line(case, outcome, what))
+        if case.repository:  # Its files are those of a commit, so there is none to open.
+            what, link = what + "".join(f" ({x.path}:{x.line})" for x in link), ()
+        details.append(f"{what}: {outcome.message}" if outcome is grade.visible else f"{what}.")
         links += link
         if line := next(filter(None, (place.patch_line for place in outcome.locations)), None):
             cause = Remark(on_patch(outcome.reason, line, details[-1]), link)
             causes.setdefault((line, outcome.reason), cause)
     details += [f"Repaired: {repair}." for repair in grade.repairs]
+    if grade.dropped:
+        details.append(f"Left out, as no source of the case: {some_of(grade.dropped)}.")
     headline = f"{grade.verdict} on {case.id}: {grade.message or grade.verdict.meaning}"
     verdict = on_patch(grade.verdict, grade.patch_line or 1, headline, "\n".join(details))
     return [Remark(verdict, tuple(links)), *causes.values()]
@@ -123,5 +129,9 @@ def audit_remarks(audit: "CaseAudit") -> list[Remark]:
 
 def _test_line(case: Case, outcome: Outcome, what: str) -> Iterator[Link]:
     """The innermost place outside the sources, whose lines the patch has moved."""
-    places = [place for place in outcome.locations if place.path not in case.editable]
+    places = [place for place in outcome.locations if not _is_source(case, place)]
     return (Link(place.path, place.line, f"{what}.") for place in places[:1])
+
+
+def _is_source(case: Case, place: Location) -> bool:
+    return place.path in (Sources(case.sources) if case.repository else case.editable)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from lsprotocol import types
 
 from evallock.editing.drift import CLEARED_BY_LOCKING, drifted_inputs, shapes_prompt
+from evallock.editing.replies import named_cases
 from evallock.errors import EvallockError
 from evallock.project.findings import Finding
 from evallock_server.commands.arguments import (
@@ -64,10 +65,13 @@ async def _grading(server: Server, uri: str) -> list[types.Command]:
     """Where the case is unclear, an action for each spares the question."""
     if not await is_gradable(server, uri):
         return []
+    sessions = await sessions_for(server, uri)
+    has_repository = any(case.repository for x in sessions for case in x.view().cases.values())
+    if has_repository and server.editor.abilities.asks:
+        # The command can try the patch on each commit, which is too slow to do here.
+        return [command(_GRADE, "grade", Grade(uri))]
     try:
-        found = await targets(
-            await sessions_for(server, uri), reply_text(server, uri), path_of(uri)
-        )
+        found = await targets(sessions, reply_text(server, uri), path_of(uri), named_cases)
     except (EvallockError, OSError):
         found = []  # The command will say what is wrong.
     if not 1 < len(found) <= _MOST_CHOICES:

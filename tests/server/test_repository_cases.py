@@ -1,0 +1,78 @@
+import pytest
+from pygls.exceptions import JsonRpcException
+
+from demo.spans import FIRST
+from evallock.repositories.clones import clones_folder
+from tests.repositories import (
+    FIX,
+    HALF_STRICT,
+    LOOSE,
+    STRICT,
+    RepositoryProject,
+    edit,
+    overlap_patch,
+)
+from tests.support import diff, needs
+
+GRADE = "Grade this patch against the hidden oracle"
+LENS = "Grade against the hidden oracle"
+WHOLE = FIRST["src/span.cpp"].replace(LOOSE, STRICT)
+
+
+@pytest.fixture
+def spans(folder):
+    return RepositoryProject(folder)
+
+
+@needs("g++", "cmake")
+async def test_the_grade_action_gives_each_verdict_and_quotes_no_oracle(start, spans):
+    ide = await start(spans)
+
+    async def shown(reply, *wanted):
+        name = f"reply{len(ide.texts)}.md"
+        ide.open(name, reply)
+        await ide.act(name, GRADE)
+        return await ide.sees(name, *wanted)
+
+    [passed] = await shown(FIX + diff("NEWS", "", "Fixed.\n"), ("PASS", 1))
+    assert "Left out, as no source of the case: NEWS." in passed.message
+    await shown(f"```cpp\n{WHOLE}```\n", ("PASS", 1))
+
+    [unfixed] = await shown(overlap_patch(f"return {HALF_STRICT};"), ("UNFIXED", 1))
+    assert "An assertion failed when the oracle ran (tests/span_test.cpp:" in unfixed.message
+    assert not unfixed.related_information
+    [broke] = await shown(FIX + edit("src/parse.c", "== 2", "== 1"), ("BROKE_TESTS", 1))
+    assert "a test that passed before" in broke.message
+
+    typo = overlap_patch("return lefty;")
+    line = typo[: typo.index("lefty")].count("\n") + 1
+    assert "lefty" in (await shown(typo, ("FAIL_BOTH", 1), ("build", line)))[1].message
+    assert "seam" not in repr(ide.ever_shown) + repr(ide.messages)
+
+
+async def test_offering_a_grade_does_not_read_the_repository(start, spans):
+    case = spans.json("golden/fix.json")
+    case["repository"]["url"] = spans.clone.path.as_uri()
+    spans.write({"golden/fix.json": case, "golden/twin.json": case | {"id": "twin"}})
+    clones = set(clones_folder().glob("*.git"))
+    ide, minimal = await start(spans), await start(spans, "minimal")
+    for name, text, offered in [
+        ("reply.txt", FIX, True),
+        ("reply.md", f"```cpp\n{WHOLE}```\n", True),
+        ("README.md", f"```cpp\n{WHOLE}```\n", False),
+        ("notes.md", "```sh\nmake\n```\n", False),
+    ]:
+        ide.open(name, text)
+        assert (LENS in await ide.lenses(name)) == offered, name
+        assert (GRADE in await ide.actions(name)) == offered, name
+    minimal.open("reply.txt", FIX)
+    assert set(await minimal.actions("reply.txt")) == {f"{GRADE} of fix", f"{GRADE} of twin"}
+    assert set(clones_folder().glob("*.git")) == clones
+
+
+async def test_a_missing_clone_is_an_error_and_no_verdict(start, spans):
+    spans.clone.path.rename(spans.clone.path.with_name("moved"))
+    ide = await start(spans.write({"fix.diff": FIX}))
+    with pytest.raises(JsonRpcException, match="the clone is not there"):
+        await ide.act("fix.diff", GRADE)
+    assert ide.diagnostics("fix.diff") is None
