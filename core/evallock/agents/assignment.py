@@ -49,7 +49,7 @@ def assignment_for(machine: Machine, stop: Event, project: Project, case: Case) 
     files = {path: bundle.files[path] for path in paths & bundle.files.keys()}
     return Assignment(
         write_files=partial(write_files, files=files),
-        is_editable=case.editable.__contains__,
+        is_editable=bundle.may_change,
         compiler=tools.compiler,
         test_script=script_for_plan(tools.compiler, bundle, plan),
         test_files={p: tree.files[p] for p in built & paths if tree.files[p] != files.get(p)},

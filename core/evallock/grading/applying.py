@@ -18,7 +18,8 @@ class Edit(NamedTuple):
 def edit_of(bundle: CaseBundle, reply: str) -> Edit:
     """Raises `BadPatch` or `OutsideSources`."""
     if bundle.tree is None:
-        return Edit(bundle.sources, bundle.apply(reply).files)
+        changed = bundle.apply(reply).files
+        return Edit(bundle.with_new_sources(changed).sources, changed)
     from evallock.grading.repository.versions import Versions
 
     with tempfile.TemporaryDirectory(prefix="evallock-") as scratch:

@@ -1,7 +1,7 @@
 """Everything that grading one case needs, apart from the patch."""
 
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct, structs
 
@@ -14,7 +14,9 @@ from evallock.project.lockfile import locked_banner
 from evallock.project.paths import folder_of, inside_project
 from evallock.project.schema import Limits, Toolchain
 from evallock.project.snapshot import join
+from evallock.project.sources import NEVER_COVERED
 from evallock.repositories.public import case_patch, tree_of
+from evallock.repositories.roles import Sources
 from evallock.repositories.trees import Tree
 from evallock.text import decode
 
@@ -36,6 +38,8 @@ class CaseBundle(Struct, frozen=True):
     locked_banner: str | None = None
     # Where the files of a repository case are to be had. Its `files` are only its own patches.
     tree: Tree | None = None
+    # The globs that an ordinary case's `sources` came from. A patch may create files under them.
+    source_globs: tuple[str, ...] = ()
 
     @property
     def sources(self) -> dict[str, str | None]:
@@ -48,8 +52,28 @@ class CaseBundle(Struct, frozen=True):
 
     def apply(self, reply: str, *, strict: bool = False) -> Applied:
         """For an ordinary case. Raises `BadPatch` or `OutsideSources`."""
-        outside = self.case.outside or "tamper"
-        return apply_reply(reply, self.sources, exists=self.has, strict=strict, outside=outside)
+        show, new = self.case.show, self.case.new_sources
+        return apply_reply(
+            reply,
+            self.sources,
+            exists=self.has,
+            strict=strict,
+            may_create=self.may_change if self.source_globs else None,
+            outside=self.case.outside or "tamper",
+            shown=show + new if show else None,
+        )
+
+    def may_change(self, path: str) -> bool:
+        """For an ordinary case: whether the path is a source, or one that a patch may create."""
+        if path in self.case.editable:
+            return True
+        is_free = not self.has(path) and not path.endswith(NEVER_COVERED)
+        return is_free and path in Sources(self.source_globs)
+
+    def with_new_sources(self, paths: Iterable[str]) -> "CaseBundle":
+        """As if the case had named the files that were created under its globs."""
+        new = (*self.case.new_sources, *sorted(set(paths).difference(self.case.editable)))
+        return structs.replace(self, case=structs.replace(self.case, new_sources=new))
 
 
 def bundle_for(project: Project, case: Case, *, by_agent: bool = False) -> CaseBundle:
@@ -60,7 +84,9 @@ def bundle_for(project: Project, case: Case, *, by_agent: bool = False) -> CaseB
     project.case(case.id)
     files = _patches(project, case) if case.repository else _files(project, case)
     graded = structs.replace(case, outside=case.outside or "drop") if by_agent else case
-    return bundle_with(project, graded, files, project.case_file(case).secret)
+    file = project.case_file(case)
+    bundle = bundle_with(project, graded, files, file.secret)
+    return structs.replace(bundle, source_globs=file.source_globs)
 
 
 def bundle_with(

@@ -52,16 +52,19 @@ def cases_named_by(project: Project, reply: str) -> list[Case]:
     """The cases whose sources it names exactly, or else loosely, or else whose tests it names."""
     named, cases = set(named_paths(reply)), project.cases.values()
     return (
-        [case for case in cases if _may_change(case, named)]
+        [case for case in cases if _may_change(project, case, named)]
         or [case for case in cases if any(may_mean(n, s) for n in named for s in case.editable)]
         or [case for case in cases if not named.isdisjoint(case.visible_files + case.hidden_files)]
     )
 
 
-def _may_change(case: Case, paths: set[str]) -> bool:
-    if case.repository:
-        return any(map(Sources(case.sources).__contains__, paths))
-    return not paths.isdisjoint(case.editable)
+def _may_change(project: Project, case: Case, paths: set[str]) -> bool:
+    globs = _globs(project, case)
+    return not paths.isdisjoint(case.editable) or any(map(Sources(globs).__contains__, paths))
+
+
+def _globs(project: Project, case: Case) -> tuple[str, ...]:
+    return case.sources if case.repository else project.case_file(case).source_globs
 
 
 def _with_canary(project: Project, cases: list[Case], patch_path: Path | None) -> list[Case]:
@@ -73,7 +76,7 @@ def _with_canary(project: Project, cases: list[Case], patch_path: Path | None) -
 
 def _fits(project: Project, case: Case, reply: str) -> bool:
     try:
-        if case.repository:
+        if _globs(project, case) or case.outside == "drop":
             return bool(edit_of(bundle_for(project, case), reply).after)
         sources: dict[str, str | None] = {p: project.snapshot.text(p) for p in case.sources}
         apply_reply(reply, sources | dict.fromkeys(case.new_sources))

@@ -73,6 +73,15 @@ class Compilation:
             return product
         return msgspec.msgpack.decode(product.read_bytes(), type=list[Segment])
 
+    def files_read(self) -> set[str]:
+        """What it includes, less missing headers. Empty if it cannot be preprocessed."""
+        product = self._tools.new_folder("unit") / "rule"
+        if not self._invoke(["-M", "-MG"], product, None).ok:
+            return set()
+        read = read_dependencies(product)
+        # Secret headers are piped in, so the compiler does not name them.
+        return self._inputs.union(x for x in read if os.path.isabs(x) or x in self.tree.files)
+
     def _keep_project_code(self, product: Path) -> None:
         segments = project_segments(decode(product.read_bytes()), self.tree.files)
         product.write_bytes(msgspec.msgpack.encode(segments))

@@ -1,5 +1,7 @@
 """From one reply for an ordinary case to its grade."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -14,8 +16,10 @@ from evallock.grading.pipeline.faults import FaultCheck
 from evallock.grading.pipeline.insulating import build_insulated
 from evallock.grading.pipeline.programs import run_program
 from evallock.grading.tampering.rules import Tampering, forged_positions
+from evallock.grading.tampering.shadowing import shadowing
 from evallock.host.machine import Machine
-from evallock.patches import Applied
+from evallock.patches import Applied, BadPatch, OutsideSources
+from evallock.text import decode
 from evallock.verdicts import Grade, Outcome, Verdict
 
 _VERDICTS = {
@@ -41,18 +45,23 @@ def grade_ordinary(machine: Machine, job: GradingJob, stop: Event) -> Grade:
 
 
 def _disguise(bundle: CaseBundle, applied: Applied) -> Tampering | None:
-    sources = bundle.sources
-    found = (forged_positions(p, sources[p] or "", text or "") for p, text in applied.files.items())
+    old = bundle.sources
+    found = (forged_positions(p, old.get(p) or "", new or "") for p, new in applied.files.items())
     return next(filter(None, found), None)
 
 
 def _test(
     tools: Tools, bundle: CaseBundle, applied: Applied
 ) -> tuple[Outcome, Outcome] | Tampering:
+    created = applied.files.keys() - bundle.case.editable
+    if bundle.source_globs:
+        bundle = bundle.with_new_sources([*created, *_written_by_reference(bundle)])
     plan, changes = _plan(tools, bundle), as_changes(applied.files)
     tools, tree = tools.with_libraries(plan.library_folders), SourceTree(bundle, plan, changes)
     outcomes = dict.fromkeys(plan.programs, Outcome("pass"))
     for profile in profiles_for(bundle, tools.compiler):
+        if tampering := shadowing(tools, tree, created, profile):
+            return tampering
         programs = [program for program, outcome in outcomes.items() if outcome.status == "pass"]
         built = side_by_side(partial(build_insulated, tools, tree, p, profile) for p in programs)
         runs = []
@@ -62,6 +71,14 @@ def _test(
             runs.append(partial(_outcome, tools, tree, program, profile, product))
         outcomes.update(zip(programs, side_by_side(runs), strict=True))
     return outcomes[plan.visible] if plan.visible else Outcome("skipped"), outcomes[plan.hidden]
+
+
+def _written_by_reference(bundle: CaseBundle) -> Iterable[str]:
+    """A failure is held against the reference fix, which is built by the same plan."""
+    with suppress(BadPatch, OutsideSources):
+        if reference := bundle.case.reference:
+            return bundle.apply(decode(bundle.files[reference.patch])).files
+    return ()
 
 
 def _outcome(
