@@ -28,6 +28,7 @@ from evallock.grading.building.profiles import without_optimization
 from evallock.grading.building.tools import Tools, write_files
 from evallock.grading.bundle import CaseBundle
 from evallock.host.build_cache import cache_key
+from evallock.project.includes import INCLUDE_FLAGS, flag_values
 from evallock.project.paths import inside_project
 from evallock.project.schema import CMake
 from evallock.project.snapshot import join
@@ -49,12 +50,13 @@ def plan_from_cmake(tools: Tools, bundle: CaseBundle, cmake: CMake) -> Plan:
         if content and any(content == bundle.files[source] for source in bundle.case.sources):
             raise _unfit(bundle, f"copies a source to {path}, where no patch would reach it")
 
-    def program(name: str, data: tuple[str, ...]) -> Program:
-        return with_framework(_program(bundle, configured.targets, name, data), bundle, files)
+    def program(name: str, *, for_oracle: bool) -> Program:
+        return with_framework(_program(bundle, configured.targets, name, for_oracle), bundle, files)
 
-    visible = program(cmake.visible, bundle.case.data) if cmake.visible else None
-    hidden = program(cmake.hidden, bundle.case.data + bundle.case.hidden_data)
-    if visible and any(unit.path in bundle.secret for unit in visible.units):
+    visible = program(cmake.visible, for_oracle=False) if cmake.visible else None
+    hidden = program(cmake.hidden, for_oracle=True)
+    secret = bundle.secret.difference(bundle.case.shared_tests)
+    if visible and any(unit.path in secret for unit in visible.units):
         raise _unfit(bundle, f"builds the oracle into the visible target `{cmake.visible}`")
     if not any(unit.path in bundle.case.hidden_files for unit in hidden.units):
         raise _unfit(bundle, f"builds none of the case's `hidden` files into `{cmake.hidden}`")
@@ -117,9 +119,7 @@ def _configure(
     return _Configured(targets, generated), system_files
 
 
-def _program(
-    bundle: CaseBundle, targets: list[Target], name: str, data: tuple[str, ...]
-) -> Program:
+def _program(bundle: CaseBundle, targets: list[Target], name: str, for_oracle: bool) -> Program:
     executable, *dependencies = _closure(bundle, targets, name)
     if executable.type != "EXECUTABLE":
         raise _unfit(bundle, f"does not make `{name}` an executable")
@@ -130,14 +130,20 @@ def _program(
     units = [
         unit
         for target in (executable, *libraries)
-        for unit in _units(bundle, target, target.type == "STATIC_LIBRARY" and not links_everything)
+        for unit in _units(
+            bundle, target, for_oracle, target.type == "STATIC_LIBRARY" and not links_everything
+        )
     ]
     outside = (flag for flag in flags if not flag.endswith(own_files) and "-rpath,." not in flag)
-    return Program(tuple(dict.fromkeys(units)), (*outside, *link_flags(bundle)), data)
+    own = link_flags(bundle, for_oracle=for_oracle)
+    data = bundle.case.data + (bundle.case.hidden_data if for_oracle else ())
+    return Program(tuple(dict.fromkeys(units)), (*outside, *own), data)
 
 
-def _units(bundle: CaseBundle, target: Target, is_archived: bool) -> Iterator[Unit]:
-    case = bundle.case
+def _units(
+    bundle: CaseBundle, target: Target, for_oracle: bool, is_archived: bool
+) -> Iterator[Unit]:
+    case, own = bundle.case, compile_flags(bundle, for_oracle=for_oracle)
     for group in target.groups:
         if group.language not in _LANGUAGES:
             raise _unfit(bundle, f"uses {group.language}, and only C and C++ can be graded")
@@ -145,8 +151,9 @@ def _units(bundle: CaseBundle, target: Target, is_archived: bool) -> Iterator[Un
         flags = without_optimization([*flags, *(f"-D{name}" for name in group.definitions)])
         flags += [f"-isystem{folder}" for folder in group.folders if folder.startswith("/")]
         if group.language == "CXX":
-            flags = [f"-std={bundle.toolchain.std}", *flags, *compile_flags(bundle)]
-        folders = tuple(filter(None, map(inside_project, [*group.folders, *case.include_dirs])))
+            flags = [f"-std={bundle.toolchain.std}", *flags, *own]
+        named = [*group.folders, *case.include_dirs, *flag_values(own, INCLUDE_FLAGS)]
+        folders = tuple(filter(None, map(inside_project, named)))
         for source in group.sources:
             path = inside_project(source)
             if path is None:

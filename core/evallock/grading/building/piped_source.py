@@ -11,7 +11,7 @@ from collections.abc import Collection, Mapping
 from evallock.cpp.lexer import TOKEN, Include
 from evallock.grading.building.frameworks import package_with
 from evallock.grading.building.plan import Unit, mentions_main, named_by_flags
-from evallock.project.includes import resolve
+from evallock.project.includes import defined_by, resolve
 from evallock.text import decode, line_at, sha256
 
 # What a test's name gets in front of it. No patch may use a name that starts so.
@@ -53,7 +53,10 @@ class PipedSource:
             gap = r"(?P<gap>(?:\s|#line .*|//.*|#[ \t]*include[ \t]*<[\w.]+>)*+)"
             text = re.sub(re.escape(self._restore) + gap + re.escape(self._save), r"\g<gap>", text)
             if named_by_flags(unit.flags, unit.folders, self._files.get):
-                text = self._undefine + text
+                # A header that the flags force in has no #include at which its macros could end.
+                given = dict(defined_by(unit.flags))
+                names = sorted(given.keys() & self._insulation.shielded)
+                text = self._undefine + "".join(f"#define {x} {given[x]}\n" for x in names) + text
         return _EXIT_DECLARATION + text if "evallock_exit" in text else text
 
     def _expand(self, path: str, open_files: tuple[str, ...]) -> str:

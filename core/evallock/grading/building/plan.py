@@ -101,22 +101,23 @@ def named_by_flags(flags: Sequence[str], folders: Sequence[str], read: Reader) -
     return list(filter(None, found))
 
 
-def compile_flags(bundle: CaseBundle) -> tuple[str, ...]:
-    return tuple(flag for flag in bundle.case.cxxflags if not _is_link_flag(flag))
+def compile_flags(bundle: CaseBundle, *, for_oracle: bool = False) -> tuple[str, ...]:
+    return tuple(flag for flag in _case_flags(bundle, for_oracle) if not _is_link_flag(flag))
 
 
-def link_flags(bundle: CaseBundle) -> tuple[str, ...]:
+def link_flags(bundle: CaseBundle, *, for_oracle: bool = False) -> tuple[str, ...]:
     libraries = (
         name if name.startswith(("-", "/")) else f"-l{name}" for name in bundle.case.libraries
     )
-    return (*filter(_is_link_flag, bundle.case.cxxflags), *libraries)
+    return (*filter(_is_link_flag, _case_flags(bundle, for_oracle)), *libraries)
 
 
 def plan_from_case(bundle: CaseBundle) -> Plan:
     case, files = bundle.case, dict(bundle.files)
-    flags, folders = (f"-std={bundle.toolchain.std}", *compile_flags(bundle)), include_folders(case)
 
-    def program(tests: tuple[str, ...], data: tuple[str, ...]) -> Program:
+    def program(tests: tuple[str, ...], data: tuple[str, ...], *, for_oracle: bool) -> Program:
+        flags = (f"-std={bundle.toolchain.std}", *compile_flags(bundle, for_oracle=for_oracle))
+        folders = include_folders(case, for_oracle=for_oracle)
         paths = [path for path in (*tests, *case.support, *case.editable) if is_unit(path)]
         known = {**dict.fromkeys(case.new_sources, b""), **bundle.files}
         # A test may include a source file, which must then not be linked as well.
@@ -128,10 +129,12 @@ def plan_from_case(bundle: CaseBundle) -> Plan:
             for path in dict.fromkeys(paths)
             if path not in included
         )
-        return with_framework(Program(units, link_flags(bundle), data), bundle, files)
+        libraries = link_flags(bundle, for_oracle=for_oracle)
+        return with_framework(Program(units, libraries, data), bundle, files)
 
-    visible = program(case.visible_files, case.data) if case.visible_files else None
-    return Plan(visible, program(case.hidden_files, case.data + case.hidden_data), files)
+    visible = program(case.visible_files, case.data, for_oracle=False) if case.visible else None
+    hidden = program(case.hidden_files, case.data + case.hidden_data, for_oracle=True)
+    return Plan(visible, hidden, files)
 
 
 def with_framework(program: Program, bundle: CaseBundle, files: dict[str, bytes]) -> Program:
@@ -204,6 +207,10 @@ def _configuration(texts: Mapping[str, str], macro: str) -> list[str]:
     family = macro.partition("_CONFIG_")[0]
     setting = re.compile(rf"^#[ \t]*define[ \t]+(?!{macro}\b){family}_CONFIG_.*", re.MULTILINE)
     return sorted({line for text in texts.values() for line in setting.findall(text)})
+
+
+def _case_flags(bundle: CaseBundle, for_oracle: bool) -> tuple[str, ...]:
+    return bundle.case.cxxflags + (bundle.case.hidden_cxxflags if for_oracle else ())
 
 
 def _is_code(path: str) -> bool:
