@@ -19,9 +19,13 @@ def test_feedback_has_the_visible_failure_and_only_a_hint_of_the_oracle(lab, ser
 
 
 def test_a_compiler_message_about_the_oracle_stays_behind(lab, server):
-    server.play(wrap_patch(RIGHT, header="extern int secret_lap;\n#define secret_size ("), PROSE)
+    lab.edit(
+        "oracles/hidden.cpp", "int main() {", "int main() {\n    long secret_lap = wrap(1L, 1);"
+    )
+    server.play(wrap_patch(RIGHT, header="int wrap(short, int);"), PROSE)
     lab.evallock("solve", "wrap", "--attempts", 2)
     feedback = server.requests[1].body["messages"][-1]["content"]
+    assert "OVERFIT" in feedback
     assert "hidden.cpp" not in feedback
     assert "secret_lap" not in feedback
 
