@@ -14,6 +14,7 @@ from msgspec import structs
 
 from evallock.cpp.lexer import includes
 from evallock.cpp.names import macros_in, names_in, words_in
+from evallock.grading.building.apart import compiled_apart
 from evallock.grading.building.compiling import Compilation
 from evallock.grading.building.own_names import own_names
 from evallock.grading.building.plan import Insulation, Program
@@ -38,6 +39,11 @@ _FIRST_MENTION = re.compile(r"#[ \t]*(define|undef)[ \t]+(\w+)")
 def build_insulated(tools: Tools, tree: SourceTree, program: Program, profile: Profile) -> Built:
     if not tree.changes:
         return build_program(tools, tree, program, profile)
+    if apart := compiled_apart(tree, program):
+        built = _InsulatedBuild(tools, *apart, profile).result()
+        # Only the build as the case describes it may fail a patch.
+        if not isinstance(built, Outcome):
+            return built
     return _InsulatedBuild(tools, tree, program, profile).result()
 
 
