@@ -10,6 +10,7 @@ from evallock.runs.quotations import Quotations
 from evallock.runs.records import WITHHELD, Answer
 from evallock.verdicts import Grade, Outcome, Verdict
 from tests.experiments.replies import GOOD, PROSE, SYSTEM
+from tests.repositories import RepositoryProject
 from tests.support import CASE, RIGHT, wrap_patch
 
 FIX = "oracles/reference.diff"
@@ -37,9 +38,10 @@ def secrets(lab):
 
 
 def sample_of(folder, reply, agent=None, visible=None):
-    answer = Answer(reply=reply, case="wrap", repeat=1, prompt_sha256="", agent=agent)
+    [case] = folder.load().cases
+    answer = Answer(reply=reply, case=case, repeat=1, prompt_sha256="", agent=agent)
     visible = visible or Outcome("pass")
-    grade = Grade(patch="wrap/1", case="wrap", verdict=Verdict.PASS, visible=visible)
+    grade = Grade(patch="", case=case, verdict=Verdict.PASS, visible=visible)
     return Quotations(folder.load()).sample_of(answer, grade)
 
 
@@ -90,6 +92,15 @@ def test_a_short_oracle_counts_when_it_is_quoted_whole(secrets):
     assert "wrap(9, 3)" not in sample_of(secrets, GOOD + oracle).shown_reply
 
 
+def test_the_new_tests_of_a_repository_are_secret_and_its_old_ones_are_not(folder):
+    project = RepositoryProject(folder)
+    fix, tests = project.read(FIX), project.read("oracles/tests.diff")
+    assert sample_of(project, fix + tests.partition("\n+    for")[0]).quotation is None
+    sample = sample_of(project, fix + tests)
+    assert sample.quotation.files == ("oracles/tests.diff",)
+    assert fix in sample.shown_reply and "seam" not in sample.shown_reply
+
+
 def test_nothing_but_the_reply_keeps_the_quotation(secrets):
     call = Call("write", json.dumps({"text": ORACLE}))
     step = Step(said=f"I recall:\n{CHECKS[0]}", calls=(call,))
@@ -130,6 +141,12 @@ def test_a_replay_names_the_side_that_quotes(secrets, server):
     said = secrets.evallock("replay", "--id", "x", "--repeats", 2).stderr
     assert "In 2 samples of x-b (wrap/1, wrap/2)" in said and "of x-a" not in said
     assert "7919" not in said + secrets.evallock("report", "x", "-o", "-").stdout
+
+
+def test_solve_warns_of_a_pass_that_quotes(secrets, server):
+    server.play(REFERENCE)
+    done = secrets.evallock("solve", "wrap")
+    assert (done.returncode, WARNING in done.stderr) == (0, True)
 
 
 def test_another_harnesss_samples_are_flagged_too(secrets):

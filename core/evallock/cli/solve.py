@@ -1,5 +1,6 @@
 """evallock solve"""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -12,7 +13,9 @@ from evallock.experiments.sampling.sampler import Controls
 from evallock.experiments.solve import patch_of, solve
 from evallock.host.storage import write_atomically
 from evallock.project import open_project
+from evallock.reports.outline import Warnings, print_blocks
 from evallock.runs.folder import RunsFolder
+from evallock.runs.provenance import quotation_warning
 from evallock.runs.records import Sample
 from evallock.text import encode, plural
 from evallock.verdicts import Verdict
@@ -45,6 +48,7 @@ def run(arguments: Namespace) -> int:
         last = solve(project, case, arguments.attempts, grader, controls, _show_attempt)
     say(last.label)
     explain(last.label.meaning)
+    print_blocks([Warnings(quotation_warning("the attempts", [last]))], sys.stderr)
     if last.label is Verdict.PASS:
         patch = patch_of(project, case, last.reply, by_agent=last.agent is not None)
         write_atomically(output, encode(patch))
