@@ -81,7 +81,9 @@ def test_a_helper_may_share_a_name_with_the_tests(case, grade):
 def test_a_macro_of_the_test_still_reaches_the_header(case, grade):
     opening = "#include <cstdlib>\n#define rand() 0\n"
     case.write({"oracles/hidden.cpp": opening + case.read("oracles/hidden.cpp")})
-    assert grade(solution("return index % size + rand();"), visible=None).verdict == "PASS"
+    fix = solution("return index % size + rand();")
+    case.write({"oracles/fix.diff": fix})
+    assert grade(fix, visible=None).verdict == "PASS"
 
 
 def test_a_fault_points_at_the_line_of_the_patch(grade):
