@@ -7,8 +7,8 @@ from random import Random
 import pytest
 from msgspec import structs
 
-from bench import margin_simulation
-from bench.simulated_model import SimulatedModel
+from bench import gate_simulation, margin_simulation
+from bench.simulated_model import RATES, SimulatedModel, traded
 from evallock.comparison.betting import Pairs, collapse_wealth
 from evallock.comparison.statistics import Stratum, Tally
 from evallock.experiments.decisions.draws import Arm
@@ -111,3 +111,10 @@ def test_the_targets_hold_through_noise(name):
 def test_a_drop_of_the_margin_is_seldom_cleared():
     truth = margin_simulation.TRUTHS["10 points"]
     assert margin_simulation.simulate(truth, trials=100, seed=1).cleared <= 0.05
+
+
+def test_trading_one_case_for_others_fires_although_the_score_stays():
+    truth = margin_simulation.Truth(RATES, traded)
+    assert margin_simulation.simulate(truth, trials=30, seed=1).worse >= 0.9
+    fixed = gate_simulation.simulate(traded, trials=30, seed=1)
+    assert fixed.replay_gate >= 0.9 and fixed.flip_gate <= 0.1
