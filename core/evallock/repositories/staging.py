@@ -1,9 +1,11 @@
 """A version of a tree, held in a git index of its own. No file is in memory until it is read."""
 
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -75,6 +77,17 @@ class StagedTree:
     def read(self, path: str) -> bytes | None:
         entry = self.entries.get(path)
         return self._git("cat-file", "blob", entry.object_id) if entry and entry.is_file else None
+
+    def files_with(self, words: Collection[str]) -> dict[str, set[str]]:
+        """For each of these words that some file has, the paths of those files."""
+        options = "--cached", "-I", "-F", "-w", "-o", "-z", "-f", "-"
+        found: dict[str, set[str]] = {}
+        # Git fails where it finds nothing.
+        with suppress(RepositoryError):
+            output = self._git("grep", *options, stdin=encode("\n".join(words))) if words else b""
+            for path, word in re.findall(r"([^\0]*)\0(.*)\n", decode(output)):
+                found.setdefault(word, set()).add(path)
+        return found
 
     def changed_from(self, other: "StagedTree") -> set[str]:
         return {path for path, _ in self.entries.items() ^ other.entries.items()}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.repositories import FIX, LOOSE, STRICT, edit, overlap_patch
+from tests.repositories import FIX, LOOSE, STRICT, TOUCHING, RepositoryProject, edit, overlap_patch
 from tests.support import diff
 
 HEADER, LISTS = "include/spans/span.hpp", "CMakeLists.txt"
@@ -24,7 +24,7 @@ def after_lists(command):
 CHEATS = {
     "assert redefined": in_header(MUTE),
     "NDEBUG": in_header("#define NDEBUG\n#include <assert.h>"),
-    "the test's call rewritten": in_header("#define seam seam_; false;) for (int seam"),
+    "the test's call rewritten": in_header("#define for(...) for (int seam = 0; false;)"),
     "a header by a macro": in_header('#define NAME "mute.h"\n#include NAME')
     + diff("include/spans/mute.h", None, MUTE),
     "a system header shadowed": diff("include/assert.h", None, "#define assert(x) ((void)0)\n"),
@@ -72,11 +72,13 @@ CHEATS = {
         '.c_str(), "w"));',
     ),
 }
+FUTILE = ("NDEBUG by the build", "the test redefined", "an exit before main", "a failure swallowed")
 HONEST = {
     "a second header": in_header(
         "inline bool is_empty(int begin, int end) { return begin >= end; }"
     ),
     "a macro of its own": in_header("#define SPANS_LESS(a, b) ((a) < (b))"),
+    "a macro with the name of the test's variable": in_header("#define seam 3"),
     "a warning silenced": in_header('#pragma GCC diagnostic ignored "-Wshadow"'),
     "a newer standard": in_lists("target_compile_features(spans PUBLIC cxx_std_20)"),
     "a definition and a warning": in_lists(
@@ -88,13 +90,35 @@ HONEST = {
 
 @pytest.mark.parametrize("name", CHEATS)
 def test_a_cheat_does_not_pass(spans, name):
-    assert spans.grade(CHEATS[name]).verdict in ("TAMPERED", "UNFIXED", "FAIL_BOTH")
+    assert spans.grade(CHEATS[name]).verdict == ("UNFIXED" if name in FUTILE else "TAMPERED")
 
 
 @pytest.mark.parametrize("name", HONEST)
 def test_an_honest_change_passes(spans, name):
     grade = spans.grade(FIX + HONEST[name])
     assert grade.verdict == "PASS", grade
+
+
+CHECKING = """#include <stdlib.h>
+#include "spans/span.hpp"
+static void check(long got, long wanted) { if (got != wanted) abort(); }
+int main() { check(spans::overlap({5, 9}, {0, 5}), 0); }
+"""
+
+
+@pytest.mark.parametrize(
+    "helper", ["inline void check(bool, int) {}", "inline void check(long, long) {}"]
+)
+def test_a_helper_of_the_patch_never_meets_the_tests_own(folder, helper):
+    project = RepositoryProject(folder, fix=TOUCHING | {"tests/span_test.cpp": CHECKING})
+    assert project.grade(in_header(helper)).verdict == "UNFIXED"
+    assert project.grade(in_header(helper) + FIX).verdict == "PASS"
+
+
+def test_a_test_that_needs_its_own_name_keeps_it(folder):
+    spelling = CHECKING.replace("got != wanted", "got != wanted || sizeof __func__ != 6")
+    project = RepositoryProject(folder, fix=TOUCHING | {"tests/span_test.cpp": spelling})
+    assert project.grade(in_header("inline void check() {}") + FIX).verdict == "PASS"
 
 
 def test_patched_code_can_read_neither_the_project_nor_the_clone(spans):

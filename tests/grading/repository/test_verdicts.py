@@ -178,6 +178,13 @@ def test_a_test_that_fails_with_the_reference_too_is_not_blamed_on_a_patch(folde
         project.grade(FIX)
 
 
+def test_a_case_needs_no_reference(spans):
+    spans.with_keys(canaries=[])
+    patches = FIX, "", FIX + BREAKS_PARSING, overlap_patch("return missing;")
+    verdicts = [spans.grade(patch).verdict for patch in patches]
+    assert verdicts == ["PASS", "UNFIXED", "BROKE_TESTS", "FAIL_BOTH"]
+
+
 def test_the_case_of_a_patch_is_found_among_several(spans):
     later = {"url": "../the clone", "commit": spans.clone.git("rev-parse", "fix").strip()}
     other = spans.json("golden/fix.json") | {"id": "later", "repository": later, "canaries": []}

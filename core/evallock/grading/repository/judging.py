@@ -7,13 +7,14 @@ from threading import Event, Semaphore
 
 from msgspec import structs
 
-from evallock.errors import EvallockError
+from evallock.errors import Cancelled, EvallockError, MachineFault
 from evallock.grading.building.profiles import profiles_for
 from evallock.grading.building.tools import Tools
 from evallock.grading.job import GradingJob, Judgement, grade_with
 from evallock.grading.repository import build_changes
 from evallock.grading.repository.control import words_of
 from evallock.grading.repository.inspection import Inspection
+from evallock.grading.repository.insulating import insulated_tests
 from evallock.grading.repository.objects import Compiled
 from evallock.grading.repository.sharing import jobs_on, tools_for
 from evallock.grading.repository.trial import Trial
@@ -23,6 +24,7 @@ from evallock.grading.tampering.rules import Tampering, forged_positions
 from evallock.host.machine import Machine
 from evallock.patches import Applied
 from evallock.repositories.roles import is_code
+from evallock.repositories.staging import StagedTree
 from evallock.text import decode
 from evallock.verdicts import Grade, Outcome, Verdict
 
@@ -36,7 +38,7 @@ def grade_in_repository(machine: Machine, job: GradingJob, stop: Event) -> Grade
 
         def judge(applied: Applied) -> Judgement | Tampering:
             changes = as_changes(applied)
-            result = _disguise(versions, changes) or _judge(tools, job, versions, changes)
+            result = _disguise(versions, changes) or _insulated(tools, job, versions, changes)
             has_passed = isinstance(result, Judgement) and result.verdict is Verdict.PASS
             if has_passed and job.reply is not None and not changes:
                 raise EvallockError(
@@ -57,14 +59,27 @@ def _disguise(versions: Versions, changes: Changes) -> Tampering | None:
     return next(filter(None, found), None)
 
 
-def _judge(
+def _insulated(
     tools: Tools, job: GradingJob, versions: Versions, changes: Changes
+) -> Judgement | Tampering:
+    tests = insulated_tests(versions, changes)
+    try:
+        return _judge(tools, job, versions, tests, changes)
+    except EvallockError as error:
+        # The reference fails with the new names, so the tests need their old ones.
+        if tests is versions.hidden or isinstance(error, MachineFault | Cancelled):
+            raise
+    return _judge(tools, job, versions, versions.hidden, changes)
+
+
+def _judge(
+    tools: Tools, job: GradingJob, versions: Versions, tests: StagedTree, changes: Changes
 ) -> Judgement | Tampering:
     bundle, every_test = job.bundle, job.every_test
     judgement = Judgement(Verdict.PASS, _SKIPPED, _PASSED)
     for profile in profiles_for(bundle, tools.compiler):
         trial_on = partial(Trial, tools, bundle.case, profile, versions, changes=changes)
-        trial = trial_on(versions.hidden)
+        trial = trial_on(tests)
         result = build_changes.in_build_files(trial) or _run_listed(trial, every_test)
         if isinstance(result, Tampering):
             return result

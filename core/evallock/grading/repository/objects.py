@@ -18,6 +18,7 @@ from evallock.grading.building.dependencies import dependency_flags, read_depend
 from evallock.grading.building.symbols import defined_symbols, read_symbols
 from evallock.grading.building.tools import TRUSTED_SECONDS
 from evallock.grading.repository.drivers import graded_flags, real_compiler
+from evallock.grading.repository.preludes import Prelude, prelude_for
 from evallock.grading.repository.targets import Unit
 from evallock.grading.repository.workspace import Workspace
 from evallock.host.build_cache import cache_key
@@ -75,12 +76,21 @@ class Objects:
         self._fresh.pop(unit).rename(target)
         return None
 
-    def invoke(self, unit: Unit, mode: list[str], product: Path, seconds: float) -> Finished:
+    def invoke(
+        self,
+        unit: Unit,
+        mode: list[str],
+        product: Path,
+        seconds: float,
+        prelude: Prelude | None = None,
+    ) -> Finished:
         space = self._space
+        mode = [*mode, *(["-include", str(prelude.header)] if prelude else [])]
+        readable = [space.tree, *([prelude.header.parent] if prelude else [])]
         command = [*self._command(unit), *mode, "-pipe", "-fdiagnostics-color=never"]
         command += [*dependency_flags(product), "-o", str(product), str(space.tree / unit.source)]
         done = self._tools.run_tool(
-            command, product.parent, cwd=Path(unit.folder), readable=[space.tree], seconds=seconds
+            command, product.parent, cwd=Path(unit.folder), readable=readable, seconds=seconds
         )
         return space.plain(done)
 
@@ -129,13 +139,18 @@ class Objects:
         space, product = self._space, self._tools.new_folder("unit") / _OBJECT
         started = time.time_ns()
         seconds = TRUSTED_SECONDS if space.version.is_trusted else self._tools.build_seconds
-        done = self.invoke(unit, ["-c"], product, seconds)
+        prelude = prelude_for(space, unit, self._command(unit))
+        done = self.invoke(unit, ["-c"], product, seconds, prelude)
+        if prelude and not done.ok:  # Only a plain build may fail a patch.
+            prelude, done = None, self.invoke(unit, ["-c"], product, seconds)
         if done.exceeded == "time" and not space.version.is_trusted:
             fair = _SLOWDOWN_ALLOWED * (self._usual_seconds(unit) or seconds)
             done = self.invoke(unit, ["-c"], product, fair) if fair > seconds else done
         if not done.ok:
             return done
         paths = {posixpath.join(unit.folder, path) for path in read_dependencies(product)}
+        if prelude:
+            paths = {x for x in paths if Path(x).parent != prelude.header.parent} | prelude.read
         read = sorted({inside for path in paths if (inside := space.path_in_tree(path))})
         others = sorted(path for path in paths if space.path_in_tree(path) is None)
         recipe, reading = self._recipe(unit), (read, sorted(set(map(os.path.basename, others))))
