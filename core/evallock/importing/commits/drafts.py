@@ -66,6 +66,7 @@ def draft_case(
     before: StagedTree,
     parts: Split,
     cmake_options: Collection[str] = (),
+    test_globs: Collection[str] = (),
 ) -> Draft:
     """Its lists of tests are still empty."""
     fixed = sorted(parts.fixed.changed_from(before))
@@ -77,7 +78,7 @@ def draft_case(
         id=case_id,
         prompt=f"tasks/{case_id}.md",
         repository=repository,
-        sources=library_globs(parts.fixed.files(), top, fixed),
+        sources=library_globs(parts.fixed.files(), top, fixed, test_globs),
         show=tuple(sorted(old, key=is_build_file)[:_MOST_SHOWN]),
         hidden_patch=f"oracles/{case_id}/tests.diff",
         cmake=None if cmake == CMake() else cmake,

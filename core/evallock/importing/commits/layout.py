@@ -3,7 +3,9 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterator
+from functools import cache
 
+from evallock.project.globs import glob_pattern
 from evallock.project.schema import CMake
 from evallock.repositories.cmake_edits import commands
 from evallock.repositories.roles import Sources, is_build_file, is_code, is_test_file
@@ -49,24 +51,37 @@ def cmake_for(tree: StagedTree, top: str, given: Collection[str]) -> CMake:
         decode(tree.read(path) or b"") for path in filter(lists.fullmatch, tree.files())
     )
     chosen = {re.split("[:=]", option.removeprefix("-D"))[0] for option in given}
-    switches = [name for name in dict.fromkeys(_test_switches(text)) if name not in chosen]
+    switches = [name for name in dict.fromkeys(switches_for_tests(text)) if name not in chosen]
     return CMake(folder=top, options=(*(f"-D{name}=ON" for name in switches), *given))
 
 
-def library_globs(paths: Collection[str], top: str, fixed: Collection[str]) -> tuple[str, ...]:
+def library_globs(
+    paths: Collection[str], top: str, fixed: Collection[str], test_globs: Collection[str] = ()
+) -> tuple[str, ...]:
     """All of the library's code, its build file, and whatever else the fix changes."""
+    named_tests = set(filter(glob_pattern(test_globs).match, paths))
+
+    @cache
+    def spares_tests(glob: str) -> bool:
+        return not any(map(glob_pattern([glob]).match, named_tests))
+
     globs = {posixpath.normpath(f"{top}/CMakeLists.txt")}
     for path in paths:
         is_own = not _FROM_ELSEWHERE.match(path) and not is_beside_library(path, ".")
-        if is_code(path) and is_own and not is_test_file(path):
-            folder, is_below, _ = path.partition("/")
-            globs.add(f"{folder}/**" if is_below else f"*{posixpath.splitext(path)[1]}")
+        if is_code(path) and is_own and not is_test_file(path) and path not in named_tests:
+            globs.add(next(filter(spares_tests, _widest_first(path)), path))
     covered = Sources(globs, fixed=fixed)
     globs.update(path for path in fixed if path not in covered)
     return tuple(sorted(globs, key=lambda glob: (is_build_file(glob), glob)))
 
 
-def _test_switches(text: str) -> Iterator[str]:
+def _widest_first(path: str) -> Iterator[str]:
+    """Globs that cover the path."""
+    yield from (f"{path[: slash.start()]}/**" for slash in re.finditer("/", path))
+    yield posixpath.join(posixpath.dirname(path), f"*{posixpath.splitext(path)[1]}")
+
+
+def switches_for_tests(text: str) -> Iterator[str]:
     found = [command for command in commands(text) if command.arguments]
     project = next((c.arguments[0] for c in found if c.name == "project"), "")
     decided = {c.arguments[0] for c in found if c.name in ("set", "option")} | {"BUILD_TESTING"}

@@ -115,6 +115,7 @@ class Miner:
                 before,
                 split(before, after, roles),
                 self._options.cmake_options,
+                self._options.test_globs,
             )
         missing = [f"these submodules are not available: {some_of(old.missing)}"]
         return structs.replace(draft, warnings=(*draft.warnings, *missing * bool(old.missing)))
