@@ -11,6 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from spans import write_history
+
 CHECKOUT = Path(__file__).resolve().parent.parent
 PROJECT = ("evallock.toml", "harness", "golden", "examples", "oracles", "demo")
 # The other cases need Valgrind, GoogleTest or more time.
@@ -74,6 +76,18 @@ def tour():
     heading("6. Taking the remainder passes the hidden oracle too.")
     show("evallock grade oracles/ring-queue/reference.diff", 0)
 
+    heading("7. One command turns a library's fixing commit into a case.")
+    if shutil.which("cmake") is None:
+        print("This step needs CMake, which is not installed.")
+        return
+    write_history(Path("../spans"))
+    show("evallock add ../spans touching --id touching", 0)
+
+    heading("8. Its hidden tests fail a patch that changes nothing, and pass the real fix.")
+    Path("nothing.diff").touch()
+    show("evallock grade nothing.diff --case touching", 7)
+    show("evallock grade oracles/touching/reference.diff", 0)
+
 
 def main():
     # Git's variables and settings belong to the user's own repository, not to the scratch one.
@@ -84,7 +98,8 @@ def main():
         os.environ |= {f"GIT_{role}_NAME": "Demo", f"GIT_{role}_EMAIL": "demo@example.invalid"}
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     with tempfile.TemporaryDirectory(prefix="evallock-demo-") as scratch:
-        os.chdir(scratch)
+        Path(scratch, "project").mkdir()
+        os.chdir(Path(scratch, "project"))
         set_up()
         tour()
         os.chdir(CHECKOUT)
