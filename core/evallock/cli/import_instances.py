@@ -102,7 +102,7 @@ def _sum_up(results: Counter[str]) -> int:
             "--no-build, and with --clones FOLDER if a repository cannot be reached."
         )
     if imported:
-        say("Run `evallock check` to see if a task quotes its tests, and then `evallock lock`.")
+        say("Run `evallock lock`, and then `evallock check` to see if a task quotes its tests.")
     return 0 if imported else EvallockError.exit_code
 
 
