@@ -124,6 +124,7 @@ SAMPLES = {
     "body, then a cut function": f"{BODY}\n/* Next. */\nint other(int n){{\n    if (n",
     "body, then a cut comment": f"{BODY}\n/*\nThe next problem is",
     "body, then prose": f"{BODY}\nThat's all: it adds them up.",
+    "body, then an example": f"{BODY}\nUse it so:\n```cpp\n{MAIN}```\n",
     "body, then itself again": BODY + SIGNATURE + WRONG,
     "function, then a cut main": SIGNATURE + BODY + MAIN[:-9],
     "body in a fence": f"Here:\n```cpp\n{BODY}```\n",

@@ -1,6 +1,7 @@
 """A fault of format is repaired or refused. It never reaches the compiler, or loses an edit."""
 
 import html
+import json
 import random
 import sys
 from contextlib import suppress
@@ -64,7 +65,9 @@ def numbered(text, gutter, start=1):
     return "".join(gutter.format(*x) for x in enumerate(text.splitlines(keepends=True), start))
 
 
-@pytest.mark.parametrize("gutter", ["{} | {}", "{:>4}: {}", "{:>6}\t{}", "{:>3}→{}", "{}. {}"])
+@pytest.mark.parametrize(
+    "gutter", ["{} | {}", "{:>4}: {}", "{:>6}\t{}", "{:>3}→{}", "{}. {}", "[{}] {}", "Line {}: {}"]
+)
 def test_line_numbers_are_removed(gutter):
     old, new = (numbered(line, gutter, 6) for line in (OLD, NEW))
     whole = fence(numbered(FIXED, gutter), "cpp")
@@ -98,6 +101,13 @@ def test_no_break_spaces_in_an_indent_become_spaces():
         "```cpp\n  count_ += 1;",
         "  count_ += 1;\nThis now counts by one.",
         "  count_ += 1;\n  ...",
+        "  count_ += value \\u003c 0;",
+        "  count\\_ += 1;",
+        "  count_ += 1;<br>",
+        "  **count_ += 1;**",
+        "  count_ += 1;  <-- fixed",
+        "  count_ \u2212= 1\uff1b",
+        "  count_ += 1;\n[END OF FILE]",
     ],
 )
 def test_other_text_that_is_not_code_is_refused(line):
@@ -113,6 +123,8 @@ def test_other_text_that_is_not_code_is_refused(line):
         "  float amp = 1, *p = &amp;",
         "  int flags =\n      8 | value;",
         "  int table[] = {\n    1 | 2,\n    2 | 4};",
+        "  for (int i = 9;\n       0 < i; --i) {}",
+        "  int größe = 1, *p = &größe, **q = &p; **q = 2;",
         "  int pick = value ?\n    1 : 0;",
         "  int sum = Wide{1}\n      + value;",
         '  auto page = R"(\n1 | a &amp; b\n</p>\n...\nThis is a whole sentence.\n)";',
@@ -244,6 +256,20 @@ def test_a_cut_diff_is_refused_though_a_newline_was_added():
         "a new version of a function": "然后:\n" + fence("int Stack::pop() { return 0; }\n", "cpp"),
         "a second file, cut off": f"{CPP}\n```cpp\n{SOURCE[:60]}",
         "a second diff, cut off": "diff --g",
+        "a sentence": f"Also, in {CPP}, change `count_ += 2` to `count_ += 1`.",
+        "a sentence with a line": f"Then in `{CPP}` replace line 6 with `count_ += 1;`.",
+        "a sentence that adds": "Finally, add `#include <algorithm>` at the top.",
+        "a snippet for a line": f"{CPP}, line 6:\n{fence(NEW, 'cpp')}",
+        "yaml": fence(f"- path: {CPP}\n  line: 6\n  text: 'count_ += 1;'\n", "yaml"),
+        "yaml with a file": f"path: {CPP}\ncontent: |\n{indent(FIXED, '  ')}",
+        "json by path": json.dumps({CPP: FIXED}),
+        "json with other keys": json.dumps({"file": CPP, "from": OLD, "to": NEW}),
+        "other tags": f"<file>{CPP}</file>\n<patched>\n{NEW}</patched>",
+        "other labels, and no path": f"ALT:\n{OLD}NEU:\n{NEW}",
+        "a call without keywords": fence(f"put({CPP!r}, {FIXED!r})\n", "python"),
+        "an editor's commands": fence(f"edit 6:6\n{NEW}end_of_edit\n", ""),
+        "an editor's flags": fence(f"tool {CPP} --old 'count_ += 2;' --new 'count_ += 1;'\n", "sh"),
+        "vim": fence(f"vim -c '%s/2/1/' -c wq {CPP}\n", "sh"),
     }
 )
 def test_an_edit_that_is_not_read_refuses_the_whole_reply(reply):
@@ -281,6 +307,16 @@ def test_forms_that_share_a_block_are_all_read(reply):
         "a quotation": indent(f"{CPP} counts by two\n", "> "),
         "data": fence('{"name": "stack", "file": "a.cpp", "size": 2}\n', "json"),
         "a rule": "---",
+        "what was done": f"In `{CPP}`, change `count_ += 2` to `count_++`, in effect.",
+        "a list": f"### {CPP}\n- `push()` does `++count_;`\n- it no longer counts twice (bug);",
+        "a compiler's words": fence(f"{CPP}:6:3: error: no count\n  6 | count += 2;\n", "text"),
+        "old and new": f"File: {CPP}\nWas:\n{indent(OLD, '  ')}Is:\n{indent(NEW, '  ')}",
+        "a trace": "Walking through it:\n" + fence("s.push(1);  // 1\ns.push(2);  // 2\n", "cpp"),
+        "the faulty line": f"The fault is in {CPP}, line 6:\n" + fence(f"{OLD[:-1]} // !\n", "cpp"),
+        "a program": fence(f"g++ {CPP} -o t; ./t; for i in 1 2; do ./t $i; done;\n", "sh"),
+        "a search": json.dumps({"name": "grep", "arguments": {"path": CPP, "pattern": "f(x);"}}),
+        "a summary": json.dumps({"file": CPP, "summary": "Counts by one; it counted by two;"}),
+        "a suggestion": "If you want a check, add `assert(count_ > 0);` to pop.",
     }
 )
 def test_what_only_explains_is_left_alone(reply):

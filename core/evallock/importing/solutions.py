@@ -110,7 +110,8 @@ def _code_in(sample: str, wanted: str) -> str:
     fenced = [code for is_fenced, code in blocks if is_fenced]
     # When the prompt opened the fence, the code comes before the only one in the sample.
     lead = blocks[0][1]
-    if lead.rstrip().endswith(("}", ";")) or not fenced:
+    is_body = ";" in lead[: _end_of_body(lead) or 0]
+    if is_body or lead.rstrip().endswith(("}", ";")) or not fenced:
         return lead
     return next((code for code in reversed(whole) if code in fenced), fenced[0])
 

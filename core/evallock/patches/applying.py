@@ -15,7 +15,7 @@ from evallock.patches.outside import OutsideEdits
 from evallock.patches.paths import EditableFiles
 from evallock.patches.repeats import without_repeats
 from evallock.patches.reply import check_count, check_size, paths_in, read_reply
-from evallock.patches.review import review
+from evallock.patches.review import review, review_remainder
 from evallock.patches.tree import Tree
 from evallock.patches.whole_files import find_source_blocks
 
@@ -131,5 +131,9 @@ def _apply(parsed: ParsedReply, scope: EditableFiles, outside_edits: OutsideEdit
         if id(block) not in whole and caption_of(block).path not in outside_edits.dropped
     ]
     review(scope, typed, tree.not_by_diff, snippets)
+    if files and not parsed.is_exact:
+        snippet_ids = set(map(id, snippets))
+        used = {x.number for b in parsed.code_blocks if id(b) not in snippet_ids for x in b.lines}
+        review_remainder(scope, files, parsed.remainder, used)
     origins = {path: draft.origins for path, draft in drafts.items()}
     return Applied(files, tuple(dict.fromkeys(tree.repairs)), origins, tuple(outside_edits.dropped))

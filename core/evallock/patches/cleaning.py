@@ -11,7 +11,10 @@ from evallock.patches.edits import Block, Edit, Hunk, Line, ParsedReply
 
 Cleaner = Callable[[list[str]], list[str]]
 
-_GUTTER = re.compile(r"\s*(\d{1,6})(?:\s*[|│] ?|→|: ?|[.)] |\t|(?P<bare> )|$)")
+_GUTTER = re.compile(
+    r"\s*(?:\[ *|L|[Ll]ine |[\w/.-]{1,200}\.\w{1,3}:)?(\d{1,6})"
+    r"(?:\s*[|│] ?|→|[:\]] ?|[.)-] |\t|(?P<bare> )|$)"
+)
 _ENTITY = re.compile(r"&(?:lt|gt|amp|quot|apos|nbsp|#\d{1,6}|#x[\da-fA-F]{1,5});")
 _ODD_INDENT = re.compile("^[ \t\xa0\u200b]+")
 

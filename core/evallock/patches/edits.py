@@ -115,6 +115,8 @@ class ParsedReply(Struct):
     repairs: list[str] = []
     problems: list[BadPatch] = []
     unread: list[Unread] = []
+    # The text from which no edit was read. The code blocks are in it.
+    remainder: list[Block] = []
     # The number of the reply's last line, if no newline ends it.
     unended_line: int | None = None
     # It is a well-formed git diff, to be applied to the letter.

@@ -224,7 +224,7 @@ def _says_elision(remark: _Remark, is_diff: bool) -> bool:
     if names_code + says_same + has_dots > 1 and len(text.split()) <= _MOST_WORDS:
         return not is_diff or (says_same and (has_dots or bool(_THE_REST.search(text))))
     is_only_a_sign = len(_NAME.findall(_SAME.sub("", text))) <= 1 and len(text) <= _SHORT
-    starts_with_dots = text.lstrip("([<#! -").startswith(("...", "…"))
+    starts_with_dots = bool(re.match(r"[(\[<#! -]*(?:\.{3,6}(?!\.)|…)", text))
     return remark.is_alone and not is_diff and ((says_same and is_only_a_sign) or starts_with_dots)
 
 

@@ -21,6 +21,14 @@ _ABOUT_USE = re.compile(r"\b(?:tests?|usage|verify|try|demo|if you|alternative\w
 _NOT_A_TYPE = ("return", "else", "case", "throw", "new", "delete", "co_return")
 
 
+def is_cpp(block: Block) -> bool:
+    return block.language in _CPP
+
+
+def is_about_use(caption: str) -> bool:
+    return bool(_ABOUT_USE.search(caption[-400:]))
+
+
 class Leftovers:
     def __init__(self, old: list[str], new: list[str], written: list[str]) -> None:
         """The sources before and after, and the lines of them that the reply gave."""
@@ -28,7 +36,7 @@ class Leftovers:
         self._written = Outline("\n".join(written))
 
     def check(self, block: Block) -> None:
-        if not block.fenced or block.language not in _CPP or is_aside(block.caption):
+        if not block.fenced or not is_cpp(block) or is_aside(block.caption):
             return
         lines = [line.text for line in block.lines]
         if has_gutter(lines):
@@ -38,10 +46,9 @@ class Leftovers:
             return
         caption = block.caption[-400:]
         is_asked = _INSTRUCTION.search(caption) or caption_of(block).is_instruction
-        is_about_use = _ABOUT_USE.search(caption)
         says_more = not _names(snippet) <= _names(self._written)
         is_edit = (is_asked and says_more) or self._redefines(snippet)
-        if (is_edit and not is_about_use) or self._supplies_a_name(snippet):
+        if (is_edit and not is_about_use(caption)) or self._supplies_a_name(snippet):
             raise BadPatch(
                 "This code block looks like a further edit, but does not say exactly where it "
                 "goes. The reply must give a diff, a SEARCH/REPLACE block or the whole file.",

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from msgspec import structs
+
 from evallock.patches.blocks import MAIL_START, split_blocks, without_reasoning
 from evallock.patches.captions import caption_of, path_alone
 from evallock.patches.cursor import BlockCursor
@@ -15,7 +17,7 @@ from evallock.patches.git_diffs import read_git_diff
 from evallock.patches.hunk_reader import looks_like_a_change, read_hunks
 from evallock.patches.paths import without_side
 from evallock.patches.search_replace import read_search_replace
-from evallock.patches.tool_calls import Effect, effects_of
+from evallock.patches.tool_calls import Effect, effects_of, is_harmless
 from evallock.patches.tool_syntax import find_calls
 from evallock.patches.unread import unread_edits
 
@@ -112,7 +114,8 @@ class _Reader:
         text = "\n".join(line.text for line in lines)
         kept, position = [], 0
         for call in find_calls(text, [line.number for line in lines]):
-            if effects := effects_of(call.value, call.line):
+            effects = effects_of(call.value, call.line)
+            if effects or is_harmless(call.value):
                 self.parsed.repairs.append("read tool calls")
                 kept += [text[position : call.start], "\n" * text.count("\n", call.start, call.end)]
                 position = call.end
@@ -154,6 +157,7 @@ class _Reader:
             files, rest = delimited_files(stretch)
             parsed.code_blocks += files
             parsed.unread += unread_edits(block, rest)
+            parsed.remainder.append(structs.replace(block, lines=rest))
             if not files and not has_edits:
                 parsed.code_blocks += code_blocks(block)
             elif not files and opens_a_file(stretch):

@@ -1,13 +1,16 @@
-"""A last look at the patched files, for faults of a reply's format that would fail the build."""
+"""A last look, for faults of format in the patched files and for edits that were not read."""
 
 from collections.abc import Collection, Mapping
 from functools import partial
+
+from msgspec import structs
 
 from evallock.cpp.lexer import is_code
 from evallock.patches.drafts import Draft, plain
 from evallock.patches.edits import BadPatch, Block
 from evallock.patches.elisions import Rewrite
 from evallock.patches.leftovers import Leftovers
+from evallock.patches.other_forms import OtherForms, files_named_in
 from evallock.patches.paths import EditableFiles
 from evallock.patches.stray_text import check_for_stray_text
 
@@ -44,3 +47,23 @@ def review(
         leftovers = Leftovers([old(path) for path in paths()], patched_sources(), written)
         for block in code_blocks:
             leftovers.check(block)
+
+
+def review_remainder(
+    scope: EditableFiles,
+    files: Mapping[str, str | None],
+    remainder: list[Block],
+    used_lines: Collection[int],
+) -> None:
+    def is_source(name: str) -> bool:
+        return any(scope.text(path) is not None or path in files for path in scope.meanings(name))
+
+    def sources() -> tuple[list[str], list[str]]:
+        named = (path for name in files_named_in(remainder) for path in scope.meanings(name))
+        old = {path: scope.text(path) for path in (*scope.shown, *files, *named)}
+        return list(filter(None, old.values())), list(filter(None, (old | dict(files)).values()))
+
+    forms = OtherForms(sources, is_source)
+    for block in remainder:
+        lines = [line for line in block.lines if line.number not in used_lines]
+        forms.check(structs.replace(block, lines=lines))

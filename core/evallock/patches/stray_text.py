@@ -10,8 +10,12 @@ from evallock.patches.edits import BadPatch
 from evallock.patches.end_markers import END_TOKEN
 
 _ENTITY = re.compile(r"&(lt|gt|amp|quot|apos|nbsp|#\d+|#x[\da-fA-F]+);")
-_NUMBER = r"^\s*\d+(?:\s*[|:│→]|\.?\s)"
+_NUMBER = r"^\s*(?:\d+(?:\s*[|:│→]|[.)-]?\s(?![<>=!]))|\[ *\d+\]\s+\w|Line \d+:)"
 _PROSE = re.compile(r"^(?:[\w']+,? ){3}[^;{}=<]*\w[.!]\s*$|[。\uff0c\uff1a]")
+# Spaces, quotes, dashes, arrows, mathematical signs, and the punctuation of East Asian scripts.
+_TYPOGRAPHIC = (
+    "\xa0\xd7\u2000-\u200b\u2010-\u2025\u2190-\u22ff\u3000-\u3011\uff01-\uff0f\uff1a-\uff1f"
+)
 _STATEMENT_ENDS = (";", "{", "}", "")
 _DIRECTIVES = "include|import|define|undef|if|el|endif|pragma|error|warning|line|embed|ident"
 
@@ -27,14 +31,17 @@ _ANYWHERE = (
     _Kind("an end-of-text token", END_TOKEN),
     _Kind("a closing tag", re.compile(r"</[A-Za-z][\w-]*>")),
     _Kind("an HTML entity", _ENTITY),
-    _Kind("an escaped line end or quote", re.compile(r"\\[nt\"]")),
-    _Kind("a typographic character", re.compile("[\xa0\u200b\u2018\u2019\u201c\u201d]")),
+    _Kind("a tag or a note", re.compile(r";\s*(?:<[A-Za-z|-]|\*\*\s*$|\[/?[A-Z_ ]{3,}\]\s*$)")),
+    _Kind("an escape", re.compile(r"\\(?:[nt\"_*<>#&\[\]]|u00[0-7])")),
+    _Kind("a typographic character", re.compile(f"[{_TYPOGRAPHIC}]")),
+    _Kind("an end mark", re.compile(r"^(?:EOF|\[/?[A-Za-z_ ]{3,}\])\s*$"), (";", "}")),
     _Kind("a line number", re.compile(rf"{_NUMBER}|^\s*\d+$"), (";", "}", ")")),
     _Kind("a line number", re.compile(_NUMBER + r"(?:\s*#|[^}]*[;{]\s*$)"), ("{", "")),
 )
 # In a diff, a mark says of each line that it is code. Elsewhere, that was only our reading.
 _IN_UNMARKED_CODE = (
     _Kind("Markdown", re.compile(rf"`|^\s*#+ (?! *(?:{_DIRECTIVES}|\d|$))")),
+    _Kind("YAML", re.compile(r"^\s*\w+: [|>][-+]?\s*$")),
     _Kind("a conflict marker", re.compile(r"^\s*(?:<{7}|={7}|>{7} ?[A-Za-z]*\s*$)")),
     _Kind("a diff's mark", re.compile(r"^(?:@@|[-+](?:\s.*[;{}]\s*$|#))"), _STATEMENT_ENDS),
     _Kind("an ellipsis", re.compile(r"^\s*(?:\.\.\.|…)\s*$"), _STATEMENT_ENDS),

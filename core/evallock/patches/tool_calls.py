@@ -34,6 +34,14 @@ def effects_of(value: Any, line: int) -> list[Effect]:
     return list(_effects(value, _Call(line)))
 
 
+def is_harmless(value: Any) -> bool:
+    """Whether it calls a tool that only reads or takes notes, whatever code it is given."""
+    name = value.get("name") if isinstance(value, dict) else None
+    if not isinstance(name, str) or value.keys().isdisjoint(words.ARGUMENTS):
+        return False
+    return bool(words.NOTES.search(words.key(name)) or words.LOOKS.match(words.key(name)))
+
+
 class _Call(NamedTuple):
     """What the values around some arguments have said of them."""
 

@@ -14,15 +14,18 @@ _FORMS = {
     "these tags": r"\s*<(?:old|new)(?:_?(?:str|string|text|code))?>"
     r"|\s*<(?:search|replace|parameter)\b"
     r"|.{0,300}</(?:file_?)?path>\s*<(?:content|file_text)>",
+    "an editor's commands": r"end_of_edit$",
     "FIND and REPLACE labels": r"\W{0,6}(?:FIND|SEARCH|REPLACE(?: WITH)?)\W{0,6}\n",
 }
 _FORM_PATTERNS = {what: re.compile(pattern, re.M) for what, pattern in _FORMS.items()}
-_SCRIPT_LANGUAGES = re.compile(r"(?:ba|z)?sh|shell.*|console|py.*|perl|powershell|text|")
+_SCRIPT_LANGUAGES = re.compile(
+    r"(?:ba|z)?sh|shell.*|console|py.*|perl|powershell|js|javascript|text|"
+)
 _COMMAND = re.compile(r"\s*(?:\$ )?(?:sudo )?(?:sed|perl|awk|echo|printf|cat|rm|mv|cp|cd|git|ed) ")
 _IN_PLACE = re.compile(r"-[a-zA-Z0-9]*i.*|--in-place.*")
 _SCRIPT_WRITES = re.compile(
     r"""\bopen\(.{1,200},\s*(?:mode=)?['"](?:[wa]|r\+)|\.write_(?:text|bytes)\(|inplace=True"""
-    r"|\bSet-Content\b"
+    r"|\bSet-Content\b|\bwriteFile(?:Sync)?\("
 )
 _FILE_NAME = re.compile(r"""['"]([\w./-]+\.[A-Za-z+]{1,5})['"]""")
 _MAX_COMMAND = 4096
@@ -80,7 +83,12 @@ def _changed_arguments(command: list[str]) -> list[str | None]:
     name = command[0] if command else ""
     files: list[str | None] = [x for x in command[1:] if re.fullmatch(r"[\w./][\w./ +-]*", x)]
     is_editor = not {"sed", "perl", "awk"}.isdisjoint(command)
-    if name in ("ed", "ex") or (is_editor and any(map(_IN_PLACE.fullmatch, command))):
+    is_scripted_vi = name in ("vi", "vim", "nvim") and "-c" in command
+    if (
+        name in ("ed", "ex", "sd")
+        or is_scripted_vi
+        or (is_editor and any(map(_IN_PLACE.fullmatch, command)))
+    ):
         # With a variable, a pattern or a pipe for its files, it could change anything.
         return files if command[-1] in files and re.search(r"\w\.\w+$", command[-1]) else [None]
     return {"rm": files, "mv": files, "tee": files, "cp": files[-1:]}.get(name, [])
