@@ -68,8 +68,9 @@ OWN_HARNESS = {
     ),
     "evals/run.py": (
         'import os\nRETRIES = 3\nTEMPERATURE = 0.7\nJUDGE_PROMPT = """Rate this patch."""\n'
-        'USAGE = "Run this with a model."\nLATE_PROMPT = f"Made for {os.name} at run time."\n'
+        'USAGE = "Run this with a model."\nPROMPT_PATH = os.getenv("PROMPT", "a.txt")\n'
     ),
+    "evals/late.py": 'SYSTEM_PROMPT = dedent("""\n    You are a careful judge.\n""")\n',
     "evals/chat.json": {"messages": [{"role": "user", "content": "Hello"}], "retries": 2},
     "prompts/fix.j2": "Mend {{ task }}\n",
 }
@@ -95,7 +96,7 @@ def test_a_harness_keeps_its_own_prompts_and_gets_no_starter(folder):
     proposed = {
         *(f"evals/config.yaml#{key}" for key in ("prompts.system", "prompts.user", "sampling")),
         *("evals/run.py#TEMPERATURE", "evals/run.py#JUDGE_PROMPT", "evals/chat.json#messages"),
-        "prompts/fix.j2",
+        *("evals/late.py", "prompts/fix.j2"),
     }
     assert folder.json(LOCK)["files"].keys() == proposed
     assert all(name in done.stdout for name in proposed)

@@ -172,3 +172,18 @@ def test_files_of_format_version_1_still_open_and_hold(folder):
     assert [found for found in folder.findings() if found["severity"] == "error"] == []
     folder.write({"oracles/hidden.cpp": "int main() {}\n"})
     assert folder.evallock("check").returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("\n", "empty"),
+        ('// Mine.\n{"id": "a"}', "comments"),
+        ('{"id": "a"} // Mine.', "comments"),
+        ('{"sources": ["a",\n]}', "comma"),
+        ('{"id": "a",\n}', "comma"),
+    ],
+)
+def test_broken_json_names_its_cause(project, text, cause):
+    [problem] = project.write({"golden/wrap.json": text}).load().problems
+    assert cause in problem.message

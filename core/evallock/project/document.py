@@ -20,6 +20,19 @@ def near_miss(word: str, choices: Iterable[str], likeness: float = 0.75) -> str 
     return next(iter(get_close_matches(word.lower(), list(choices), n=1, cutoff=likeness)), None)
 
 
+def json_fault(error: json.JSONDecodeError) -> str:
+    """Python's own words do not name the commonest slips."""
+    before, here = error.doc[: error.pos].rstrip(), error.doc[error.pos :].lstrip()
+    if not before and not here:
+        return "the file is empty"
+    if error.msg.startswith(("Expecting", "Extra data")):
+        if here.startswith(("//", "/*", "#")):
+            return "it cannot have comments"
+        if before.endswith(",") and here.startswith(("}", "]")):
+            return "the last item before this bracket has a comma after it"
+    return error.msg
+
+
 class Document:
     def __init__(self, snapshot: Snapshot, path: str, code: str) -> None:
         self.path = path
@@ -43,7 +56,7 @@ class Document:
         try:
             return json.loads(self.text, object_pairs_hook=self._object)
         except json.JSONDecodeError as error:
-            self.report_at(error.lineno, error.colno, f"invalid JSON: {error.msg}")
+            self.report_at(error.lineno, error.colno, f"invalid JSON: {json_fault(error)}")
         except (RecursionError, ValueError):
             self.report_at(1, 1, "invalid JSON: it is nested too deeply, or a number is too long")
         return None

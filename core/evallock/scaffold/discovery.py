@@ -32,6 +32,7 @@ _NOT_THE_HARNESS = re.compile(
 _PROMPT = re.compile(r"prompt", re.IGNORECASE)
 _SYSTEM = re.compile(r"(?:^|[^a-z])sys(?:tem)?(?:[^a-z]|$|prompt|message)", re.IGNORECASE)
 _TEMPLATE = re.compile(r"template|(?:^|[^a-z])user(?:[^a-z]|$|prompt|message)", re.IGNORECASE)
+_SENTENCE = re.compile(r"""["'][\s\\]*[^\s"']+ [^\s"']+ \w""")
 _INSTRUCTIONS = re.compile(r"instructions?|preamble|persona", re.IGNORECASE)
 # Any program has templates and instructions. They are prompts only where models are spoken of.
 _OF_MODELS = re.compile(
@@ -94,9 +95,27 @@ def _in_file(snapshot: Snapshot, path: str) -> Iterator[Proposal]:
             is_small = (snapshot.root / path).stat().st_size <= _MOST_BYTES
             text = (snapshot.peek(path) or b"").decode() if is_small else ""
             if _OF_MODELS.search(f"{path} {text}"):
-                keys = _keys(parse(path, text), (), bool(_PROMPT.search(path)))
-                found = filter(None, islice(keys, _MOST_VALUES))
-                yield from (Proposal(f"{path}#{key}", role) for key, role in found)
+                yield from _values(path, text)
+
+
+def _values(path: str, text: str) -> list[Proposal]:
+    root = parse(path, text)
+    if path.endswith(".py") and _computes_a_prompt(root, text):
+        return [Proposal(path, "prompt")]
+    keys = islice(_keys(root, (), bool(_PROMPT.search(path))), _MOST_VALUES)
+    return [Proposal(f"{path}#{key}", role) for key, role in filter(None, keys)]
+
+
+def _computes_a_prompt(module: Node, text: str) -> bool:
+    """As `dedent("…")` or an f-string does. Only the whole file can stand for that."""
+    names = module.read()
+    for name, node in names.items() if isinstance(names, dict) else ():
+        if _PROMPT.search(name) and _SENTENCE.search(text, node.start, node.end):
+            try:
+                node.read()
+            except BadPart:
+                return True
+    return False
 
 
 def _keys(node: Node, where: tuple[str, ...], among: bool) -> Iterator[tuple[str, Role] | None]:

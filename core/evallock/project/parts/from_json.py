@@ -2,6 +2,7 @@
 
 import json
 
+from evallock.project.document import json_fault
 from evallock.project.parts.nodes import BadPart, Node
 from evallock.project.positions import json_members
 
@@ -10,7 +11,7 @@ def parse(text: str) -> Node:
     try:
         json.loads(text)
     except json.JSONDecodeError as error:
-        raise BadPart(f"invalid JSON: {error.msg}", error.pos) from error
+        raise BadPart(f"invalid JSON: {json_fault(error)}", error.pos) from error
     return _node(text, len(text) - len(text.lstrip()), len(text.rstrip()))
 
 
