@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from evallock.host.storage import cache_folder
 from evallock.repositories.git import RepositoryError, git
-from evallock.text import decode, encode, sha256
+from evallock.text import decode, encode, plural, sha256
 
 # As git reads it: a scheme, or a host before the first slash. One letter is a Windows drive.
 _URL = re.compile(r"[^/\\:]{2,}:")
@@ -48,6 +48,35 @@ class Clone(Struct, frozen=True):
         if is_url(self.origin):
             self._fetch("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 
+    def complete(self, commit: str) -> None:
+        """Fetch the files that a partial clone has put off, as a checkout would."""
+        if not (absent := self._absent(commit)):
+            return
+        with suppress(RepositoryError):
+            remote = self.ask("config", "--get-regexp", r"^remote\..*\.promisor$", "true").split()[
+                0
+            ]
+            options = (
+                "--quiet",
+                "--no-tags",
+                "--no-write-fetch-head",
+                "--filter=blob:none",
+                "--stdin",
+            )
+            source = remote.removeprefix("remote.").removesuffix(".promisor")
+            command = "-c", "fetch.negotiationAlgorithm=noop", "fetch", *options, "--", source
+            # A folder that was put off names more files once it is here.
+            while absent:
+                git(self.folder, *command, stdin=encode("\n".join(absent)))
+                absent, before = self._absent(commit), absent
+                if absent == before:
+                    break
+        if absent:
+            raise RepositoryError(
+                f"{self.origin} lacks {plural(len(absent), 'file')} of the commit {commit[:8]}, "
+                "and cannot fetch them. Clone it again."
+            )
+
     def git_path(self, name: str) -> Path:
         return self.folder / self.ask("rev-parse", "--git-path", name).removesuffix("\n")
 
@@ -55,6 +84,12 @@ class Clone(Struct, frozen=True):
         # A folder inside the project that is no repository must not pass for the project's.
         variables = {"GIT_CEILING_DIRECTORIES": str(self.folder.parent)}
         return decode(git(self.folder, *arguments, variables=variables))
+
+    def _absent(self, commit: str) -> list[str]:
+        listed = self.ask(
+            "rev-list", "--objects", "--no-walk", "--missing=print", "--quiet", commit
+        )
+        return [line[1:] for line in listed.split("\n") if line.startswith("?")]
 
     def _fetch(self, *refspecs: str) -> None:
         with _lock_on(self.folder):

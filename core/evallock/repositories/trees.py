@@ -34,6 +34,7 @@ class Tree(Struct, frozen=True):
 
 def tree_at(clone: Clone, revision: str, prefix: str = "") -> Tree:
     commit = clone.require(revision)
+    clone.complete(commit)
     parts = [Part(prefix, commit, str(clone.folder), str(clone.git_path("objects")))]
     missing: list[str] = []
     for name, path, url in _submodules(clone, commit):

@@ -123,6 +123,23 @@ def test_a_url_is_cloned_once(spans, tmp_path, monkeypatch):
     assert spans.evallock("grade", "-", stdin=FIX).stdout == "PASS\n"
 
 
+@pytest.mark.parametrize("left_out", ["blob:none", "tree:0"])
+def test_a_partial_clone_fetches_the_files_of_the_commit(spans, left_out):
+    spans.clone.git("config", "uploadpack.allowFilter", "true")
+    spans.git(
+        "clone", "--no-checkout", f"--filter={left_out}", spans.clone.path.as_uri(), "../partial"
+    )
+    spans.with_keys(repository=spans.json("golden/fix.json")["repository"] | {"url": "../partial"})
+    assert spans.grade(FIX).verdict == "PASS"
+
+
+def test_a_clone_that_has_lost_a_file_gives_no_verdict(spans):
+    lost = spans.clone.git("rev-parse", "start:tests/data/texts.txt").strip()
+    (spans.clone / f".git/objects/{lost[:2]}/{lost[2:]}").unlink()
+    done = spans.evallock("grade", "-", stdin=FIX)
+    assert (done.returncode, "lacks 1 file" in done.stderr) == (70, True)
+
+
 GOOGLE_TEST = """#include <gtest/gtest.h>
 #include "spans/span.hpp"
 TEST(Span, Length) { EXPECT_EQ(spans::length({3, 8}), 5); }
