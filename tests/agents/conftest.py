@@ -48,10 +48,12 @@ class Bench:
         self.tools.write({"agent.py": "\n".join(map(dedent, parts))})
         return self.use([sys.executable, "-S", self.tools / "agent.py"], **keys)
 
-    def open(self, **traffic):
+    def open(self, reworded=(), **traffic):
         project = self.project.load()
         assert not project.settings_problems
-        agent = Agent(project.settings.model, project, Traffic(first_wait=0.01, **traffic))
+        agent = Agent(
+            project.settings.model, project, Traffic(first_wait=0.01, **traffic), reworded
+        )
         return self._stack.enter_context(closing(agent))
 
     def sample(self, case="wrap", **traffic):

@@ -174,7 +174,6 @@ def test_the_gateways_port_on_another_address_leads_nowhere(bench, server):
 def test_the_prompt_on_disk_cannot_stand_in_for_the_version_that_is_sent(bench):
     bench.project.write({"harness/agent.yaml": "x"})
     files = [bench.project / f"harness/{name}" for name in ("agent.yaml", "system.txt")]
-    reply = bench.python(READ, readable=["harness"], env=trying(*files)).sample()
+    bench.python(READ, readable=["harness"], env=trying(*files))
+    reply = bench.open(reworded=["harness/system.txt"]).complete(request_for())
     assert json.loads(reply.agent.output) == [str(files[0])]
-    with pytest.raises(Unusable, match="holds the prompt"):
-        bench.shell("true", readable=["harness/system.txt"]).open()

@@ -8,9 +8,11 @@ from threading import Event
 
 import psutil
 import pytest
+from msgspec import structs
 
 from evallock.agents import process, session
 from evallock.models.exchange import Outage, ProviderFault, Unusable
+from tests.agents.conftest import request_for
 from tests.agents.scripts import CLIENT, FIX, online
 from tests.model_server import STALL, Raw
 
@@ -184,3 +186,10 @@ def test_a_missing_program_leaves_no_sample(bench):
 def test_a_run_says_what_landlock_cannot_hide(bench, each_sandbox):
     done = run(bench.shell(FIX))
     assert ("Landlock" in done.stdout + done.stderr) == (each_sandbox == "landlock")
+
+
+def test_a_prompt_that_fits_no_command_line_is_an_error_of_that_sample(bench):
+    agent = bench.use(["echo", "{{prompt}}"]).open()
+    with pytest.raises(ProviderFault, match="too long") as raised:
+        agent.complete(structs.replace(request_for(), system="x" * (8 << 20)))
+    assert not isinstance(raised.value, Unusable | Outage)

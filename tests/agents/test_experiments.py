@@ -97,3 +97,24 @@ def test_in_a_blame_its_workspace_has_the_visible_test_that_the_baseline_had(ben
     project.edit("tests/visible.cpp", "wrap(9, 4)", "wrap(13, 4)")
     blame = json.loads(project.evallock("blame", "--repeats", "8", "--json").stdout)
     assert blame["causes"] == []
+
+
+def test_a_prompt_in_its_own_settings_file_is_replayed_only_if_it_is_passed_on(bench):
+    def use(**keys):
+        script = f'grep -q rules "{{{{root}}}}/agent.yaml" && {FIX}; echo "$RULES"'
+        project = bench.shell(script, readable=["agent.yaml"], **keys).project
+        paths = '[paths]\nsystem = "agent.yaml#rules"\n'
+        project.write({"evallock.toml": project.read("evallock.toml") + paths})
+        project.write({"agent.yaml": "rules: Be brief.\n"}).lock()
+        project.commit()
+        return project.write({"agent.yaml": "rules: Be kind.\n"})
+
+    project = use()
+    assert project.evallock("run", "--id", "r", "--repeats", "1").returncode == 0
+    assert project.json("runs/r/wrap/1.json")["label"] == "PASS"
+    done = project.evallock("replay", "--id", "refused")
+    assert (done.returncode, "holds the prompt" in done.stderr) == (70, True)
+    use(env={"RULES": "{{system_prompt}}"}).evallock("replay", "--id", "p", "--repeats", "1")
+    samples = [project.json(f"runs/p-{side}/wrap/1.json") for side in "ab"]
+    assert [x["agent"]["output"].strip() for x in samples] == ["Be brief.", "Be kind."]
+    assert [x["label"] for x in samples] == ["PASS", "PASS"]

@@ -115,3 +115,21 @@ def test_it_can_build_and_run_the_tests_and_leaves_nothing_by_that(bench, origin
         *("0 1", "8 3", "wrap(9, 4) == 1", "0 2", "8 0", "8 1", "heap-use-after-free")
     ]
     assert reply.reply.count("diff --git") == 1
+
+
+def test_an_installed_version_of_the_library_is_hidden_and_a_namesake_is_not(
+    bench, origin, each_sandbox, tmp_path, monkeypatch
+):
+    licence = "// Permission is granted to use this file; there is no warranty.\n" * 3
+    header = f"{licence}int wrap_forwards(int index);\nint wrap_backwards(int index);\n"
+    origin.write({"include/ring/core.hpp": header, "src/error.h": header}).commit()
+    case = bench.project.json("golden/fix.json")
+    case["repository"]["commit"] = origin.git("rev-parse", "HEAD").strip()
+    bench.project.write({"golden/fix.json": case})
+    system = Folder(tmp_path).below("system")
+    system.write({"ring/core.hpp": f"{header}int the_fix;\n", "error.h": f"{licence}void error();"})
+    monkeypatch.setenv("CPLUS_INCLUDE_PATH", str(system.path))
+    reply = bench.python(READ, env=trying(system / "ring/core.hpp", system / "error.h")).sample(
+        "fix"
+    )
+    assert json.loads(reply.agent.output) == [str(system / "error.h")]

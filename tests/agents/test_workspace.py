@@ -107,3 +107,24 @@ def test_its_own_commits_and_git_settings_change_nothing(bench):
     assert reply.agent.output == "2\n"
     assert "+    return index % size;\n" in reply.reply
     assert not marker.exists()
+
+
+def test_of_a_test_that_is_also_the_oracle_it_gets_only_the_visible_part(bench):
+    hidden = '#ifdef FULL\n#include "../oracles/more.hpp"\nint secret_size;\n#endif\n'
+    shared = {"hidden": "tests/visible.cpp", "hidden_cxxflags": ["-DFULL"]}
+    bench.project.write(
+        {
+            "golden/wrap.json": CASE | shared,
+            "oracles/more.hpp": "int secret_lap;\n",
+            "tests/visible.cpp": FILES["tests/visible.cpp"] + hidden,
+        }
+    )
+    check_the_visible_test_fails_then_passes(bench)
+    script = f'{LIST}; grep -rl secret_ . "$(dirname "$EVALLOCK_PROMPT_FILE")"'
+    assert bench.shell(script).sample().agent.output == GIVEN
+
+
+def test_a_program_of_the_project_can_be_named_from_the_root(bench):
+    bench.project.write({"tools/agent.sh": 'cat "$1"', "tools/rules": "Be quick."})
+    command = ["sh", "{{root}}/tools/agent.sh", "{{ root }}/tools/rules"]
+    assert bench.use(command, readable=["tools/rules"]).sample().agent.output == "Be quick."

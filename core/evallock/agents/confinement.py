@@ -32,12 +32,12 @@ class Confinement:
             sandbox = machine.sandbox(compiler, str(root.resolve()))
         except MachineFault as error:
             raise MachineFault(f"an agent always needs the sandbox, and {error}") from error
-        folders = [*compiler.search_folders, *assignment.folders, *SYSTEM_SETTINGS]
+        folders = [*compiler.search_folders, *assignment.folders]
         readable = _outermost(
             readable_system(
                 [compiler.path, *compiler.tools.values()],
-                [*folders, *map(str, installation.files)],
-                [*privacy.hidden(), machine.scratch],
+                [*folders, *SYSTEM_SETTINGS, *map(str, installation.files)],
+                [*privacy.hidden(), *assignment.installed_copies, machine.scratch],
             )
         )
         self._sandbox = sandbox.reading(readable)

@@ -14,6 +14,7 @@ _INTERPRETER = re.compile(r"(?:python|pypy|node|perl|ruby|bash|dash|zsh|sh)[\d.]
 # After one of these, an interpreter's arguments are code or a module, and name no script.
 _NO_SCRIPT = re.compile(r"-[a-zA-Z]*[cmepsXWro]|--eval|--print|-")
 _ASSIGNMENT = re.compile(r"\w+=")
+_ROOT = re.compile(r"^\{\{ *root *\}\}")
 _PARTS = ("bin", "lib", "lib64", "libexec", "share", "ssl", "pyvenv.cfg")
 _MARKS = ("pyvenv.cfg", "conda-meta")
 _MOST_LINKS = 40
@@ -111,6 +112,7 @@ class Installation:
             self._add_program(interpreter)
 
     def _absolute(self, written: str) -> Path:
+        written = _ROOT.sub(".", written)
         return Path(os.path.abspath(self._root / os.path.expanduser(written)))
 
 

@@ -12,7 +12,6 @@ from evallock.host.processes import ask
 from evallock.host.storage import cache_folder
 from evallock.models.exchange import Unusable
 from evallock.project import Case, Project
-from evallock.project.shown import shown_for_every_case
 from evallock.repositories.clones import is_url
 from evallock.text import decode
 
@@ -30,7 +29,8 @@ _CHANGED_FILE = re.compile(r"^\+\+\+ (?:b/)?([^\t\n]+)", re.MULTILINE)
 
 
 class Privacy:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, reworded: Iterable[str]) -> None:
+        """An experiment has two versions of the `reworded` prompts, and the disk has only one."""
         self._project, root = project, project.root.resolve()
         self._root = root
         # The repositories on this machine that cases come from. They hold the fixes.
@@ -50,12 +50,7 @@ class Privacy:
         self._secrets = [
             (root / path).resolve() for path in (*project.secrets, *project.case_files)
         ]
-        # An experiment has two versions of these, and the disk has only one.
-        self._prompts = [
-            (root / file).resolve()
-            for path in shown_for_every_case(project.settings)
-            for file in (path, path.rpartition("#")[0] or path)
-        ]
+        self._prompts = [(root / project.snapshot.file_of(path)).resolve() for path in reworded]
 
     def hidden(self) -> list[Path]:
         """These are cut out of any readable folder that holds them."""
@@ -71,8 +66,8 @@ class Privacy:
             if real in self._prompts:
                 raise Unusable(
                     f"the agent may not read {path}, because it holds the prompt, of which a "
-                    "replay has two versions. Keep the prompt in a file of its own, and pass it "
-                    "on with {{system_prompt}} or {{prompt}} in `command` or `env`."
+                    "replay has two versions. Pass the prompt on with {{system_prompt}}, "
+                    "{{user_prompt}} or {{prompt}} in `command` or `env`."
                 )
             closed = [folder for folder in self._closed if real.is_relative_to(folder)]
             closed += [secret for secret in self._secrets_near(real) if secret.is_relative_to(real)]

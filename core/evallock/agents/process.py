@@ -1,6 +1,7 @@
 """An agent's processes, from the start of the sandbox until none is left."""
 
 import asyncio
+import errno
 import os
 import socket
 import subprocess
@@ -10,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from evallock.host.process_usage import usage_below
+from evallock.models.exchange import ProviderFault
 from evallock.models.steps import Ending
 
 _MEMORY_BYTES = 16 << 30
@@ -17,6 +19,10 @@ _THREADS = 2048
 _KEPT_OUTPUT_BYTES = 8000
 # An agent that hardly gets a processor is still charged this share of the clock, and so ends.
 _LEAST_SHARE = 0.05
+_TOO_LONG = (
+    "the prompt is too long for the agent's `command` or `env`, where Linux allows 128 KB. "
+    "Quote less code in the template, or pass {{prompt_file}}."
+)
 
 
 class CannotStart(Exception):
@@ -49,6 +55,8 @@ class AgentProcess:
                 )
             except (OSError, ValueError) as error:
                 self._channel.close()
+                if getattr(error, "errno", None) == errno.E2BIG:
+                    raise ProviderFault(_TOO_LONG) from error
                 raise CannotStart(getattr(error, "strerror", None) or str(error)) from error
         # Why the gate could not become the agent. It is known after `end`.
         self.complaint = ""

@@ -1,8 +1,9 @@
 """An agent as a provider: the prompt starts it, and the diff of its workspace is the reply."""
 
 import asyncio
+import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Condition, Event
@@ -17,7 +18,7 @@ from evallock.agents.gateway.server import Destination, Gateway
 from evallock.agents.installation import Installation
 from evallock.agents.privacy import Privacy
 from evallock.agents.process import CannotStart
-from evallock.agents.session import Session
+from evallock.agents.session import PLACEHOLDER, Session
 from evallock.agents.workspace import Workspace
 from evallock.errors import Cancelled, MachineFault
 from evallock.host.machine import Machine, remove_scratch
@@ -34,13 +35,16 @@ _NOT_RUN = (126, 127)
 
 
 class Agent:
-    def __init__(self, model: Model, project: Project, traffic: Traffic) -> None:
+    def __init__(
+        self, model: Model, project: Project, traffic: Traffic, reworded: Iterable[str] = ()
+    ) -> None:
+        """`reworded` are the prompt's files that differ from one request to another."""
         self._model, self._project, self._traffic = model, project, traffic
         self._endpoint = Endpoint.of(model) if model.api else None
         words = command_words(model)
         self._name = words[0]
         self._installation = Installation(words, model.readable, project.root)
-        self._privacy = Privacy(project)
+        self._privacy = Privacy(project, (x for x in reworded if not self._is_passed_on(x, words)))
         self._privacy.refuse_any_of(self._installation.files)
         self._stop, self._idle, self._running = Event(), Condition(), 0
         # Grading may be on a cluster, or without a sandbox. An agent is neither.
@@ -72,6 +76,13 @@ class Agent:
             self._stop.set()
             self._idle.wait_for(lambda: not self._running)
         self._machine.close()
+
+    def _is_passed_on(self, prompt_file: str, words: Sequence[str]) -> bool:
+        """If so, the settings override what the agent may find of that prompt on disk."""
+        is_system = prompt_file == self._project.settings.paths.system
+        carriers = {"prompt", "prompt_file", "system_prompt" if is_system else "user_prompt"}
+        texts = (*words, *self._model.env.values())
+        return any(carriers.intersection(PLACEHOLDER.findall(text)) for text in texts)
 
     @contextmanager
     def _sample_folder(self) -> Iterator[Path]:
@@ -114,6 +125,7 @@ class Agent:
             "system_prompt": request.system,
             "user_prompt": structs.replace(request, system="").text,
             "model": model.name,
+            "root": os.path.abspath(self._project.root),
         }
         return asyncio.run(session.run(self._installation.command, env, placeholders))
 

@@ -21,7 +21,7 @@ from evallock.models.steps import AgentWork, Ending
 _TICK_SECONDS = 0.05
 # For an agent that is refused a request at its limit to save what it has.
 _GRACE_SECONDS = 5
-_PLACEHOLDER = re.compile(r"\{\{ *(\w+) *\}\}")
+PLACEHOLDER = re.compile(r"\{\{ *(\w+) *\}\}")
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Session:
         workspace, gateway = self.workspace, self.gateway
         values = {**placeholders, "prompt_file": str(workspace.prompt_file)}
         values |= {"base_url": gateway.address(port)} if gateway and port else {}
-        fill = partial(_PLACEHOLDER.sub, lambda name: values.get(name[1], name[0]))
+        fill = partial(PLACEHOLDER.sub, lambda name: values.get(name[1], name[0]))
         env = {
             **self.confinement.environment(workspace),
             **{name: fill(value) for name, value in env.items()},

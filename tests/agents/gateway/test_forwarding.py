@@ -202,3 +202,14 @@ def test_no_shape_of_json_crashes_the_gateway(api, value):
         return
     assert isinstance(heard.text, str)
     assert all(isinstance(call.arguments, str) for call in heard.calls)
+
+
+@pytest.mark.parametrize("dialect", [Dialect("responses")], ids=str)
+async def test_decode_is_sent_under_the_names_of_the_responses_api(connect, server):
+    server.script = lambda seen: answer(seen, "Hi")
+    caller = await connect(decode={"reasoning_effort": "low", "verbosity": "low"})
+    await caller.post(reasoning={"effort": "high"}, text={"verbosity": "high", "format": {}})
+    body = server.requests[0].body
+    assert body["reasoning"] == {"effort": "low"}
+    assert body["text"] == {"verbosity": "low", "format": {}}
+    assert not {"reasoning_effort", "verbosity"} & body.keys()

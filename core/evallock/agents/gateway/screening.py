@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from evallock.agents.gateway.apis import CHAT, RESPONSES, Api
 from evallock.agents.gateway.loose_json import Json, at, objects, string
+from evallock.models.openai_responses import renamed
 
 # Tools that the agent runs itself, in its sandbox. The provider would run any other.
 _OWN_TOOL = re.compile(
@@ -14,6 +15,7 @@ _OWN_TOOL = re.compile(
 _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 # Below these lie the agent's own schemas and its tools' arguments, which no provider acts on.
 _OPAQUE = ("tools", "arguments")
+_TABLES = ("text", "output_config")
 _STORED = ("file_id", "container_id")
 _NOT_INLINE = "A request may not refer to what the provider stores. Send it inline."
 
@@ -31,6 +33,7 @@ def screen(
     api: Api, request: Json, model: str, decode: Mapping[str, Any], own_ids: Container[str]
 ) -> Screened:
     """`own_ids` are the answers that this sample has had."""
+    decode = _spelt_for(api, decode)
     removed = [key for key in request if key not in api.parameters]
     body = {key: value for key, value in request.items() if key in api.parameters}
     if body.get("previous_response_id") and string(body, "previous_response_id") not in own_ids:
@@ -46,7 +49,10 @@ def screen(
         _screen_content(body.get(key), removed)
     if any(key in decode for key in _TOKEN_LIMITS):
         body = {key: value for key, value in body.items() if key not in _TOKEN_LIMITS}
-    body |= _spelt_for(api, decode) | {"model": model}
+    # The same table may hold what the agent relies on, as `text` holds the answer's format.
+    tables = {key: body[key] for key in _TABLES if isinstance(body.get(key), dict)}
+    body |= {**decode, "model": model}
+    body |= {key: own | body[key] for key, own in tables.items() if isinstance(body[key], dict)}
     body.pop("stream", None)
     if request.get("stream"):
         body["stream"] = True
@@ -64,11 +70,10 @@ def _screen_item(item: Json, decode: Mapping[str, Any]) -> None:
 
 
 def _spelt_for(api: Api, decode: Mapping[str, Any]) -> Json:
-    """One `api` stands for both of OpenAI's, and each has its own name for the token limit."""
+    """One `api` stands for both of OpenAI's, and each has its own names for some parameters."""
     if api is RESPONSES:
-        names = dict.fromkeys(_TOKEN_LIMITS, "max_output_tokens")
-    else:
-        names = {"max_output_tokens": "max_completion_tokens"} if api is CHAT else {}
+        return renamed(dict(decode))
+    names = {"max_output_tokens": "max_completion_tokens"} if api is CHAT else {}
     return {names.get(key, key): value for key, value in decode.items()}
 
 

@@ -292,7 +292,8 @@ def _open_provider(setup: Setup, traffic: Traffic) -> Provider:
         return open_provider(setup.model, setup.project.root, traffic.timeout)
     from evallock.agents.provider import Agent
 
-    return Agent(setup.model, setup.project_as_shown, traffic)
+    reworded = {edit.path for edit in setup.edits if edit.parameter is None}
+    return Agent(setup.model, setup.project_as_shown, traffic, reworded)
 
 
 @contextmanager
