@@ -11,6 +11,7 @@ demo: .venv/base
 test: lint
 	scripts/setup-toolchain
 	scripts/setup-windows
+	scripts/setup-agents
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: .venv/dev editors
