@@ -62,6 +62,14 @@ def test_each_kind_of_fault(grade):
             assert (outcome.locations[0].path, outcome.locations[0].line) == ("src/wrap.cpp", 7)
 
 
+def test_system_headers_are_precompiled(case, grade, monkeypatch, tmp_path):
+    monkeypatch.setenv("EVALLOCK_CACHE_DIR", str(tmp_path / "cache"))
+    for test in ("tests/visible.cpp", "oracles/hidden.cpp"):
+        case.write({test: "#include <new>\n" + case.read(test)})
+    assert grade(wrap_patch(MASKED)).verdict == "OVERFIT"
+    assert list(tmp_path.glob("cache/build/*/*.gch"))
+
+
 def test_a_data_race(grade):
     race = "static int n; std::thread other([] { ++n; }); ++n; other.join();"
     patch = wrap_patch(ONLY_HIDDEN.format(race), before="#include <thread>")

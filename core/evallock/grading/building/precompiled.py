@@ -65,7 +65,8 @@ class Preludes:
             text = encode("".join(f"#include <{name}>\n" for name in headers))
             source.write_bytes(text)
             command = [self._compiler.path, *self._flags, *dependency_flags(product)]
-            command += ["-o", str(product), "-x", "c++-header"]
+            # Without -c, a clang whose configuration has linker flags would want to link as well.
+            command += ["-c", "-o", str(product), "-x", "c++-header"]
             # Clang would look for a named source again at each use, and g++ needs one.
             command += (
                 ["-fpch-instantiate-templates", "-"] if self._compiler.is_clang else [PRELUDE]
