@@ -154,7 +154,9 @@ def test_a_helper_that_follows_the_function_is_kept():
     assert with_sample(stub(HEAD), f"{code}int unused(){{ retu").endswith(code)
 
 
-@pytest.mark.parametrize("sample", ["", "I cannot.", BODY[:30], SIGNATURE + BODY[:15]])
+@pytest.mark.parametrize(
+    "sample", ["", "I cannot.", BODY[:30], "for (int i=0;", SIGNATURE + BODY[:15]]
+)
 def test_a_sample_that_stops_inside_the_function_is_a_bad_patch(imported, sample):
     imported.write({"s.jsonl": jsonl({"task_id": "CPP/7", "completion": sample})})
     assert imported.evallock("grade", "s.jsonl").stdout.startswith("BAD_PATCH")

@@ -51,7 +51,7 @@ def with_sample(stub_text: str, sample: str) -> str | None:
         text = f"{head}\n\n{_INCLUDE.sub(_unless_given, code)}"
     elif _end_of_body(code) is not None:
         text = stub_text.removesuffix(STUB_BODY) + code.lstrip("\n")
-    elif lexer.masked(code).rstrip().endswith((";", "}")):
+    elif _ends_a_statement(lexer.masked(code)):
         # A harness may stop a body just before its closing brace.
         text = with_body(stub_text, code)
     else:
@@ -59,6 +59,10 @@ def with_sample(stub_text: str, sample: str) -> str | None:
     # The tests bring their own main.
     text = _without(_without_run_on(text, wanted), {"main"}).rstrip() + "\n"
     return text if open_braces(text) == 0 and wanted in _names(text) else None
+
+
+def _ends_a_statement(code: str) -> bool:
+    return code.rstrip().endswith((";", "}")) and code.count("(") <= code.count(")")
 
 
 def _end_of_body(code: str, start: int = 0, depth: int = 1) -> int | None:
