@@ -95,6 +95,23 @@ def test_a_pasted_diff_is_a_leak_too(repo):
     assert [found["code"] for found in repo.findings()] == ["oracle-leak"]
 
 
+@pytest.mark.parametrize(
+    ("added", "is_leak"),
+    [
+        ('#define TRIM_API __attribute__((visibility("default")))  // For users.\n', True),
+        ("int first_column() const { return first_column_; }\n", True),
+        ("#include <limits>\n#pragma once\n", False),
+        ("    return false;\n", False),
+    ],
+)
+def test_all_of_a_small_fix_is_a_leak_unless_it_says_nothing(repo, added, is_leak):
+    repo.write({REFERENCE: diff("src/trim.h", "// Trim.\n", f"// Trim.\n{added}")})
+    repo.write({TASK: f"Write this:\n{added}"}).lock()
+    assert [(x["code"], x["line"]) for x in repo.findings()] == [("oracle-leak", 2)] * is_leak
+    repo.write({TASK: "Add `int first_column() const`, and a macro `TRIM_API`.\n"}).lock()
+    assert repo.findings() == []
+
+
 def test_a_check_neither_clones_nor_fetches(repo, tmp_path):
     log, spy = tmp_path / "log", tmp_path / "bin/git"
     spy.parent.mkdir()

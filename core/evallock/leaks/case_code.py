@@ -8,7 +8,13 @@ from evallock.cpp.conditions import Macros, names_defined
 from evallock.cpp.lexer import is_header, is_unit
 from evallock.leaks.diffs import read_diff
 from evallock.leaks.liveness import Parts, split_source, split_test
-from evallock.leaks.statements import Statement, code_statements, data_statements, diff_statements
+from evallock.leaks.statements import (
+    Statement,
+    added_lines,
+    code_statements,
+    data_statements,
+    diff_statements,
+)
 from evallock.leaks.words import ShownText
 from evallock.project import Case, Snapshot
 from evallock.project.cases import CaseFile
@@ -24,9 +30,13 @@ def is_fix(case: Case, path: str) -> bool:
     return case.reference is not None and path == case.reference.patch != case.hidden_patch
 
 
+def _is_diff(case: Case, path: str) -> bool:
+    return path == case.hidden_patch or is_fix(case, path)
+
+
 def statements_of(snapshot: Snapshot, case: Case, path: str) -> list[Statement]:
     """All that a secret file has, whether or not it runs."""
-    if path == case.hidden_patch or is_fix(case, path):
+    if _is_diff(case, path):
         return diff_statements(snapshot.text(path), is_fix=is_fix(case, path))
     if path not in case.hidden_data:
         return code_statements(snapshot.text(path))
@@ -76,9 +86,13 @@ class CaseCode:
     def statements(self, secret: str) -> list[Statement]:
         return statements_of(self._snapshot, self.case, secret)
 
+    def added_lines(self, secret: str) -> list[Statement]:
+        """Empty unless the secret file is a diff."""
+        return added_lines(self._snapshot.text(secret)) if _is_diff(self.case, secret) else []
+
     def running_statements(self, secret: str) -> list[Statement]:
         case, files = self.case, self._file.public | self._file.secret
-        if secret in case.hidden_data or secret == case.hidden_patch or is_fix(case, secret):
+        if secret in case.hidden_data or _is_diff(case, secret):
             return self.statements(secret)
         callers = self._texts(filter(_is_code, files - {secret, *case.visible_files}))
         macros = self._macros(secret, files, case.cxxflags + case.hidden_cxxflags)
@@ -89,7 +103,7 @@ class CaseCode:
         public = list(self.run_by_tests)
         if secret in self.case.shared_tests:
             public.append(ShownText(shown_text(self._snapshot, self.case, secret)))
-        if secret == self.case.hidden_patch or is_fix(self.case, secret):
+        if _is_diff(self.case, secret):
             public.append(ShownText(read_diff(self._snapshot.text(secret)).before))
         if is_fix(self.case, secret):
             public += (ShownText(self.parts_of_source(x).run) for x in self.case.local_sources)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 
 from evallock.leaks.case_code import CaseCode, is_fix
-from evallock.leaks.matching import find_pasted_fix, find_pastes, occurs_in
+from evallock.leaks.matching import find_pasted_fix, find_pastes, find_whole_paste, occurs_in
 from evallock.leaks.words import ShownText
 from evallock.project.findings import Span
 from evallock.text import line_at
@@ -31,8 +31,9 @@ def compare(
 ) -> Iterator[Leak]:
     """`is_test` says that the text is what a visible test shows and does not run."""
     statements, case = code.statements(oracle), code.case
+    lines = code.added_lines(oracle) if related else []
     # Nearly every text has none of them, and then it does not matter which are secret.
-    if not any(statement.shape in shown.shape for statement in statements):
+    if not any(statement.shape in shown.shape for statement in (*statements, *lines)):
         return
     public = [*code.public_beside(oracle), *also_public]
     if is_fix(case, oracle):
@@ -43,7 +44,7 @@ def compare(
         running = set(code.running_statements(oracle))
         telling = [x for x in statements if x in running or not occurs_in(x, idle, renamed=True)]
         pastes = find_pastes(shown, telling, public, related=related)
-    for paste in pastes:
+    for paste in pastes or find_whole_paste(shown, lines, public):
         span = Span(*_position(shown.text, paste.start), *_position(shown.text, paste.end))
         yield Leak(span, case.id, oracle, paste.oracle_line)
 

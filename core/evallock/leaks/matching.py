@@ -13,6 +13,7 @@ _THRESHOLD = 22
 _UNRELATED_THRESHOLD = 30
 # A fix is often one line, so its weightiest statement is enough, unless it is a common one.
 _FIX_THRESHOLDS = 4, 14
+_WHOLE_THRESHOLD = 10
 _CHECK, _LONG_NUMBER, _SPECIFIC, _RENAMED, _PLAIN = 6, 6, 3, 1.5, 0.5
 _COMMON = re.compile(
     r"[012]|\D\w?|size|begin|end|push_back|length|vector|string|cout|cerr|endl|printf|min|max"
@@ -57,6 +58,21 @@ def find_pasted_fix(
     new = [x for x in statements if not occurs_in(x, public, renamed=False)]
     weightiest = max((_points(x, {word: word for word in x.words}) for x in new), default=0)
     return _pastes(shown, new, (), False, min(max(weightiest, least), most))
+
+
+def find_whole_paste(
+    shown: ShownText, lines: Sequence[Statement], public: Sequence[ShownText]
+) -> list[Paste]:
+    """A text with every new line of a diff has all of it, though it be one macro or condition."""
+    found = []
+    for line in (line for line in lines if not occurs_in(line, public, renamed=False)):
+        if (start := next(_occurrences(shown, line, False), None)) is None:
+            return []
+        found.append((_points(line, {word: word for word in line.words}), start, line))
+    if sum(points for points, _, _ in found) < _WHOLE_THRESHOLD:
+        return []
+    _, start, line = max(found)
+    return [Paste(shown.spans[start][0], shown.spans[start + len(line.words) - 1][1], line.line)]
 
 
 def occurs_in(statement: Statement, public: Sequence[ShownText], *, renamed: bool) -> bool:

@@ -10,7 +10,8 @@ from evallock.leaks.diffs import read_diff
 from evallock.leaks.words import WORD, is_name, shape
 
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.M)
-_CHECK = re.compile(r"(?i:assert|expect|require|check|verify)\w*")
+_NO_LOGIC = re.compile(r"^[ \t]*#[ \t]*(?:include|pragma)\b.*", re.M)
+_CHECK = re.compile(r"(?:[A-Z]+_)?(?i:assert|expect|require|check|verify)\w*")
 _BOILERPLATE = re.compile(r"using |typedef |namespace |int main |return \w+$|std : : ios")
 _BEFORE_BLOCK = frozenset({")", "]", "else", "do", "try", "const", "mutable", "noexcept"})
 _SCOPES = frozenset({"namespace", "struct", "class", "extern"})
@@ -72,6 +73,20 @@ def diff_statements(text: str, *, is_fix: bool) -> list[Statement]:
             found = data_statements(added.text)
             statements += [each._replace(line=each.line + added.line - 1) for each in found]
     return statements
+
+
+@lru_cache(maxsize=64)
+def added_lines(text: str) -> list[Statement]:
+    """Each line of code that a diff adds, macros included, to be matched word for word."""
+    lines = []
+    for added in (added for added in read_diff(text).additions if added.is_code):
+        code = _NO_LOGIC.sub("", lexer.TOKEN.sub(_without_comment, added.text))
+        lines += [each._replace(line=each.line + added.line - 1) for each in data_statements(code)]
+    return lines
+
+
+def _without_comment(token: re.Match[str]) -> str:
+    return "\n" * token[0].count("\n") if token.lastgroup == "comment" else token[0]
 
 
 def _split(tokens: Tokens) -> Iterator[tuple[Tokens, bool]]:
