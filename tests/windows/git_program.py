@@ -6,7 +6,7 @@ import socket
 import sys
 
 variables = {name: value for name, value in os.environ.items() if name.startswith("GIT_")}
-stdin = sys.stdin.buffer.read() if "--batch" in sys.argv else b""
+stdin = sys.stdin.buffer.read() if {"--batch", "pack-objects"} & set(sys.argv) else b""
 with socket.socket() as link:
     link.connect(("127.0.0.1", int(os.environ["RELAY_PORT"])))
     link.sendall(marshal.dumps((sys.argv[1:], os.getcwd(), variables, stdin)))

@@ -1,6 +1,8 @@
 import json
 
+from tests.repositories import FIX, RepositoryProject
 from tests.support import CASE, FILES, LOCK, MASKED, RIGHT, needs, wrap_patch
+from tests.windows.conftest import INSTALLED, windows_path
 
 SYSTEM = "harness/system.txt"
 IMPORT_ALL = """
@@ -89,3 +91,27 @@ def test_a_scheduler_serves_grade_and_the_hooks(windows, repo, cluster):
     blocked = windows.run(repo, "evallock-hook", "grade", env=env)
     assert blocked.returncode == 1
     assert "mask.diff: OVERFIT, but it must be PASS" in blocked.stdout
+
+
+@needs("g++", "cmake")
+def test_a_scheduler_grades_a_repository_case(windows, folder, cluster):
+    cluster.add_worker()
+    project = RepositoryProject(folder).write({"fix.diff": FIX.replace("\n", "\r\n")})
+    env = {"EVALLOCK_SCHEDULER": cluster.address}
+    assert succeeds(windows.run(project, "evallock", "grade", "fix.diff", env=env)) == "PASS\n"
+
+
+@needs("g++")
+def test_a_model_is_asked_only_where_its_reply_can_be_graded(windows, project, cluster):
+    command = json.dumps([windows_path(INSTALLED / "python.exe"), "model.py"])
+    program = f"open('asked', 'w').close()\nprint({wrap_patch(RIGHT)!r})\n"
+    settings = f'[model]\nprovider = "command"\ncommand = {command}\n'
+    project.write({"evallock.toml": settings, "model.py": program}).lock()
+    run = "evallock", "run", "--id", "first", "--repeats", "1"
+    assert windows.run(project, *run).returncode == 70
+    assert not (project / "asked").exists()
+
+    cluster.add_worker()
+    succeeds(windows.run(project, *run, env={"EVALLOCK_SCHEDULER": cluster.address}))
+    assert project.evallock("report", "first", "-o", "page.html").returncode == 0
+    assert '"PASS"' in "".join(path.read_text() for path in (project / "runs").rglob("*.json*"))

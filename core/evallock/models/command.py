@@ -4,6 +4,7 @@ import os
 import shlex
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -77,4 +78,7 @@ def command_words(model: Model) -> list[str]:
 
 def _kill(process: subprocess.Popen[bytes]) -> None:
     with suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
+        if sys.platform == "win32":  # It has no groups of processes.
+            process.kill()
+        else:
+            os.killpg(process.pid, signal.SIGKILL)
