@@ -9,7 +9,7 @@ from evallock.project.globs import glob_pattern
 
 _TEST_FOLDER = re.compile(
     r"(?:^|/)(?:(?:[^/]*[_.-]|unit|self|g|google)?test(?:s|ing|suite|data|cases)?(?:[_.-][^/]*)?"
-    r"|fuzz(?:ing|ers?)?|catch2?|g(?:oogle)?mock)/",
+    r"|[^/]*test_?(?:runner|driver)|fuzz(?:ing|ers?)?|catch2?|g(?:oogle)?mock)/",
     re.IGNORECASE,
 )
 # `xmltest` is a test, and `shortest` is an English word.

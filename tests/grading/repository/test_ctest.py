@@ -86,6 +86,13 @@ def test_the_fix_passes_and_a_wrong_patch_does_not(folder, name):
     assert (right.verdict, wrong.verdict) == ("PASS", "UNFIXED"), (right, wrong)
 
 
+def test_a_build_that_runs_its_tests_does_not_fail_with_them(folder):
+    after_link = "add_custom_command(TARGET span_test POST_BUILD COMMAND span_test)"
+    project = RepositoryProject(folder, with_test(f"{after_link}\n{SPAN_TEST}"))
+    grade = project.grade(overlap_patch("return true;"))
+    assert (grade.verdict, grade.hidden.reason) == ("UNFIXED", "assert")
+
+
 @needs("clang++")
 def test_with_clang(spans):
     spans.write({"evallock.toml": '[toolchain]\ncc = "clang"\n'})

@@ -3,6 +3,7 @@
 evallock compiles, and the repository's own Makefiles do the rest: generating, archiving, linking.
 """
 
+import posixpath
 import re
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -29,6 +30,8 @@ _MAKE = 'cp -Rf "$1"/. . && sed "$3" "$2" >"$2.graded" && shift 3 && exec "$@"'
 # CMake lists a program's tests by running it after the link, for five seconds at most.
 _NO_DISCOVERY = "/TEST_EXECUTABLE=/d"
 _PATIENT_DISCOVERY = r"s/\(TEST_DISCOVERY_TIMEOUT=\)[0-9]*/\1600/"
+# A build that runs its tests would make a failed test look like a failed build.
+_NO_RUN_AFTER_LINK = r";\#^\t\(cd .* && \)\?\([^ ]*/\)\?\({name}\|ctest\)\( .*\)\?$#d"
 _MISSING_FILE = re.compile(r"No such file or directory|file not found")
 
 
@@ -43,6 +46,7 @@ class Build:
         self.configure_failure = self._configure()
         # The stamps of what each target made, as it was made.
         self.made: dict[str, list[object]] = {}
+        self.test_programs: set[str | None] = set()
         self._once = Memo()
         self._pool = ThreadPoolExecutor(space.tools.machine.processors)
         space.tools.holds.callback(self._pool.shutdown, cancel_futures=True)
@@ -149,11 +153,14 @@ class Build:
             if lost := self.objects.place(unit, product, folder / unit.output):
                 return self._failure(lost)
         makefile = f"{target.folder}/build.make"
-        discovery = _PATIENT_DISCOVERY if space.version.is_trusted else _NO_DISCOVERY
+        edits = _PATIENT_DISCOVERY if space.version.is_trusted else _NO_DISCOVERY
+        if target.name in self.test_programs:
+            name = re.sub(r"[^\w-]", ".", posixpath.basename(target.artifacts[0]))
+            edits += _NO_RUN_AFTER_LINK.format(name=name)
         command = [space.tools.compiler.tool("make"), "-s", "-f", f"{makefile}.graded"]
         done_already = (*target.unwanted, *(unit.output for unit in target.units))
         command += [f"--old-file={output}" for output in done_already]
-        script = ["sh", "-c", _MAKE, "sh", str(folder), makefile, discovery, *command]
+        script = ["sh", "-c", _MAKE, "sh", str(folder), makefile, edits, *command]
         done = space.run([*script, f"{target.folder}/{goal}"], readable=[folder])
         for unit, _ in compiled:
             (folder / unit.output).unlink()

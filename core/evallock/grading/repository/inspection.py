@@ -185,14 +185,15 @@ class Inspection:
         original = self._trial.control.compiled(unit) if created else None
         if original is None:
             return None
-        closed = [*original.system_files, *(p for p in original.read if p not in self._sources)]
+        closed = {*original.system_files, *(p for p in original.read if p not in self._sources)}
+        lost = closed.difference(compiled.system_files, compiled.read)
         tree = self._build.space.tree
         folders = flag_values(unit.flags, INCLUDE_FLAGS)
         for path in created:
             names = (
                 posixpath.relpath(tree / path, posixpath.join(unit.folder, f)) for f in folders
             )
-            if any(f"/{other}".endswith(f"/{name}") for name in names for other in closed):
+            if any(f"/{other}".endswith(f"/{name}") for name in names for other in lost):
                 return Tampering("takes the place of a header that the tests rely on", path)
         return None
 

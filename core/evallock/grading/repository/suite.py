@@ -47,6 +47,7 @@ class Suite:
     ) -> None:
         self._skip = skip
         self.build, self.sources, self.definitions = build, sources, definitions
+        build.test_programs.update(test.program for test in definitions.tests.values())
         self.framework_of = cache(self._framework_of)
         self._results: dict[str, Result] = {}
 
