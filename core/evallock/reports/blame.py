@@ -45,7 +45,7 @@ def blame_report(blame: Blame) -> Iterator[Block]:
     for found, verb in ((blame.culprits, "hurt"), (blame.helpful, "helped")):
         for culprit in found:
             yield Paragraph(_finding(culprit, verb, found), "bold")
-            yield Diff(hunk_lines(_words_alone(culprit)))
+            yield Diff(hunk_lines(words_alone(culprit)))
     for reason in blame.inconclusive:
         yield Paragraph(f"The search among the edits is inconclusive. {reason}")
     yield Warnings(blame.warnings)
@@ -84,7 +84,7 @@ def _finding(culprit: Culprit, verb: str, found: Sequence[Culprit]) -> str:
     return f"{culprit.path}:{culprit.line}: this edit{together} {verb} {cases}"
 
 
-def _words_alone(culprit: Culprit) -> Hunk:
+def words_alone(culprit: Culprit) -> Hunk:
     """Without the harmless sentences on the same lines."""
     if culprit.was.split() == culprit.text.split():
         return culprit.hunk

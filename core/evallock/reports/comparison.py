@@ -137,7 +137,8 @@ def _stopping(replay: Replay) -> Iterator[str]:
     yield f"It stopped after {pairs} of samples. A case's own row has too few to judge it by."
     again = f"repeat the command with --id {replay.experiment.id}"
     if replay.outcome == "worse" and not replay.confirmed:
-        yield f"To look for cases that collapsed, {again} --name-cases, or use `evallock blame`."
+        blame = "" if replay.experiment.model_b else ", or use `evallock blame`"
+        yield f"To look for cases that collapsed, {again} --name-cases{blame}."
     if replay.outcome == "inconclusive" and not replay.experiment.shortfall:
         yield f"To go on, {again} --repeats {2 * replay.experiment.design.repeats}."
     if aside := replay.experiment.design.set_aside:

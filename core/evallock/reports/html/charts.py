@@ -9,6 +9,7 @@ from evallock.reports.html.columns import pass_rate
 from evallock.reports.html.subject import Measured, Subject
 from evallock.runs.documents import BrokenDocument
 from evallock.runs.folder import RunsFolder
+from evallock.runs.provenance import unfinished_warning
 from evallock.runs.store import Run
 
 MOST_RUNS_IN_TREND = 12
@@ -21,9 +22,10 @@ class EffectAxis(NamedTuple):
     reach: float
 
     @classmethod
-    def holding(cls, effects: Sequence[Measured]) -> "EffectAxis":
+    def holding(cls, effects: Sequence[Measured], margin: float | None = None) -> "EffectAxis":
         ends = [abs(end) for each in effects if each.effect for end in each.effect.interval]
-        return cls(next((reach for reach in _REACHES if reach >= max(ends, default=0)), 1.0))
+        furthest = max([*ends, margin or 0])
+        return cls(next((reach for reach in _REACHES if reach >= furthest), 1.0))
 
     @property
     def ticks(self) -> list[float]:
@@ -46,8 +48,13 @@ class TrendPoint(NamedTuple):
     x: str
     y: str
     on_this_page: bool
-    # A score over other cases is not comparable, and is drawn apart from the line.
+    # A score over other cases, or a part of its samples, is drawn apart from the line.
     same_cases: bool
+    finished: bool
+
+    @property
+    def on_the_line(self) -> bool:
+        return self.same_cases and self.finished
 
 
 def segments(counts: Mapping[str, int]) -> list[Segment]:
@@ -66,9 +73,10 @@ def trend(subject: Subject, runs_folder: RunsFolder) -> list[TrendPoint]:
     if not subject.columns or subject.ranking:
         return []
     shown = {column.run: column.scores for column in subject.columns}
-    scores = {}
+    scores, finished = {}, {}
     for run in _trend_runs(subject, runs_folder):
         with suppress(BrokenDocument):  # Another run's fault must not stop this page.
+            finished[run] = not unfinished_warning(run, run.id)
             scores[run] = shown.get(run) or run.scores()
     cases = subject.columns[-1].scores.keys()
     return [
@@ -80,6 +88,7 @@ def trend(subject: Subject, runs_folder: RunsFolder) -> list[TrendPoint]:
             y=rate_height(pass_rate(scored)),
             on_this_page=run in shown,
             same_cases=scored.keys() == cases,
+            finished=finished[run],
         )
         for position, (run, scored) in enumerate(scores.items())
     ]

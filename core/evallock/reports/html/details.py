@@ -49,6 +49,11 @@ class Details:
             yield Section(f"Error in {record.stage}", record.message, "code")
             return
         grade = record.grade
+        if record.quotation:
+            quoted = (
+                f"The reply quotes {some_of(record.quotation.files)}. Those lines are withheld."
+            )
+            yield Section("The model may have seen the answer", quoted)
         yield Section("Why", grade.message)
         if grade.visible.status != "skipped":
             yield Section("Visible test", _summary(grade.visible))

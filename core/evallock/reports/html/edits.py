@@ -4,10 +4,13 @@ import re
 from collections.abc import Container, Sequence
 from difflib import SequenceMatcher
 from itertools import groupby
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from evallock.experiments.results import Culprit
+from evallock.reports.blame import words_alone
 from evallock.runs.wording import Edit
+from evallock.text import plural
+from evallock.text.hunks import Hunk
 
 MOST_EDITS = 100
 _MOST_WORDS_MATCHED = 2000
@@ -20,29 +23,59 @@ class ShownEdit(NamedTuple):
     place: str
     old: Pieces
     new: Pieces
-    culprit: Culprit | None
+    # The class of its box, and what a blame found of it.
+    kind: Literal["", "culprit", "helpful"] = ""
+    finding: str = ""
 
 
-def shown_edits(edits: Sequence[Edit], culprits: Sequence[Culprit]) -> list[ShownEdit]:
-    """Culprits first."""
-    guilty = {culprit.edit: culprit for culprit in culprits}
-    positions = sorted(range(len(edits)), key=lambda position: position not in guilty)
-    return [_shown(edits[position], guilty.get(position)) for position in positions[:MOST_EDITS]]
+def shown_findings(
+    edits: Sequence[Edit], culprits: Sequence[Culprit], helpful: Sequence[Culprit]
+) -> list[ShownEdit]:
+    """The sentences that a blame names, without the harmless ones beside them."""
+    shown = []
+    for found in (*culprits, *helpful):
+        parameter = edits[found.edit].parameter
+        cases = plural(len(found.cases), "case") if found.cases else "the set as a whole"
+        words = _shown(_place(found.path, found.line, parameter), words_alone(found))
+        if found in culprits:
+            shown.append(words._replace(kind="culprit", finding=f"to blame for {cases}"))
+        else:
+            shown.append(words._replace(kind="helpful", finding=f"helped {cases}"))
+    return shown
 
 
-def _shown(edit: Edit, culprit: Culprit | None) -> ShownEdit:
-    place = f"decode.{edit.parameter}" if edit.parameter else f"{edit.path}:{edit.hunk.line}"
-    old, new = (_words(lines) for lines in (edit.hunk.old, edit.hunk.new))
+def other_edits(edits: Sequence[Edit], named: Sequence[Culprit]) -> list[Edit]:
+    """All but those that a blame's finding shows in full."""
+    in_full = {x.edit for x in named if _same_words(words_alone(x), edits[x.edit].hunk)}
+    return [edit for position, edit in enumerate(edits) if position not in in_full]
+
+
+def shown_edits(edits: Sequence[Edit]) -> list[ShownEdit]:
+    return [_shown(_place(x.path, x.hunk.line, x.parameter), x.hunk) for x in edits[:MOST_EDITS]]
+
+
+def _same_words(a: Hunk, b: Hunk) -> bool:
+    return all(
+        "".join(x).split() == "".join(y).split() for x, y in ((a.old, b.old), (a.new, b.new))
+    )
+
+
+def _place(path: str, line: int, parameter: str | None) -> str:
+    return f"decode.{parameter}" if parameter else f"{path}:{line}"
+
+
+def _shown(place: str, hunk: Hunk) -> ShownEdit:
+    old, new = (_words(lines) for lines in (hunk.old, hunk.new))
     if not (old and new) or len(old) + len(new) > _MOST_WORDS_MATCHED:
         everything = range(len(old) + len(new))
-        return ShownEdit(place, _pieces(old, everything), _pieces(new, everything), culprit)
+        return ShownEdit(place, _pieces(old, everything), _pieces(new, everything))
     same_old, same_new = set[int](), set[int]()
     for i, j, size in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks():
         # A lone space between two changed words reads better as part of the change.
         if size > 1 or "".join(old[i : i + size]) != " ":
             same_old.update(range(i, i + size))
             same_new.update(range(j, j + size))
-    return ShownEdit(place, _pieces(old, same_old), _pieces(new, same_new), culprit)
+    return ShownEdit(place, _pieces(old, same_old), _pieces(new, same_new))
 
 
 def _pieces(words: Sequence[str], unchanged: Container[int]) -> Pieces:

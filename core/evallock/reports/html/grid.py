@@ -28,6 +28,7 @@ def grid_rows(subject: Subject, details: Details) -> list[GridRow]:
     steps = subject.steps or ({"": subject.comparison} if subject.comparison else {})
     rows_of = {name: {row.case: row for row in step.rows} for name, step in steps.items()}
     confirmed = {case for x in steps.values() if isinstance(x, Paired) for case in x.confirmed}
+    quoting = {x.case for column in subject.columns for x in column.samples if x.quotation}
     ranked = []
     for case in sorted({case for column in subject.columns for case in column.cells}):
         sides = [
@@ -43,11 +44,12 @@ def grid_rows(subject: Subject, details: Details) -> list[GridRow]:
         change = min(filter(None, changes), default=0)
         kept_by = {"failing": set(rates) != {1}, "moved": len(set(rates)) > 1, "worse": change < 0}
         task = next(filter(None, (column.task(case) for column in reversed(subject.columns))), "")
+        marks = {"confirmed": case in confirmed, "quotes a hidden file": case in quoting}
         row = GridRow(
             case=case,
             task=first_words(task),
             sides=sides,
-            tags=["confirmed"] * (case in confirmed) + list(_tags(compared)),
+            tags=[*(mark for mark, applies in marks.items() if applies), *_tags(compared)],
             filters=[name for name, applies in kept_by.items() if applies],
         )
         rank = (not change, change, not kept_by["moved"], fmean(x or 0 for x in rates), case)

@@ -14,7 +14,7 @@ from evallock.reports.html.charts import EffectAxis, rate_height, segments, tren
 from evallock.reports.html.columns import MARKS
 from evallock.reports.html.cost_plot import cost_plot
 from evallock.reports.html.details import Details, OracleTexts
-from evallock.reports.html.edits import shown_edits
+from evallock.reports.html.edits import other_edits, shown_edits, shown_findings
 from evallock.reports.html.grid import grid_rows
 from evallock.reports.html.subject import Subject
 from evallock.reports.outline import Block, Bullets, Diff, Paragraph, Table, Warnings
@@ -29,6 +29,8 @@ def render_page(subject: Subject, runs_folder: Path, oracle: OracleTexts | None 
     details = Details(oracle or {})
     rows = grid_rows(subject, details)
     style, script = (_ASSETS.joinpath(name).read_text("utf-8") for name in ("page.css", "page.js"))
+    edits = subject.edits or ()
+    others = other_edits(edits, [*subject.culprits, *subject.helpful])
     used = {mark for column in subject.columns for mark in column.counts}
     return (
         _environment()
@@ -38,8 +40,10 @@ def render_page(subject: Subject, runs_folder: Path, oracle: OracleTexts | None 
             quotes_oracle=oracle is not None,
             warnings=[x for b in subject.blocks if isinstance(b, Warnings) for x in b.items],
             notes=_notes(subject),
-            axis=EffectAxis.holding(subject.effects),
-            edits=shown_edits(subject.edits or (), subject.culprits),
+            axis=EffectAxis.holding(subject.effects, subject.margin),
+            findings=shown_findings(edits, subject.culprits, subject.helpful),
+            edits=shown_edits(others),
+            edit_count=len(others),
             trend=trend(subject, RunsFolder(runs_folder)),
             plot=subject.ranking and cost_plot(subject.ranking),
             rows=rows,

@@ -56,6 +56,9 @@ class Subject(Struct, frozen=True, kw_only=True):
     # None where the prompts are not on record.
     edits: Sequence[Edit] | None = None
     culprits: Sequence[Culprit] = ()
+    helpful: Sequence[Culprit] = ()
+    # The drop that a replay set out to rule out, as a share.
+    margin: float | None = None
     # The comparison that orders and marks the cases.
     comparison: Comparison | None = None
     # A blame has several in its place: one for each cause, or every step if it names none.
@@ -178,7 +181,11 @@ def _of_runs(runs: Sequence[Run], set_aside: Collection[str]) -> Subject:
 
 def _of_replay(replay: Replay, folder: Path) -> Subject:
     experiment = replay.experiment
-    columns, missing = _columns(folder, [("A", experiment.run_a), ("B", experiment.run_b)])
+    a, b = _sides(replay)
+    columns, missing = _columns(folder, [(a, experiment.run_a), (b, experiment.run_b)])
+    edits: Sequence[Edit] | None = experiment.edits
+    if experiment.model_b:  # It may have decode parameters of its own.
+        edits = _edits(columns[0], columns[1]) if len(columns) == 2 else None
     overall = Measured("B against A", plural(len(replay.tested), "case"), replay)
     return Subject(
         kind="replay",
@@ -188,9 +195,18 @@ def _of_replay(replay: Replay, folder: Path) -> Subject:
         columns=columns,
         blocks=[*replay_summary(replay), missing],
         effects=[overall, *_suspects(replay)],
-        edits=experiment.edits,
+        edits=edits,
+        margin=replay.margin / 100 if replay.margin else None,
         comparison=replay,
     )
+
+
+def _sides(replay: Replay) -> tuple[str, str]:
+    if replay.same_prompt:
+        return "A", "B"
+    model = replay.experiment.model_b
+    new = f"[models.{model}]" if model else "the new prompt"
+    return f"A: {replay.experiment.against}", f"B: {new}"
 
 
 def _of_blame(blame: Blame, folder: Path) -> Subject:
@@ -217,6 +233,7 @@ def _of_blame(blame: Blame, folder: Path) -> Subject:
         effects=[*effects, *(_suspects(blame.prompt) if blame.prompt else ())],
         edits=experiment.edits,
         culprits=blame.culprits,
+        helpful=blame.helpful,
         comparison=guilty[0] if guilty else blame.prompt or blame.model or blame.box,
         steps={cause: step for cause in blame.causes or steps if (step := steps[cause])},
     )
