@@ -75,6 +75,10 @@ class BuildCache:
                 return Entry(folder, list(manifest.system_files))
         return None
 
+    def may_have(self, key: str) -> bool:
+        """Quicker than `find`, since it does not check the entry."""
+        return (self.folder / key).exists()
+
     def fetch(self, key: str, target: Path) -> bool:
         """Put the product with the name of `target` there, where it outlives the cache."""
         with ExitStack() as hold, suppress(FileNotFoundError):

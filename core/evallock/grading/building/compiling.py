@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from evallock.grading.building.dependencies import dependency_flags, read_dependencies
+from evallock.grading.building.instances import Instances
 from evallock.grading.building.piped_source import PipedSource
 from evallock.grading.building.plan import Unit
 from evallock.grading.building.precompiled import PRELUDE, Preludes, leading_headers
@@ -32,6 +33,7 @@ class Compilation:
         self._tools, self._profile = tools, profile
         self._cache, self._compiler = tools.cache, tools.compiler
         self._flags = profile.flags(self._compiler, unit.flags, instrumented=unit.is_instrumented)
+        self._instances = Instances(tools, self._flags)
         self._inputs = tree.inputs_of(unit)
         self._unforeseen: set[str] = set()
         self.is_editable = unit.path in tree.editable
@@ -40,6 +42,7 @@ class Compilation:
             self._flags,
             (unit.path, unit.folders, unit.language, unit.is_test, self.is_editable),
             unit.insulation,
+            profile.shares_instances,
             {path: tree.files[path] for path in self._inputs},
             self._inputs & tree.secret,
             [path for path in tree.bundle.case.new_sources if path in tree.files],
@@ -62,6 +65,11 @@ class Compilation:
 
     def object_file(self) -> Path | Finished:
         return self._cached(_OBJECT, ["-c"], lambda product: None)
+
+    def instances(self) -> list[Path | Finished]:
+        """The objects that this unit's own must be linked with."""
+        product = self.object_file()
+        return self._instances.needed_by(product) if isinstance(product, Path) else []
 
     def segments(self) -> list[Segment] | Finished:
         """The unit's preprocessed code, less that of system headers."""
@@ -105,7 +113,8 @@ class Compilation:
             if self._cache.fetch(key, product):
                 return product, set()
             prelude = self._prelude(name)
-            done = self._invoke(mode, product, prelude)
+            declared = self._declare_instances(product, prelude) if name == _OBJECT else []
+            done = self._invoke([*mode, *declared], product, prelude)
             if prelude and done.status != 0 and not done.exceeded:
                 # Errors must read the same whatever is in the cache, and a prelude may be at fault.
                 prelude, done = None, self._invoke(mode, product, None)
@@ -118,7 +127,7 @@ class Compilation:
             if product.stat().st_size > _LARGEST_PREPROCESSED and name == _SEGMENTS:
                 return Finished(1, "", "", "output"), set()
             finish(product)
-            read = read_dependencies(product)
+            read = read_dependencies(product).difference(declared)
             system_files = set(filter(os.path.isabs, read))
             unforeseen = read - system_files - self._inputs
             if not unforeseen:
@@ -154,9 +163,9 @@ class Compilation:
         # A patch's own files are named, for the sake of their relative includes.
         source = f"./{self.unit.path}" if self.is_editable else "-"
         command = [self._compiler.path, *(f"-I./{folder}" for folder in self.unit.folders)]
-        command += [*self._flags, *mode, "-pipe", "-fdiagnostics-color=never"]
+        command += [*self._flags, "-pipe", "-fdiagnostics-color=never"]
         command += ["-include", str(prelude.folder / PRELUDE)] if prelude else []
-        command += [*dependency_flags(product), "-o", str(product)]
+        command += [*mode, *dependency_flags(product), "-o", str(product)]
         return self._tools.run_tool(
             [*command, "-x", self.unit.language, source],
             product.parent,
@@ -166,6 +175,18 @@ class Compilation:
             is_patched=bool(self.reached),
             seconds=seconds,
         )
+
+    def _declare_instances(self, product: Path, prelude: Entry | None) -> list[str]:
+        """The flags that do so. A prebuilt library must keep its own copies of the templates."""
+        programs = self.tree.plan.programs
+        has_library = any(each.framework or each.links_foreign_code for each in programs)
+        if prelude is None or has_library or not self._profile.shares_instances:
+            return []
+        code = b"\n".join(self.tree.files[path] for path in self._inputs)
+        text = self._instances.declarations(code, prelude, may_build=bool(self.reached))
+        header = product.with_name("instances.h")
+        header.write_text(text)
+        return ["-include", str(header)] if text else []
 
     def _prelude(self, name: str) -> Entry | None:
         # Clang's preprocessor would only go back to the headers themselves.

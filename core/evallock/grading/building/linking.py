@@ -1,6 +1,6 @@
 """Linking a test program with the witness that vouches for its run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -29,13 +29,18 @@ def faster_linker(compiler: Compiler) -> list[str]:
 
 
 def link(
-    tools: Tools, program: Program, objects: Mapping[Unit, Path], profile: Profile
+    tools: Tools,
+    program: Program,
+    objects: Mapping[Unit, Path],
+    instances: Sequence[Path],
+    profile: Profile,
 ) -> Path | Finished:
     compiler, folder = tools.compiler, tools.new_folder("program")
-    inputs = [witness(tools, program), *(objects[unit] for unit in program.units)]
+    ours = [witness(tools, program), *instances]
+    inputs = [*ours, *(objects[unit] for unit in program.units)]
     # How long a link takes is up to the case far more than to the patch.
     run = partial(tools.run_tool, output=folder, readable=inputs, is_patched=False)
-    direct = [inputs[0], *(objects[unit] for unit in program.units if not unit.is_archived)]
+    direct = [*ours, *(objects[unit] for unit in program.units if not unit.is_archived)]
     if members := [str(objects[unit]) for unit in program.units if unit.is_archived]:
         direct.append(folder / "libproject.a")
         archiver = [compiler.tool("ar"), "qcs", str(direct[-1]), *members]

@@ -25,6 +25,8 @@ class Profile(Struct, frozen=True):
     # Whether ASan takes a vector's spare capacity for out of bounds. That is a choice at run time.
     # It gives false reports for a vector that a prebuilt library has changed too.
     watches_capacity: bool = False
+    # Whether units may leave the library's commonest templates to the link.
+    shares_instances: bool = False
 
     @property
     def uses_valgrind(self) -> bool:
@@ -109,7 +111,8 @@ def profiles_for(bundle: CaseBundle, compiler: Compiler) -> list[Profile]:
         compiler.tool("valgrind")
     together = tuple(sorted(names.difference(_ALONE)))
     apart = [Profile((name,)) for name in _ALONE if name in names]
-    first = Profile(together, watches_capacity="address" in together)
+    has_asan = "address" in together
+    first = Profile(together, watches_capacity=has_asan, shares_instances=has_asan)
     return [first, *apart] if together or not apart else apart
 
 

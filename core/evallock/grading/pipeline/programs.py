@@ -65,7 +65,11 @@ def build_program(
             places = tuple(Location(word.path, word.line) for word in inspection.mentions("main"))
             message = "multiple definition of `main': the test has its own"
             return Outcome("fail", "build", message, locations=places)
-    binary = link(tools, structs.replace(program, units=units), objects, profile)
+    needed = list(dict.fromkeys(x for each in compilations for x in each.instances()))
+    instances = [each for each in needed if isinstance(each, Path)]
+    binary = link(tools, structs.replace(program, units=units), objects, instances, profile)
+    if needed and isinstance(binary, Finished):  # The fault may be in the shortcut.
+        return build_program(tools, tree, program, structs.replace(profile, shares_instances=False))
     return build_failure(binary, tree.files) if isinstance(binary, Finished) else binary
 
 
