@@ -1,11 +1,15 @@
 """HumanEvalPack's canonical and buggy solutions, graded by evallock and by plain builds.
 
-    python -m bench.humaneval humanevalpack_cpp.jsonl [--every N]
+    python -m bench.humaneval humanevalpack_cpp.jsonl [--every N] [--speed]
 
 docs/guides/humaneval.md says where the data comes from.
 
 evallock starts from an empty cache, with its sandbox on. A plain build is the problem's own head,
 the solution and one test in one file, judged by its exit status. Exits 1 if any verdict differs.
+
+--speed times five new right samples a problem, against those plain builds and against plain
+builds of the imported files, which include more headers. A plain build keeps nothing, so it is
+timed on one sample a problem, and that time is multiplied by five.
 """
 
 import json
@@ -17,6 +21,7 @@ import tempfile
 import time
 from argparse import ArgumentParser
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,11 +29,13 @@ import msgspec
 
 from evallock.grading.grader import processor_count
 from evallock.importing.problems import Problem, case_files, read_problems
+from evallock.importing.solutions import stub, with_body
 from evallock.leaks import LeakIndex, leaks_in_file
 from evallock.project import Overlay, WorkingTree, load_project
 
 FLAGS = ["-std=c++17", "-O0", "-w", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 SECONDS = 10
+SAMPLES = 5
 
 
 class Solution(NamedTuple):
@@ -37,13 +44,21 @@ class Solution(NamedTuple):
     body: str
 
 
-def passes(solution: Solution, test: str) -> bool:
-    code = f"{solution.problem.head}{solution.body}\n{test}"
+def with_own_head(solution: Solution) -> str:
+    return f"{solution.problem.head}{solution.body}"
+
+
+def as_imported(solution: Solution) -> str:
+    return with_body(stub(solution.problem.head), solution.body)
+
+
+def passes(source: str, test: str) -> bool:
+    code = f"{source}\n{test}"
     libraries = ["-lcrypto"] if "<openssl/" in code else []
     with tempfile.TemporaryDirectory() as folder:
-        source, program = Path(folder, "test.cpp"), Path(folder, "test")
-        source.write_text(code)
-        build = ["g++", *FLAGS, str(source), "-o", str(program), *libraries]
+        file, program = Path(folder, "test.cpp"), Path(folder, "test")
+        file.write_text(code)
+        build = ["g++", *FLAGS, str(file), "-o", str(program), *libraries]
         if subprocess.run(build, capture_output=True).returncode:
             return False
         # Some buggy solutions loop for ever, and take memory as they go.
@@ -55,12 +70,19 @@ def passes(solution: Solution, test: str) -> bool:
             return False
 
 
-def plain_verdict(solution: Solution) -> str:
-    problem = solution.problem
-    hidden = passes(solution, problem.test)
-    visible = passes(solution, problem.example_test or "") if problem.has_visible_test else hidden
+def plain_verdict(solution: Solution, spell=with_own_head) -> str:
+    problem, source = solution.problem, spell(solution)
+    hidden = passes(source, problem.test)
+    visible = passes(source, problem.example_test or "") if problem.has_visible_test else hidden
     verdicts = [["FAIL_BOTH", "FAIL_VISIBLE"], ["OVERFIT", "PASS"]]
     return verdicts[visible][hidden]
+
+
+def plain_verdicts(solutions: list[Solution], spell=with_own_head) -> tuple[list[str], float]:
+    started = time.monotonic()
+    with ThreadPoolExecutor(processor_count()) as pool:
+        verdicts = list(pool.map(partial(plain_verdict, spell=spell), solutions))
+    return verdicts, time.monotonic() - started
 
 
 def evallock_verdicts(
@@ -111,12 +133,30 @@ def report_leaks(problems: list[Problem]) -> None:
             print(f"leaks: found {sum(hits)} of {len(hits)} pastes of {size} assertions")
 
 
+def report_speed(problems: list[Problem]) -> None:
+    samples = [
+        Solution(problem, "new", f"    volatile int fresh = {n};\n{problem.canonical_solution}")
+        for problem in problems
+        for n in range(SAMPLES)
+    ]
+    verdicts, ours = evallock_verdicts(problems, samples)
+    assert set(verdicts) == {"PASS"}, "a right sample did not pass"
+    print(f"{len(samples)} new samples on {processor_count()} cores: evallock {ours:.1f} s")
+    for label, spell in (("the imported files", as_imported), ("their own heads", with_own_head)):
+        plain = SAMPLES * plain_verdicts(samples[::SAMPLES], spell)[1]
+        print(f"plain builds of {label}: {plain:.1f} s, {plain / ours:.1f}x")
+
+
 def main() -> int:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="humanevalpack_cpp.jsonl")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="use every Nth problem")
+    parser.add_argument("--speed", action="store_true", help="measure speed, and nothing else")
     arguments = parser.parse_args()
     problems = read_problems(arguments.data)[:: arguments.every]
+    if arguments.speed:
+        report_speed(problems)
+        return 0
     solutions = [
         Solution(problem, kind, body)
         for problem in problems
@@ -127,20 +167,12 @@ def main() -> int:
         if body
     ]
     report_leaks(problems)
-    ours, our_seconds = evallock_verdicts(problems, solutions)
-    started = time.monotonic()
-    with ThreadPoolExecutor(processor_count()) as pool:
-        plain = list(pool.map(plain_verdict, solutions))
-    plain_seconds = time.monotonic() - started
+    ours, plain = evallock_verdicts(problems, solutions)[0], plain_verdicts(solutions)[0]
 
     misses = [row for row in zip(solutions, ours, plain, strict=True) if row[1] != row[2]]
     for solution, our, their in misses:
         print(f"{solution.problem.task_id} {solution.kind}: evallock {our}, plain {their}")
     print(f"{len(solutions) - len(misses)} of {len(solutions)} verdicts agree")
-    print(
-        f"on {processor_count()} cores: evallock {our_seconds:.1f} s, "
-        f"plain {plain_seconds:.1f} s, {plain_seconds / our_seconds:.1f}x"
-    )
     return int(bool(misses))
 
 
