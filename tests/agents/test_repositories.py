@@ -133,3 +133,18 @@ def test_an_installed_version_of_the_library_is_hidden_and_a_namesake_is_not(
         "fix"
     )
     assert json.loads(reply.agent.output) == [str(system / "error.h")]
+
+
+@pytest.mark.parametrize("cc", ["g++", pytest.param("clang++", marks=needs("clang++"))])
+def test_c_is_built_under_the_sanitizers_too(bench, origin, cc):
+    script = """
+        echo 'enable_language(C)
+              add_executable(c c.c)
+              add_test(NAME c COMMAND c)' >>CMakeLists.txt
+        echo '#include <stdlib.h>
+              int main(void) { int* new = malloc(4); free(new); return *new; }' >c.c
+        run-visible-tests c 2>&1 | grep -om1 heap-use-after-free
+        """
+    project = bench.shell(script).project
+    project.write({"evallock.toml": f'{project.read("evallock.toml")}[toolchain]\ncc = "{cc}"\n'})
+    assert bench.sample("fix").agent.output == "heap-use-after-free\n"

@@ -4,8 +4,9 @@ import os
 from shlex import join, quote
 
 from evallock.grading.building.plan import Plan, Program
-from evallock.grading.building.profiles import Profile, profiles_for, without_optimization
+from evallock.grading.building.profiles import Profile, profiles_for
 from evallock.grading.bundle import CaseBundle
+from evallock.grading.repository.drivers import graded_flags, real_compiler
 from evallock.host.toolchain import Compiler
 from evallock.project.schema import CMake
 
@@ -33,9 +34,11 @@ build=$HOME/build
 mkdir -p "$build"
 cd "$build"
 if [ ! -e Makefile ]; then
+    printf '%s\\n' {c_launcher} >launch-c
     printf '%s\\n' {launcher} >launch
-    chmod +x launch
+    chmod +x launch launch-c
     LDFLAGS={sanitizers} "$cmake" -S "$EVALLOCK_WORKSPACE"/{folder} -B . {options} \\
+        "-DCMAKE_C_COMPILER_LAUNCHER=$build/launch-c" \\
         "-DCMAKE_CXX_COMPILER_LAUNCHER=$build/launch" >/dev/null
 fi
 "$cmake" --build . --target cmake_check_build_system >/dev/null
@@ -68,18 +71,24 @@ def script_for_plan(compiler: Compiler, bundle: CaseBundle, plan: Plan) -> str:
 def script_for_repository(compiler: Compiler, bundle: CaseBundle, folders: list[str]) -> str:
     """It names none of the case's tests, since their names can say what the oracle checks."""
     cmake, profile = bundle.case.cmake or CMake(), profiles_for(bundle, compiler)[0]
-    flags = [*profile.flags(compiler, without_optimization(bundle.case.cxxflags)), "-w"]
+    flags = graded_flags(compiler, profile, bundle.case.cxxflags)
     sanitizers = " ".join(flag for flag in flags if flag.startswith("-fsanitize="))
-    options = [f"-DCMAKE_CXX_COMPILER={compiler.path}", *cmake.options, *_CMAKE_OPTIONS]
+    compilers = [f"-DCMAKE_{x}_COMPILER={real_compiler(compiler, x)}" for x in ("C", "CXX")]
+    options = [*cmake.options, *compilers, *_CMAKE_OPTIONS]
     return _REPOSITORY.format(
         exports="\n".join(_exports(compiler, folders)),
         cmake=quote(os.path.realpath(compiler.tool("cmake"))),
-        # Coming last, these overrule the optimization and NDEBUG of a release build.
-        launcher=quote(f'#!/bin/sh\nexec "$@" {join(flags)}'),
+        launcher=_launcher(flags),
+        c_launcher=_launcher(graded_flags(compiler, profile, ())),
         sanitizers=quote(sanitizers),
         folder=quote(cmake.folder),
         options=join(options),
     )
+
+
+def _launcher(flags: list[str]) -> str:
+    """Coming last, the flags overrule the optimization and NDEBUG of a release build."""
+    return quote(f'#!/bin/sh\nexec "$@" {join(flags)}')
 
 
 def _exports(compiler: Compiler, folders: list[str]) -> list[str]:
