@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+import tomli_w
 
 from tests.agents.scripts import CLIENT, FIX, online
 from tests.support import CASE
@@ -22,6 +23,7 @@ def test_a_run_stores_the_diff_the_tokens_and_the_steps(bench, server):
     project.lock()
     done = project.evallock("run", "--id", "r", "--repeats", "1")
     assert done.returncode == 0, done.stderr
+    assert "may ask the model up to 250 times" in done.stderr
     sample = project.json("runs/r/wrap/1.json")
     assert sample["label"] == "PASS"
     assert sample["reply"].startswith("diff --git a/src/wrap.cpp b/src/wrap.cpp\n")
@@ -118,3 +120,13 @@ def test_a_prompt_in_its_own_settings_file_is_replayed_only_if_it_is_passed_on(b
     samples = [project.json(f"runs/p-{side}/wrap/1.json") for side in "ab"]
     assert [x["agent"]["output"].strip() for x in samples] == ["Be brief.", "Be kind."]
     assert [x["label"] for x in samples] == ["PASS", "PASS"]
+
+
+def test_two_agents_can_be_replayed_and_no_sandbox_frees_neither(bench):
+    peek = f'cat "{bench.project / "oracles/hidden.cpp"}" && {FIX}'
+    project = bench.shell(peek).project
+    other = {"models": {"other": {"provider": "agent", "command": ["sh", "-c", FIX]}}}
+    project.write({"evallock.toml": project.read("evallock.toml") + tomli_w.dumps(other)}).lock()
+    project.evallock("replay", "--model", "other", "--id", "p", "--repeats", "1", "--no-sandbox")
+    labels = [project.json(f"runs/p-{side}/wrap/1.json")["label"] for side in "ab"]
+    assert labels == ["FAIL_BOTH", "PASS"]

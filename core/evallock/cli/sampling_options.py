@@ -93,6 +93,9 @@ def run_plan(
     """Say what the plan costs, and do it. None for a dry run."""
     print_blocks([Warnings(plan.warnings)], sys.stderr)
     _announce(plan.folders.id, plan.cost)
+    models = (plan.folders.setup.for_model(name).model for name in plan.models)
+    if steps := max((x.max_steps for x in models if x.provider == "agent" and x.api), default=0):
+        explain(f"Each starts an agent, which may ask the model up to {plural(steps, 'time')}.")
     if arguments.dry_run:
         explain(price_words(plan))
         return None

@@ -31,5 +31,6 @@ def agent_warnings(replies: Sequence[Reply]) -> Iterator[str]:
     if any(work.sandbox == "landlock" for work in works):
         yield (
             "The agent ran under Landlock, which cannot hide other processes' command lines, so "
-            "one sample could see what another was running. Install bubblewrap to prevent that."
+            "one sample could see what another was running. Nor could it write to /tmp. "
+            "Install bubblewrap, or see docs/guides/agents.md."
         )
