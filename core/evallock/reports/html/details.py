@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from evallock.models.steps import AgentWork, Step
+from evallock.models.steps import AgentWork
+from evallock.reports.html.agent_steps import told_steps
 from evallock.reports.html.columns import Cell
 from evallock.runs.records import Fault, Sample
 from evallock.text import plural, printable, some_of
@@ -20,8 +21,8 @@ OracleTexts = Mapping[tuple[str, str], str]
 class Section(NamedTuple):
     heading: str
     text: str
-    # Folded code opens on a click of its heading.
-    form: Literal["prose", "code", "folded"] = "prose"
+    # Folded code opens on a click of its heading. A column is prose that starts a second column.
+    form: Literal["prose", "code", "folded", "column"] = "prose"
 
 
 class Details:
@@ -91,27 +92,11 @@ def _reply_heading(sample: Sample) -> str:
 
 
 def _agent_sections(work: AgentWork) -> Iterator[Section]:
-    ending = (
-        f"It exited with status {work.exit_status}"
-        if work.ended_by == "exit"
-        else f"Its limit on {work.ended_by} stopped it"
-    )
-    yield Section("The agent's steps", f"{ending}, after {plural(len(work.steps), 'step')}.")
-    for number, step in enumerate(work.steps, 1):
-        gist = step.refusal or "; ".join(f"{x.name} {x.arguments}" for x in step.calls) or step.said
-        yield Section(f"{number}. {first_words(gist)}", _step_text(step), "folded")
+    ending = f"{work.ending}, after {plural(len(work.steps), 'step')}."
+    yield Section("The agent's steps", ending, "column")
+    for heading, text in told_steps(work.steps):
+        yield Section(first_words(heading), text, "folded")
     yield Section("What it printed", work.output, "folded")
-
-
-def _step_text(step: Step) -> str:
-    parts = [
-        *((turn.role, turn.text) for turn in step.sent),
-        ("model", step.said),
-        *((f"model calls {call.name}", call.arguments or "(nothing)") for call in step.calls),
-        ("removed from the request", ", ".join(step.removed)),
-        ("refused", step.refusal),
-    ]
-    return "\n\n".join(f"[{who}]\n{text.rstrip()}" for who, text in parts if text) or "(empty)"
 
 
 def first_words(text: str, characters: int = 120) -> str:

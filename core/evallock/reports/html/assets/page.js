@@ -48,8 +48,13 @@ function show(button) {
   byId("sample-place").textContent = `${row.querySelector("b").textContent} · ${run}`;
   byId("sample-title").textContent = button.title;
   const meaning = element("p", byId(`meaning-${button.className}`).textContent);
-  const parts = details.samples[button.value].flatMap((index) => section(details.sections[index]));
-  byId("sample-body").replaceChildren(meaning, ...parts);
+  const columns = [document.createElement("div")];
+  columns[0].append(meaning);
+  for (const part of details.samples[button.value].map((index) => details.sections[index])) {
+    if (part[2] === "column") columns.push(document.createElement("div"));
+    columns.at(-1).append(...section(part));
+  }
+  byId("sample-body").replaceChildren(...columns);
   byId("sample-body").scrollTop = 0;
   if (!dialog.open) dialog.showModal();
   if (!dialog.contains(document.activeElement)) byId("sample-body").focus();

@@ -1,0 +1,65 @@
+"""An agent's steps as a person reads them: each command with what came of it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from evallock.models.steps import Call, Step, Turn
+
+
+class Told(NamedTuple):
+    heading: str
+    text: str
+
+
+def told_steps(steps: Sequence[Step]) -> Iterator[Told]:
+    """A tool's result is stored with the next request, and is shown with its call."""
+    sent = steps[0].sent if steps else ()
+    yield Told("What the model was told", _labelled([(turn.role, turn.text) for turn in sent]))
+    for number, step in enumerate(steps, 1):
+        gist = step.refusal or "; ".join(map(_gist, step.calls)) or step.said
+        answers = steps[number].sent if number < len(steps) else ()
+        yield Told(f"{number}. {gist}", _step_text(step, answers) or "(empty)")
+
+
+def _step_text(step: Step, answers: Sequence[Turn]) -> str:
+    return _labelled(
+        [
+            ("removed from the request", ", ".join(step.removed)),
+            ("refused", step.refusal or ""),
+            ("model", step.said),
+            *((f"model calls {x.name}", _plain(x.arguments) or "(nothing)") for x in step.calls),
+            *((x.role, _plain(x.text) if x.role == "tool" else x.text) for x in answers),
+        ]
+    )
+
+
+def _labelled(parts: Sequence[tuple[str, str]]) -> str:
+    return "\n\n".join(f"[{who}]\n{text.rstrip()}" for who, text in parts if text)
+
+
+def _gist(call: Call) -> str:
+    first = next(iter(_fields(call.arguments).values()), call.arguments)
+    return f"{call.name} {first}"
+
+
+def _plain(text: str) -> str:
+    """JSON would put a whole file or log on one line."""
+    lines = (
+        f"{key}:\n{value.rstrip()}" if "\n" in value else f"{key}: {value}"
+        for key, value in _fields(text).items()
+    )
+    return "\n".join(lines) or text
+
+
+def _fields(text: str) -> dict[str, str]:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    if not isinstance(value, dict):
+        return {}
+    return {
+        key: field if isinstance(field, str) else json.dumps(field, ensure_ascii=False)
+        for key, field in value.items()
+    }
