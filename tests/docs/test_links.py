@@ -45,6 +45,18 @@ def test_the_readme_lists_every_page():
     assert set(PAGES) - {target for target, _ in links(README)} == set()
 
 
+def test_the_readme_s_figures_are_those_of_the_pages_that_it_links_to():
+    table = README.read_text().partition("\n## Figures")[2].partition("\n## ")[0]
+    rows = re.findall(r"\]\((docs/[^#)]+).*\| (.+) \|$", table, re.M)
+    assert rows
+    for page, result in rows:
+        assert numbers(result) <= numbers((CHECKOUT / page).read_text()), result
+
+
+def numbers(text):
+    return set(re.findall(r"\d+(?:[.,]\d+)*%?", text))
+
+
 def test_pages_that_the_code_names_exist():
     sources = [
         path

@@ -69,6 +69,20 @@ def test_the_examples_of_cases_are_valid(text):
     assert json.loads(text).keys() <= keys_of("case.schema.json")
 
 
+@pytest.mark.parametrize(
+    ("schema", "pages"),
+    [("settings.schema.json", ["settings"]), ("case.schema.json", ["cases", "repository-cases"])],
+)
+def test_the_reference_names_every_key(schema, pages):
+    texts = [(CHECKOUT / f"docs/reference/{page}.md").read_text() for page in [*pages, "settings"]]
+    code = " ".join(re.findall(r"`[^`\n]+`|^## \[.*", "\n".join(texts), re.M))
+    assert keys_of(schema) - set(re.findall(r"\w+", code)) == set()
+
+
+def test_the_readme_names_every_command():
+    assert set(COMMANDS) - set(code_lines(README)) == set()
+
+
 @pytest.mark.parametrize("name", BENCHMARKS)
 def test_a_benchmark_still_fits_the_code(name):
     assert import_module(f"bench.{name}").__doc__

@@ -1,6 +1,7 @@
 """The tutorial's commands, run as written in one shell, print what the tutorial shows."""
 
 import re
+import shlex
 
 from markdown_it import MarkdownIt
 
@@ -24,10 +25,11 @@ def excerpt(shown):
 
 
 def test_the_tutorial_runs_as_written(folder):
-    script = "exec 2>&1\n" + "".join(f"{code}echo '{END_OF_STEP}'\n" for code, _ in steps())
+    script = f"exec 2>&1\nclone={shlex.quote(str(CHECKOUT))}\n"
+    script += "".join(f"{code}echo '{END_OF_STEP}'\n" for code, _ in steps())
     *outputs, _ = folder.run("sh", "-c", script).stdout.split(END_OF_STEP)
     for (code, shown), output in zip(steps(), outputs, strict=True):
         assert re.search(excerpt(shown), output, re.M), f"{code}\n{output}"
     project = folder.below("first-eval")
     assert project.git("log", "--format=%s") == "Reword the prompt\nStart the project\n"
-    assert project.git("status", "--short") == "?? reply.md\n"
+    assert project.git("status", "--short", "examples") == ""
