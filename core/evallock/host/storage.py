@@ -10,6 +10,9 @@ _TRIES_ON_WINDOWS = 40
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    if path.is_char_device() or path.is_fifo():
+        path.write_bytes(content)  # A rename would put a file in place of /dev/null.
+        return
     target = path.resolve()  # Keep a symbolic link, and replace what it points at.
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{target.name}.{os.urandom(6).hex()}.partial")
