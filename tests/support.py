@@ -5,8 +5,10 @@ import json
 import os
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from evallock.lock.writing import relock
@@ -76,6 +78,14 @@ def needs(*programs):
 def installed(header):
     found = Path("/usr/include", header).exists()
     return pytest.mark.skipif(not found, reason=f"not installed: {header}")
+
+
+def spinning_below(pid):
+    """Every process below this one, if one of them is a test that spins."""
+    with suppress(psutil.Error):
+        below = psutil.Process(pid).children(recursive=True)
+        busy = [x for x in below if x.name() == "test" and x.cpu_times().user > 0.3]
+        return busy and below
 
 
 class Folder:

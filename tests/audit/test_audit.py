@@ -1,5 +1,6 @@
 import json
-from threading import Event
+import os
+from threading import Event, Thread
 
 import pytest
 
@@ -10,7 +11,7 @@ from evallock.audit.proofs import repeats_proof
 from evallock.errors import Cancelled
 from evallock.grading import Grader
 from evallock.verdicts import Grade, Verdict
-from tests.support import CASE, FILES, MASKED, RIGHT, needs, wrap_patch
+from tests.support import CASE, FILES, MASKED, RIGHT, needs, spinning_below, wrap_patch
 
 CANARIES = [
     {"patch": "oracles/right.diff", "expect": "PASS"},
@@ -150,9 +151,15 @@ def test_progress_reaches_the_total_and_cancel_stops_a_test_that_hangs(project):
     project.write({"oracles/mask.diff": wrap_patch("for (volatile int n = 0;;) n = 1;")})
     project.write({"evallock.toml": "[limits]\nseconds = 3000\n"})
     cancel = Event()
+
+    def cancel_once_it_spins():
+        while not spinning_below(os.getpid()) and not cancel.wait(0.05):
+            pass
+        cancel.set()
+
+    Thread(target=cancel_once_it_spins, daemon=True).start()
     with Grader() as grader, pytest.raises(Cancelled):
-        stop = {"progress": lambda done, total: done and cancel.set(), "cancel": cancel}
-        list(audit_cases(project.load(), ["wrap"], grader, options, **stop))
+        list(audit_cases(project.load(), ["wrap"], grader, options, cancel=cancel))
 
 
 def test_the_hook_grades_the_staged_canaries_of_touched_cases(repo):

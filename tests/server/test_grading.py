@@ -9,7 +9,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from tests.server.client import until
-from tests.support import CASE, FILES, MASKED, RIGHT, needs, wrap_patch
+from tests.support import CASE, FILES, MASKED, RIGHT, needs, spinning_below, wrap_patch
 
 pytestmark = needs("g++")
 
@@ -25,15 +25,7 @@ def line_of(text, words):
 
 
 async def running_test(ide):
-    """Every process below the server, once one of them is a test that spins."""
-
-    def spinning():
-        with suppress(psutil.Error):
-            below = psutil.Process(ide.process.pid).children(recursive=True)
-            busy = [x for x in below if x.cpu_times().user > 0.3 and "/usr/" not in x.cmdline()[0]]
-            return busy and below
-
-    return await until(spinning)
+    return await until(lambda: spinning_below(ide.process.pid))
 
 
 def all_gone(processes):
