@@ -130,3 +130,15 @@ def test_two_agents_can_be_replayed_and_no_sandbox_frees_neither(bench):
     project.evallock("replay", "--model", "other", "--id", "p", "--repeats", "1", "--no-sandbox")
     labels = [project.json(f"runs/p-{side}/wrap/1.json")["label"] for side in "ab"]
     assert labels == ["FAIL_BOTH", "PASS"]
+
+
+def test_one_agent_s_tokens_are_no_estimate_for_another_s(bench, server):
+    def estimate():
+        bench.project.lock()
+        return bench.project.evallock("run", "--dry-run").stderr
+
+    bench.python(CLIENT, "ask()", **online(server)).project.lock()
+    bench.project.evallock("run", "--id", "first", "--repeats", "1")
+    assert "Going by first" in estimate()
+    bench.shell("another-agent", **online(server))
+    assert "The cost is unknown" in estimate()

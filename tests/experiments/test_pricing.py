@@ -21,3 +21,14 @@ def test_a_dry_run_estimates_the_cost_from_earlier_runs_of_each_model(lab, serve
     lab.evallock("run", "--model", "big", "--repeats", 1)
     assert "about $5.00, or" in said("replay", "--model", "big")
     assert len(server.requests) == 3
+
+
+def test_an_estimate_goes_by_a_run_with_the_same_parameters(lab, server):
+    table = f'provider = "openai"\nname = "big"\nbase_url = "{server.url}"\n'
+    tables = [f'[models.{x}]\n{table}decode = {{reasoning_effort = "{x}"}}\n' for x in "ab"]
+    lab.write({"evallock.toml": "".join([lab.read("evallock.toml"), *tables])}).lock()
+    server.play(PROSE)
+    for name in "ab":
+        lab.evallock("run", "--model", name, "--id", f"run-{name}", "--repeats", 1)
+    for name in "ab":
+        assert f"Going by run-{name}," in lab.evallock("run", "--model", name, "--dry-run").stderr

@@ -9,7 +9,7 @@ from evallock.project.schema import Model
 from evallock.runs.costs import Usage, identity_of, total, usage_of
 from evallock.runs.documents import BrokenDocument
 from evallock.runs.folder import RunsFolder
-from evallock.runs.records import RunInfo
+from evallock.runs.records import Inputs, RunInfo
 from evallock.runs.store import Run
 
 _MOST_RUNS = 10
@@ -25,13 +25,17 @@ class Estimate(NamedTuple):
     runs: tuple[str, ...]
 
 
-def estimate_request(
-    runs: RunsFolder, model: Model, endpoint: str | None, cases: Collection[str]
-) -> Estimate | None:
+def estimate_request(runs: RunsFolder, inputs: Inputs, cases: Collection[str]) -> Estimate | None:
     """Each case goes by the latest run that has it. One that none has is taken to be average."""
     usages: dict[str, list[Usage]] = {}
+    model, endpoint = inputs.model, inputs.endpoint
     sources, wanted = [], set(cases)
-    for run, info in sorted(_runs_of(runs, model), key=lambda x: x[1].started)[::-1][:_MOST_RUNS]:
+    # A parameter such as the reasoning effort can multiply the tokens.
+    earlier = sorted(
+        _runs_of(runs, model),
+        key=lambda x: (x[1].inputs.wording.decode == inputs.wording.decode, x[1].started),
+    )
+    for run, info in earlier[::-1][:_MOST_RUNS]:
         if lacking := wanted.intersection(info.inputs.cases) - usages.keys():
             with suppress(BrokenDocument):
                 for sample in run.samples():
@@ -51,10 +55,15 @@ def estimate_request(
     )
 
 
+def _spender(model: Model) -> object:
+    """Two agents may ask one model, and use very different amounts."""
+    return identity_of(model), model.command
+
+
 def _runs_of(runs: RunsFolder, model: Model) -> Iterator[tuple[Run, RunInfo]]:
     for run in runs.runs():
         with suppress(BrokenDocument):
             info = run.info()
-            is_same = info and identity_of(info.inputs.model) == identity_of(model)
+            is_same = info and _spender(info.inputs.model) == _spender(model)
             if info and is_same and not info.regraded_from:
                 yield run, info

@@ -11,7 +11,7 @@ from evallock.text import some_of
 
 def price_words(plan: Plan) -> str:
     setups = [plan.folders.setup.for_model(name) for name in plan.models]
-    found = [estimate_request(x.runs_folder, x.model, x.inputs().endpoint, x.cases) for x in setups]
+    found = [estimate_request(x.runs_folder, x.inputs(), x.cases) for x in setups]
     estimates = [estimate for estimate in found if estimate]
     if len(estimates) < len(found):
         return "The cost is unknown: that takes an earlier run of the model, with its tokens."
