@@ -22,7 +22,8 @@ class Trees:
 
     @property
     def changes(self):
-        return changes_between(self.original.path, self.work.path, lambda x: x.startswith("src/"))
+        folders = self.original.path, self.work.path, self.work.path.with_name("build")
+        return changes_between(*folders, lambda path: path.startswith("src/"))
 
     @property
     def paths(self):
@@ -73,6 +74,8 @@ def test_no_link_is_followed(trees, tmp_path):
 def test_a_pipe_or_a_closed_folder_stops_nothing(trees):
     os.mkfifo(trees.work / "src/pipe.cpp")
     trees.work.write({"src/a.cpp": "int b;\n"})
+    (trees.work / "CMakeFiles").mkdir()
+    os.mkfifo(trees.work / "CMakeFiles/Makefile.cmake")
     for path in ("src/a.cpp", "src"):
         (trees.work / path).chmod(0)
     assert trees.paths == ["src/a.cpp"]

@@ -161,9 +161,27 @@ def test_a_later_rejection_is_graded_with_a_warning(bench, server):
     assert "A request was refused in 1 of 1 sample" in done.stdout + done.stderr
 
 
-def test_an_agent_that_fails_before_its_first_request_is_an_error(bench, server):
+@pytest.mark.parametrize("ending", ["import no_such_module", "print('no_such_module')"])
+def test_an_agent_that_ends_before_its_first_request_is_an_error(bench, server, ending):
     with pytest.raises(ProviderFault, match="no_such_module"):
-        bench.python("open('log', 'w'); import no_such_module", **online(server)).sample()
+        bench.python(f"open('log', 'w'); {ending}", **online(server)).sample()
+
+
+def test_so_is_one_that_tries_a_missing_route_until_its_time_is_up(bench, server):
+    script = "os.environ['OPENAI_BASE_URL'] += '/v1'; ask(); time.sleep(600)"
+    with pytest.raises(ProviderFault, match="There is no POST /v1/v1/"):
+        bench.python(CLIENT, script, max_seconds=2, **online(server)).sample()
+
+
+def test_a_run_says_when_the_model_was_never_asked(bench, server):
+    done = run(bench.shell("sleep 600", max_seconds=1, **online(server)))
+    assert "sent the model no request in 1 of 1 sample" in done.stdout + done.stderr
+
+
+def test_a_run_says_when_the_model_gave_a_diff_in_place_of_an_edit(bench, server):
+    server.play("```diff\n-    return index;\n+    return index % size;\n```")
+    done = run(bench.python(CLIENT, "ask()", **online(server)))
+    assert "no source in 1 of 1 sample. It only printed a diff." in done.stdout + done.stderr
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from evallock.grading import bundle_for
+from evallock.grading.applying import edit_of
 from evallock.models.exchange import Unusable
 from tests.agents.scripts import FIX, READ, trying
 from tests.support import FILES, RIGHT, Folder, diff, needs, wrap_patch
@@ -148,3 +150,57 @@ def test_c_is_built_under_the_sanitizers_too(bench, origin, cc):
     project = bench.shell(script).project
     project.write({"evallock.toml": f'{project.read("evallock.toml")}[toolchain]\ncc = "{cc}"\n'})
     assert bench.sample("fix").agent.output == "heap-use-after-free\n"
+
+
+def add_to_case(bench, origin, files):
+    """Moves the case to a commit that has the fault, and these files too."""
+    case = bench.project.json("golden/fix.json")
+    origin.git("checkout", "-q", case["repository"]["commit"])
+    origin.write(files).commit()
+    case["repository"]["commit"] = origin.git("rev-parse", "HEAD").strip()
+    bench.project.write({"golden/fix.json": case})
+
+
+def paths_in(reply):
+    return [x.rpartition(" b/")[2] for x in reply.splitlines() if x.startswith("diff --git")]
+
+
+@pytest.mark.parametrize("build", ["cmake .", "cmake -B out", "run-visible-tests old writer"])
+def test_what_cmake_and_the_tests_write_among_the_sources_stays_out(bench, origin, build):
+    lists = """
+        include(CTest)
+        configure_file(size.in ${CMAKE_SOURCE_DIR}/include/size.hpp)
+        configure_file(size.in src/config.hpp)
+        configure_file(size.in wrap.pc)
+        add_test(NAME writer COMMAND touch "${CMAKE_SOURCE_DIR}/tests/out put.xml")
+        """
+    files = {"CMakeLists.txt": LISTS + lists, "size.in": "// 4\n", "Makefile": "all:\n"}
+    add_to_case(bench, origin, files)
+    script = f"{FIX}; echo x >NOTES; {build} && test -e include/size.hpp && echo >src/new.hpp"
+    reply = bench.shell(script).sample("fix").reply
+    assert paths_in(reply) == ["src/wrap.cpp", "src/new.hpp", "NOTES"]
+
+
+def graded_files(bench, reply):
+    project = bench.project.load()
+    return edit_of(bundle_for(project, project.case("fix"), by_agent=True), reply).after
+
+
+@pytest.mark.parametrize(("rule", "end"), [("* text=auto", "\r\n"), ("*.cpp eol=crlf", "\n")])
+def test_a_tree_s_rules_for_line_ends_change_no_other_line(bench, origin, rule, end):
+    source = TREE["src/wrap.cpp"].replace("\n", end)
+    add_to_case(bench, origin, {"src/wrap.cpp": source, "README": "x"})
+    add_to_case(bench, origin, {".gitattributes": rule})
+    reply = bench.shell(f"{FIX}; git stash; git stash pop").sample("fix").reply
+    assert "-#include" not in reply
+    assert graded_files(bench, reply) == {"src/wrap.cpp": source.replace("return index;", RIGHT)}
+
+
+def test_a_real_file_is_not_read_like_a_chat_reply(bench, origin):
+    files = {
+        "src/draft.cpp": '#include \\"wrap.hpp\\"\n```\n',
+        "src/wrap.cpp": f"{origin.read('src/wrap.cpp')}// ... rest of the code unchanged\n",
+    }
+    script = 'printf %s "$DRAFT" >src/draft.cpp; printf %s "$WRAP" >src/wrap.cpp'
+    env = dict(zip(("DRAFT", "WRAP"), files.values(), strict=True))
+    assert graded_files(bench, bench.shell(script, env=env).sample("fix").reply) == files

@@ -1,5 +1,6 @@
 """The diff of a workspace. No program runs on what the agent left, and no link is followed."""
 
+import hashlib
 import os
 import stat
 from collections.abc import Callable, Iterator
@@ -10,15 +11,16 @@ from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
+from evallock.agents.products import (
+    BUILD_PRODUCTS,
+    is_cmakes_makefile,
+    left_by_tests,
+    made_by_cmake,
+)
 from evallock.cpp.lexer import is_header, is_unit
 from evallock.patches import unified_diff
 from evallock.text import decode
 
-BUILD_PRODUCTS = (
-    *("*.o", "*.a", "*.so", "*.d", "*.gch", "*.pch", "*.gcda", "*.gcno", "a.out", "__pycache__/"),
-    *("CMakeFiles/", "CMakeCache.txt", "cmake_install.cmake", "CTestTestfile.cmake", "Testing/"),
-    *("compile_commands.json", "build.ninja", ".ninja_deps", ".ninja_log"),
-)
 _LARGEST_FILE = 32 << 20
 _LONGEST_PATH = 1000
 # Edits outside the sources are only there to be read. Past this size, they are only named.
@@ -34,16 +36,23 @@ class _File(NamedTuple):
     def is_text(self) -> bool:
         return not self.is_link and b"\0" not in self.content and len(self.content) < _LARGEST_FILE
 
+    @property
+    def git_hash(self) -> str:
+        blob = b"blob %d\0%b" % (len(self.content), self.content)
+        return hashlib.sha1(blob, usedforsecurity=False).hexdigest()
+
 
 class Changes(NamedTuple):
     diff: str
     reach_a_source: bool
 
 
-def changes_between(original: Path, workspace: Path, is_editable: Callable[[str], bool]) -> Changes:
-    """A git diff, less build products, with the sources first."""
+def changes_between(
+    original: Path, workspace: Path, build: Path, is_editable: Callable[[str], bool]
+) -> Changes:
+    """A git diff, less build products, with the sources first. The tests were built in `build`."""
     before = set(_paths_in(original, lambda folder: False))
-    after = set(_work_in(workspace, original, before, is_editable))
+    after = set(_work_in(workspace, original, build, before, is_editable))
     inside: list[str] = []
     outside: list[str] = []
     room = _OUTSIDE_BYTES
@@ -54,6 +63,8 @@ def changes_between(original: Path, workspace: Path, is_editable: Callable[[str]
         old = _read(original / path) if path in before else None
         new = _read(workspace / path) if path in after else None
         if old == new or (old is None and new and not new.is_text and not _is_code(path)):
+            continue
+        if new and is_cmakes_makefile(new.content):
             continue
         if is_editable(path):
             inside.append(_file_diff(path, old, new))
@@ -67,24 +78,33 @@ def changes_between(original: Path, workspace: Path, is_editable: Callable[[str]
 
 
 def _work_in(
-    workspace: Path, original: Path, before: set[str], is_editable: Callable[[str], bool]
+    workspace: Path,
+    original: Path,
+    build: Path,
+    before: set[str],
+    is_editable: Callable[[str], bool],
 ) -> Iterator[str]:
     folders = {str(up) for path in before for up in PurePosixPath(path).parents}
     rules_in = cache(lambda folder: _ignore_rules(original, folder, before))
+    builds = [build, workspace]
 
     def is_build_folder(folder: str) -> bool:
-        is_cmakes = folder.endswith("CMakeFiles") or os.path.lexists(
-            workspace / folder / "CMakeCache.txt"
-        )
-        return is_cmakes and folder not in folders
+        has_cache = os.path.lexists(workspace / folder / "CMakeCache.txt")
+        builds.extend([workspace / folder] if has_cache else [])
+        return (has_cache or folder.endswith("CMakeFiles")) and folder not in folders
 
     def is_ignored(path: PurePosixPath) -> bool:
         answers = (rules_in(up).check_file(path.relative_to(up)).include for up in path.parents)
         return next((answer for answer in answers if answer is not None), False)
 
-    for path in _paths_in(workspace, is_build_folder):
+    paths = list(_paths_in(workspace, is_build_folder))
+    made = {path for folder in builds for path in made_by_cmake(folder, workspace)}
+    # The agent may have gone on writing sources while its tests ran.
+    made.update(path for path in left_by_tests(build) if not is_editable(path))
+    for path in paths:
         is_source = is_editable(path) and _is_code(path)
-        if path in before or is_source or not is_ignored(PurePosixPath(path)):
+        is_work = path not in made and (is_source or not is_ignored(PurePosixPath(path)))
+        if path in before or is_work:
             yield path
 
 
@@ -138,7 +158,9 @@ def _file_diff(path: str, old: _File | None, new: _File | None) -> str:
     if any(side and not side.is_text for side in (old, new)):
         return _mention(path, old, new)
     texts = [{path: side and decode(side.content)} for side in (old, new)]
-    return unified_diff(*texts)
+    # The hash tells the grader that this is a real file, with none of a chat reply's faults.
+    index = "..".join(side.git_hash[:12] if side else "0" * 12 for side in (old, new))
+    return unified_diff(*texts).replace("\n--- ", f"\nindex {index}\n--- ", 1)
 
 
 def _mention(path: str, old: _File | None, new: _File | None) -> str:

@@ -61,13 +61,18 @@ class Agent:
                     raise fault
                 self._machine.require_disk_space()
                 changes = changes_between(
-                    workspace.original, workspace.tree, assignment.is_editable
+                    workspace.original, workspace.tree, workspace.build, assignment.is_editable
                 )
         except CannotStart as error:
             raise self._unstartable(str(error)) from error
         except OSError as error:
             raise MachineFault(f"cannot run the agent: {error}. Check TMPDIR.") from error
         self._require_a_fair_try(changes, work, ledger)
+        work = structs.replace(
+            work,
+            changed_a_source=changes.reach_a_source,
+            ignored_the_model=bool(self._model.api) and not work.steps,
+        )
         return _reply(changes.diff, work, ledger)
 
     def close(self) -> None:
@@ -138,9 +143,8 @@ class Agent:
         last_words = work.last_words or "(nothing)"
         if work.has_failed and work.exit_status in _NOT_RUN:
             raise self._unstartable(f"it exited with {work.exit_status}: {last_words}")
-        did_nothing = work.ended_by == "exit" and not changes.diff
-        # Steps without answers are refusals, which an agent may repeat until a limit stops it.
-        if self._model.api and (work.has_failed or did_nothing or work.steps):
+        # An agent may repeat a refused request until a limit stops it.
+        if self._model.api and (work.ended_by == "exit" or ledger.last_refusal):
             refusal = work.steps[0].refusal if work.steps else ledger.last_refusal
             why = f" A request was refused: {refusal.rstrip('.')}." if refusal else ""
             raise ProviderFault(

@@ -3,6 +3,7 @@
 import os
 from shlex import join, quote
 
+from evallock.agents.products import LEFTOVERS
 from evallock.grading.building.plan import Plan, Program
 from evallock.grading.building.profiles import Profile, profiles_for
 from evallock.grading.bundle import CaseBundle
@@ -13,6 +14,8 @@ from evallock.project.schema import CMake
 SCRIPT_NAME = "run-visible-tests"
 # Beside the script's `bin`.
 OVERLAY = "test-files"
+# In the agent's home folder.
+BUILD = "build"
 
 # It works in a copy, so that it leaves nothing in the workspace.
 _OPENING = f"""\
@@ -30,9 +33,12 @@ _REPOSITORY = """\
 set -e
 {exports}
 cmake={cmake}
-build=$HOME/build
+build=$HOME/{build}
 mkdir -p "$build"
 cd "$build"
+files() (cd "$EVALLOCK_WORKSPACE"; find . -name .git -prune -o ! -type d -print | LC_ALL=C sort)
+files >files-before
+trap 'files | LC_ALL=C comm -13 files-before - >>{leftovers} || :' EXIT
 if [ ! -e Makefile ]; then
     printf '%s\\n' {c_launcher} >launch-c
     printf '%s\\n' {launcher} >launch
@@ -78,6 +84,8 @@ def script_for_repository(compiler: Compiler, bundle: CaseBundle, folders: list[
     return _REPOSITORY.format(
         exports="\n".join(_exports(compiler, folders)),
         cmake=quote(os.path.realpath(compiler.tool("cmake"))),
+        build=BUILD,
+        leftovers=LEFTOVERS,
         launcher=_launcher(flags),
         c_launcher=_launcher(graded_flags(compiler, profile, ())),
         sanitizers=quote(sanitizers),

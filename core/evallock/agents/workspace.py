@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 from evallock.agents.assignment import Assignment
-from evallock.agents.changes import BUILD_PRODUCTS
-from evallock.agents.visible_test import OVERLAY, SCRIPT_NAME
+from evallock.agents.products import BUILD_PRODUCTS
+from evallock.agents.visible_test import BUILD, OVERLAY, SCRIPT_NAME
 from evallock.errors import MachineFault
 from evallock.grading.building.tools import write_files
 from evallock.host.processes import run_trusted
@@ -15,6 +15,8 @@ from evallock.text import encode
 _IDENTITY = "[user]\n\tname = agent\n\temail = agent@example.invalid\n"
 # With a fixed date, every sample of a case starts from the same commit.
 _DATE = "2000-01-01T00:00:00Z"
+# Otherwise the tree's .gitattributes would have `git stash` or `git checkout` rewrite whole files.
+_AS_THEY_ARE = "* -text -ident -filter -working-tree-encoding\n"
 GIT_ENVIRONMENT = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
 
 
@@ -25,7 +27,7 @@ class Workspace:
         self.readable, self.writable = folder / "given", folder / "own"
         self.prompt_file, self.programs = self.readable / "prompt.txt", self.readable / "bin"
         self.tree, self.home = self.writable / "workspace", self.writable / "home"
-        self.temporary = self.writable / "tmp"
+        self.temporary, self.build = self.writable / "tmp", self.home / BUILD
         for made in (self.original, self.programs, self.home, self.temporary):
             made.mkdir(parents=True)
         self.prompt_file.write_bytes(encode(prompt))
@@ -42,6 +44,7 @@ class Workspace:
         self._git("symbolic-ref", "HEAD", "refs/heads/main")
         (self.tree / ".git/info").mkdir()
         (self.tree / ".git/info/exclude").write_text("\n".join(BUILD_PRODUCTS), encoding="utf-8")
+        (self.tree / ".git/info/attributes").write_text(_AS_THEY_ARE, encoding="utf-8")
         self._git("add", "--all", "--force")
         self._git("-c", "gc.auto=0", "commit", "--quiet", "--allow-empty", "--message=The task")
 

@@ -49,6 +49,9 @@ class AgentWork(Struct, frozen=True, kw_only=True):
     # The end of what it printed.
     output: str = ""
     sandbox: str = ""
+    changed_a_source: bool = True
+    # Whether it had an `api`, and sent no request.
+    ignored_the_model: bool = False
 
     @property
     def has_failed(self) -> bool:

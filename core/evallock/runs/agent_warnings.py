@@ -1,13 +1,16 @@
 """What a reader of an agent's scores should know about how its samples ended."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from evallock.models.exchange import Reply
+from evallock.models.steps import AgentWork
 from evallock.text import one_line, plural
 
 _LIMIT_KEYS = {"steps": "max_steps", "tokens": "max_total_tokens", "time": "max_seconds"}
 _QUOTED_CHARACTERS = 200
+_DIFF = re.compile(r"^(?:@@ |```diff)", re.MULTILINE)
 
 
 def agent_warnings(replies: Sequence[Reply]) -> Iterator[str]:
@@ -25,6 +28,15 @@ def agent_warnings(replies: Sequence[Reply]) -> Iterator[str]:
             f"The agent exited with an error in {len(failed)} of {samples}. What it had left was "
             f"graded.{f' Its output ends: {words}' if words else ''}"
         )
+    if idle := [work for work in works if not work.changed_a_source]:
+        advice = " It only printed a diff. Check that the prompts tell it to edit the files."
+        advice = advice if any(map(_printed_a_diff, idle)) else ""
+        yield f"The agent changed no source in {len(idle)} of {samples}.{advice}"
+    if count := sum(work.ignored_the_model for work in works):
+        yield (
+            f"The agent sent the model no request in {count} of {samples}, so those verdicts are "
+            "not the model's. Check that it starts without a question, and uses the gateway."
+        )
     refusals = [next((step.refusal for step in x.steps if step.refusal), None) for x in works]
     if refused := list(filter(None, refusals)):
         yield f"A request was refused in {len(refused)} of {samples}: {one_line(refused[0])}"
@@ -34,3 +46,7 @@ def agent_warnings(replies: Sequence[Reply]) -> Iterator[str]:
             "one sample could see what another was running. Nor could it write to /tmp. "
             "Install bubblewrap, or see docs/guides/agents.md."
         )
+
+
+def _printed_a_diff(work: AgentWork) -> bool:
+    return any(map(_DIFF.search, [work.output, *(step.said for step in work.steps)]))
