@@ -151,3 +151,40 @@ def test_bad_input(logs, names, status, message):
     )
     done = logs.evallock("flip", *names)
     assert done.returncode == status and message in done.stderr
+
+
+def test_an_invalidated_sample_counts_neither_way(logs):
+    comparison = result(logs, "flip", "old.eval", "invalidated.eval")
+    assert tallies(comparison)["wrap"] == ([3, 3], [2, 2])
+    assert not any("different inputs" in warning for warning in comparison["warnings"])
+
+
+def test_a_grader_that_is_down_gives_neither_a_pass_nor_a_failure(logs):
+    assert result(logs, "rank", "promptfoo_graders.json")["cases"] == ["fails", "passes"]
+
+
+def test_answers_from_inspect_s_cache_get_a_warning_and_no_place_for_being_cheap(logs):
+    log = json.loads(logs.read("new.json").replace("mockllm/new", "openai/gpt-4o-mini"))
+    cached = [sample | {"model_usage": {}, "turn_count": 1} for sample in log["samples"]]
+    logs.write({"new.json": log, "again.json": log | {"samples": cached}})
+    ranking = result(logs, "rank", "again.json", "new.json")
+    assert [row["run"] for row in ranking["rows"]] == ["new", "again"]
+    assert "again has 8 samples that used no tokens" in ranking["warnings"][0]
+
+
+def test_a_log_that_failed_at_its_start_is_left_out_of_a_ranking_and_passes_no_gate(logs):
+    log = logs.json("new.json")
+    logs.write({"all/a.json": log, "all/b.json": log | {"status": "error", "samples": []}})
+    ranking = result(logs, "rank", "all")
+    assert [row["run"] for row in ranking["rows"]] == ["a"]
+    assert "leaves out b" in ranking["warnings"][0]
+    assert "leaves out b" in logs.evallock("report", "--rank", "all", "-o", "-").stdout
+    for command in (["flip", "all", "--gate"], ["rank", "all/b.json"], ["report", "all/b.json"]):
+        done = logs.evallock(*command)
+        assert done.returncode > 1 and "its status as `error`" in done.stderr
+
+
+def test_a_scorer_is_chosen_for_a_whole_folder(logs):
+    logs.write({f"all/{name}.eval": (logs / "two-scorers.eval").read_bytes() for name in "ab"})
+    rows = result(logs, "rank", "all#includes")["rows"]
+    assert [(x["run"], x["pass_at"]["1"]) for x in rows] == [("a#includes", 1), ("b#includes", 1)]

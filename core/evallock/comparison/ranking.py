@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import combinations
+from math import inf
 from statistics import fmean
 from typing import NamedTuple
 
@@ -78,7 +79,11 @@ def rank(
     runs: Sequence[Run], ks: Collection[int], settings: Settings, set_aside: Collection[str] = ()
 ) -> Ranking:
     """pass@1 sets the order and is what is tested, whichever other values of k are asked for."""
-    entrants = [_entrant(name, run, settings) for name, run in named(runs).items()]
+    by_name = named(runs)
+    # A folder of logs often holds one that failed at its start, and a file a provider that did.
+    empty = [x for x, run in by_name.items() if isinstance(run, LoggedRun) and not run.scores()]
+    kept = [name for name in by_name if name not in empty] or empty
+    entrants = [_entrant(name, by_name[name], settings) for name in kept]
     every = {case for entrant in entrants for case in entrant.scores} - {*set_aside}
     cases = sorted(every.intersection(*(entrant.scores for entrant in entrants)))
     if not cases:
@@ -88,7 +93,7 @@ def rank(
         )
     tallies = {x.name: [tally(x.scores[case]) for case in cases] for x in entrants}
     rows = [_row(entrant, cases, tallies[entrant.name], sorted({1, *ks})) for entrant in entrants]
-    rows.sort(key=lambda row: (-round(row.pass_rate, 12), row.cost_per_sample or 0, row.run))
+    rows.sort(key=_place)
     gaps = _differences([row.run for row in rows], tallies)
     shown = [gap for gap in gaps if gap.outcome == "better"]
     return Ranking(
@@ -99,7 +104,8 @@ def rank(
         cases=tuple(cases),
         differences=gaps,
         warnings=(
-            *log_warnings(*runs),
+            *(f"The ranking leaves out {name}, which has no graded sample." for name in empty),
+            *log_warnings(*(by_name[name] for name in kept)),
             *(warning for entrant in entrants for warning in entrant.warnings),
             *_unequal_terms(entrants, cases),
             *_gaps_in_the_data(rows, cases, every),
@@ -166,6 +172,12 @@ def _row(
         cost=cost,
         cost_per_sample=cost and fmean(fmean(x.cost or 0 for x in some) for some in by_case),
     )
+
+
+def _place(row: RankedRun) -> tuple[float, float, str]:
+    """Of two with one pass rate the cheaper comes first, and an unknown cost is not a low one."""
+    cost = inf if row.cost_per_sample is None else row.cost_per_sample
+    return -round(row.pass_rate, 12), cost, row.run
 
 
 def _overfit_rate(scores: Scores, cases: Sequence[str]) -> float | None:

@@ -24,5 +24,6 @@ def require_graded(run: Run, scores: Scores) -> Scores:
     if scores:
         return scores
     if isinstance(run, LoggedRun):
-        raise NothingToCompare(f"every sample of {run.id} ended in an error, or has no score.")
+        why = "".join(f" It {warning}" for warning in run.part.warnings[:1])
+        raise NothingToCompare(f"every sample of {run.id} ended in an error, or has no score.{why}")
     raise NothingToCompare(f"{run.folder} has no graded sample. A run holds <case>/<k>.json files.")

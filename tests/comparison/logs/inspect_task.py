@@ -6,7 +6,7 @@ from pathlib import Path
 
 from inspect_ai import Task, eval
 from inspect_ai.dataset import Sample
-from inspect_ai.log import read_eval_log, write_eval_log
+from inspect_ai.log import ProvenanceData, invalidate_samples, read_eval_log, write_eval_log
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
 from inspect_ai.scorer import includes, match
 
@@ -50,7 +50,15 @@ def run(name, answers, log_format, scorer, fail_on_error=False):
     write_eval_log(log, Path(f"{name}.{log_format}"))
 
 
+def invalidate_one(name):
+    log = read_eval_log(f"{name}.eval")
+    [sample] = (x for x in log.samples if (x.id, x.epoch) == ("wrap", 1))
+    log = invalidate_samples(log, [sample.uuid], ProvenanceData(author="someone"))
+    write_eval_log(log, Path("invalidated.eval"))
+
+
 run("old", OLD, "eval", match())
 run("new", NEW, "json", match())
 run("two-scorers", OLD, "eval", [match(), includes()])
 run("stopped", NEW, "eval", match(), fail_on_error=True)
+invalidate_one("old")

@@ -39,6 +39,9 @@ def _runs_named(runs_folder: RunsFolder, name: str) -> Sequence[Run]:
             for path in (Path(name[:cut]), runs_folder.path / name[:cut]):
                 if os.path.isfile(path):
                     return _runs_in(path, name[cut + 1 :])
+                is_part_of_a_folder = 0 < cut < len(name) and os.path.isdir(path)
+                if is_part_of_a_folder and (logs := _logs_in(path, name[cut + 1 :])):
+                    return logs
     run = runs_folder.find(name)
     if holds_samples(run.folder):
         return [run]
@@ -54,13 +57,13 @@ def _refuse_a_result(runs_folder: RunsFolder, name: str) -> None:
             )
 
 
-def _logs_in(folder: Path) -> list[LoggedRun]:
+def _logs_in(folder: Path, choice: str = "") -> list[LoggedRun]:
     """By name, which for Inspect is by time. It keeps other JSON files beside its logs."""
     logs = list(folder.glob("[!.]*.eval"))
     for path in folder.glob("[!.]*.json"):
         with suppress(BrokenDocument):
             logs += [path] if is_log(path) else []
-    return [run for path in sorted(logs) for run in _runs_in(path, "")]
+    return [run for path in sorted(logs) for run in _runs_in(path, choice)]
 
 
 def _runs_in(path: Path, choice: str) -> list[LoggedRun]:

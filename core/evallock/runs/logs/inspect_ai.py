@@ -25,6 +25,8 @@ _WORDS |= {"pass": 1, "fail": 0}
 _DEFAULT_NAME = re.compile(r"\d{4}-\d\d-\d\dT[\d+-]+_(?P<task>.+)_(?P<id>[A-Za-z0-9]{22})")
 # A summary keeps only the start of a text, and may change its spaces.
 _COMPARED_CHARACTERS = 500
+_OF_A_VOID_SAMPLE = ("id", "epoch", "input", "target", "invalidation")
+_WRONG_SHAPE = (KeyError, TypeError, AttributeError)
 
 
 class _Tokens(Struct):
@@ -50,6 +52,10 @@ class _Sample(Struct):
     error: Any = None
     invalidation: Any = None
     turn_count: int | None = None
+
+    @property
+    def is_from_cache(self) -> bool:
+        return bool(self.turn_count) and not self.model_usage and self.error is None
 
     def question(self) -> str:
         starts = (
@@ -114,8 +120,15 @@ def unpacked(path: Path, max_bytes: int) -> object:
             if sum(archive.getinfo(name).file_size for name in members) > max_bytes:
                 raise ValueError(f"its summaries are larger than {max_bytes >> 20} MB")
             log, *summaries = (json.loads(archive.read(name)) for name in members)
-            return log | {"samples": [sample for some in summaries for sample in some]}
-    except (zipfile.BadZipFile, ZstdError, zlib.error, EOFError, KeyError, TypeError) as error:
+            samples = [sample for some in summaries for sample in some]
+            # A summary does not say that its sample was invalidated.
+            for name in names if log.get("invalidated") else ():
+                if name.startswith("samples/") and archive.getinfo(name).file_size <= max_bytes:
+                    whole = json.loads(archive.read(name))
+                    if whole.get("invalidation"):
+                        samples.append({key: whole.get(key) for key in _OF_A_VOID_SAMPLE})
+            return log | {"samples": samples}
+    except (zipfile.BadZipFile, ZstdError, zlib.error, EOFError, *_WRONG_SHAPE) as error:
         raise ValueError(str(error)) from error
 
 
@@ -124,8 +137,12 @@ def part_of(document: object, choice: str) -> Part:
     # A sample that was run again comes later.
     samples = {(str(x.id), x.epoch): x for x in log.samples or ()}
     names = list(dict.fromkeys(name for x in samples.values() for name in x.values()))
+    warnings = []
+    if log.status != "success":
+        warnings.append(f"is unfinished: Inspect gives its status as `{log.status}`.")
     if not names:
-        raise ValueError("it has no scored sample. Run `inspect score` on it, if it has samples")
+        why = "needs `inspect score`." if samples else "was logged without its samples."
+        return Part(choice, (), log.eval.model, [], warnings or [why])
     if choice and choice not in names:
         raise UsageError(f"the log has no score `{choice}`. It has {some_of(names, 20)}.")
     name = choice or _main_score(log, names)
@@ -137,15 +154,17 @@ def part_of(document: object, choice: str) -> Part:
         partial += number not in (None, 0, 1)
         score = None if number is None else Score(number == 1, _verdict(value))
         entries.append(Entry(case, str(epoch), score, _usage(sample, log.eval)))
-    warnings = []
-    if log.status != "success":
-        warnings.append(f"is unfinished: Inspect gives its status as `{log.status}`.")
     if others := [other for other in names if other != name and not choice]:
         warnings.append(
             f"is read by its score `{name}`. For another, add #{others[0]} to its name."
         )
     if partial:
         warnings.append(f"gives partial credit to {plural(partial, 'sample')}, counted as failed.")
+    if cached := sum(sample.is_from_cache for sample in samples.values()):
+        warnings.append(
+            f"has {plural(cached, 'sample')} that used no tokens. If Inspect's cache gave the "
+            "answers, they may repeat those of another run."
+        )
     questions = {case: sample.question() for (case, _), sample in samples.items()}
     return Part(name, (), log.eval.model, entries, warnings, questions)
 

@@ -1,6 +1,7 @@
 """The file of `promptfoo eval -o FILE.json`. Each prompt and provider make one run."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +17,11 @@ from evallock.text import plural, sha256
 # A failed assertion is 1. Both put a text in `error`.
 _FAILED_WITH_AN_ERROR = 2
 _LONGEST_VARIABLES = 60
+# Only some assertions mark their grader's failure. The rest give its error as their reason.
+_GRADER_ERROR = re.compile(
+    r"API (?:call |response )?error\b|Malformed response data:|Rate limit exceeded"
+    r"|Could not perform remote grading:|Error parsing output:|No (?:output|embedding)$"
+)
 
 
 class _CacheTokens(Struct, rename="camel"):
@@ -36,14 +42,16 @@ class _Response(Struct, rename="camel"):
 
 
 class _Grading(Struct, rename="camel"):
+    reason: Any = None
     metadata: dict[str, Any] | None = None
     component_results: "list[_Grading | None] | None" = None
 
     @property
     def broke(self) -> bool:
         """Whether a model that grades gave no answer, which promptfoo counts as a failure."""
-        parts = self.component_results or ()
-        return bool((self.metadata or {}).get("graderError")) or any(x.broke for x in parts if x)
+        if (self.metadata or {}).get("graderError") or _GRADER_ERROR.match(str(self.reason)):
+            return True
+        return any(part.broke for part in self.component_results or () if part)
 
 
 class _Test(Struct):
@@ -88,9 +96,10 @@ class _Result(Struct, rename="camel"):
 
     def score(self) -> Score | None:
         grading = self.grading_result
-        is_error = self.failure_reason == _FAILED_WITH_AN_ERROR or (
-            grading.broke if grading else bool(self.error)
-        )
+        # A threshold or a `not-` can make a pass of a grader's failure.
+        if grading and grading.broke:
+            return None
+        is_error = self.failure_reason == _FAILED_WITH_AN_ERROR or (self.error and not grading)
         return None if is_error and not self.success else Score(self.success)
 
     def usage(self) -> Usage:
