@@ -308,3 +308,30 @@ def test_a_source_that_is_not_utf8_can_be_sent(server, provider):
     server.play(GOOD[provider])
     ask(model_at(server, provider), Request("", (Message("user", "// caf\udce9"),), {}))
     assert server.requests[0].text.strip() == "// caf\ufffd"
+
+
+def test_an_empty_reply_of_no_tokens_is_the_providers(server):
+    server.play(chat(content="", usage={"completion_tokens": 0}), chat(content="Done."))
+    reply = ask(model_at(server))
+    assert (reply.reply, reply.retries) == ("Done.", 1)
+    nothing = {"content": [], "stop_reason": "end_turn", "usage": {"output_tokens": 0}}
+    server.play(Raw(200, MESSAGE | nothing))
+    with pytest.raises(Outage, match="no content"):
+        ask(model_at(server, "anthropic"), retries=0)
+
+
+@pytest.mark.parametrize(
+    ("code", "kind", "tries"),
+    [
+        (402, Unusable, 1),
+        ("insufficient_quota", Unusable, 1),
+        (403, ProviderFault, 1),
+        (502, Outage, 2),
+        (None, Outage, 2),
+    ],
+)
+def test_an_error_after_status_200_counts_by_its_own_code(server, code, kind, tries):
+    server.play(Raw(200, {"error": {"code": code, "message": "Upstream said no"}}))
+    with pytest.raises(ProviderFault, match="Upstream said no") as raised:
+        ask(model_at(server), retries=1)
+    assert (raised.type, len(server.requests)) == (kind, tries)

@@ -76,13 +76,17 @@ class AnthropicMessages:
         )
 
     def complete(self, request: Request) -> Reply:
-        answer = self._endpoint.parse(self._post(request.as_unicode()), _Answer)
-        usage = answer.usage or _Usage()
+        body = self._post(request.as_unicode())
+        answer = self._endpoint.parse(body, _Answer)
+        usage, text = answer.usage or _Usage(), message_text(answer.content)
+        truncated = is_truncated(answer.stop_reason)
+        if not text and not truncated and usage.output_tokens == 0:
+            raise self._endpoint.garbled(body, "it has no content")
         return Reply(
-            reply=message_text(answer.content),
+            reply=text,
             model_id_reported=answer.model,
             finish_reason=answer.stop_reason,
-            truncated=is_truncated(answer.stop_reason),
+            truncated=truncated,
             input_tokens=usage.all_input_tokens,
             output_tokens=usage.output_tokens,
             cached_input_tokens=usage.cache_read_input_tokens,

@@ -39,7 +39,21 @@ class _Completion(Struct):
     usage: _Usage | None = None
 
 
+class _Failure(Struct):
+    """What a router sends when it has already answered 200 to keep the connection open."""
+
+    error: object = None
+    choices: object = None
+
+
 def read_answer(endpoint: Endpoint, body: bytes) -> Reply:
+    failure = endpoint.parse(body, _Failure)
+    if failure.error and not failure.choices:
+        words = body.decode(errors="replace")
+        status = failure.error.get("code") if isinstance(failure.error, dict) else None
+        if isinstance(status, int) and 400 <= status < 600:
+            raise endpoint.fault(status, {}, words)
+        raise endpoint.failure(words, is_passing=True)
     completion = endpoint.parse(body, _Completion)
     choice, usage = completion.choices[0], completion.usage or _Usage()
     if choice.error:
@@ -69,4 +83,6 @@ def _chose_silence(choice: _Choice, usage: _Usage) -> bool:
         return False
     hidden = (usage.completion_tokens_details or TokenDetails()).reasoning_tokens
     has_reasoned = hidden or any(map(choice.message.get, _SIGNS_OF_REASONING))
-    return bool(has_reasoned) or choice.message.get("content") in ("", [])
+    # Even a model that ends at once has made a token.
+    has_ended = choice.message.get("content") in ("", []) and usage.completion_tokens != 0
+    return bool(has_reasoned) or has_ended
