@@ -7,6 +7,7 @@ import pytest
 
 from tests.experiments.replies import GOOD
 from tests.model_server import Raw, completion
+from tests.support import CASE
 
 TWO_IN_THREE = f"""
 import pathlib, sys
@@ -36,3 +37,19 @@ def test_blame_does_not_name_the_model_for_its_providers_fault(lab, server, reas
     done = lab.evallock("blame", "--retries", 0)
     assert (done.returncode, done.stdout) == (70, "")
     assert reason in done.stderr
+
+
+def test_a_case_that_is_always_refused_hides_neither_the_others_nor_itself(lab, server):
+    odd = CASE | {"id": "odd", "prompt": "odd.md"}
+    lab.write({"golden/odd.json": odd, "odd.md": "Kill the child."}).lock()
+    server.script = lambda seen: Raw(403) if "Kill" in seen.text else GOOD
+    command = ("run", "--id", "r", "--repeats", 2)
+    done = lab.evallock(*command)
+    assert (done.returncode, done.stdout) == (70, "")
+    for words in ("wrap  2/2", "2 errors in odd", "[gate.set_aside]"):
+        assert words in done.stderr
+    assert (
+        "r has 2 errors, and so no sample of odd" in lab.evallock("report", "r", "-o", "-").stdout
+    )
+    lab.write({"evallock.toml": lab.read("evallock.toml") + '[gate.set_aside]\nodd = "403"\n'})
+    assert "r passes 100.0% (1 case" in lab.evallock(*command).stdout

@@ -32,6 +32,14 @@ class FinishedRun(Struct, frozen=True):
     warnings: list[str]
 
 
+class TooManyErrors(EvallockError):
+    """What is left gives no fair score. It was paid for, so it can still be shown."""
+
+    def __init__(self, message: str, rest: FinishedRun) -> None:
+        super().__init__(message)
+        self.rest = rest
+
+
 @dataclass(frozen=True)
 class RunPlan(Plan):
     repeats: int
@@ -100,8 +108,10 @@ def regrade_cases(plan: RegradePlan, grader: Grader, controls: Controls) -> Fini
 def _finished(
     folders: ExperimentFolders, sampler: ModelSampler, warnings: list[str]
 ) -> FinishedRun:
-    if shortfall := sampler.shortfall(_ONLY):
-        raise sampler.shortfall_error(shortfall)
     run = Run(folders.folder(_ONLY))
     drift = drift_warning(run.id, run.drift())
-    return FinishedRun(run, sampler.samples(_ONLY), [*warnings, *drift, *sampler.warnings(_ONLY)])
+    warnings = [*warnings, *drift, *sampler.warnings(_ONLY)]
+    finished = FinishedRun(run, sampler.samples(_ONLY), warnings)
+    if shortfall := sampler.shortfall(_ONLY):
+        raise TooManyErrors(str(sampler.shortfall_error(shortfall)), finished)
+    return finished

@@ -15,20 +15,30 @@ _COMMON_FAILURES = 3
 
 
 def run_report(run_id: str, samples: Sequence[Sample]) -> Iterator[Block]:
-    by_case: dict[str, Counter[Verdict]] = {}
-    for sample in samples:
-        by_case.setdefault(sample.case, Counter())[sample.label] += 1
+    yield from run_details(samples)
+    by_case = _labels_by_case(samples)
+    score = fmean(labels[Verdict.PASS] / labels.total() for labels in by_case.values())
+    size = f"{plural(len(by_case), 'case')}, {plural(len(samples), 'sample')}"
+    yield Paragraph(f"{run_id} passes {percent(score)} ({size}).", "bold")
+
+
+def run_details(samples: Sequence[Sample]) -> Iterator[Block]:
+    """All but the overall score."""
     yield Table(
         ("case", "passed", "otherwise"),
         [
             (case, f"{labels[Verdict.PASS]}/{labels.total()}", _failures(labels))
-            for case, labels in by_case.items()
+            for case, labels in _labels_by_case(samples).items()
         ],
     )
     yield Bullets([*_common_failures(samples), *_dropped_edits(samples), *_provenance(samples)])
-    score = fmean(labels[Verdict.PASS] / labels.total() for labels in by_case.values())
-    size = f"{plural(len(by_case), 'case')}, {plural(len(samples), 'sample')}"
-    yield Paragraph(f"{run_id} passes {percent(score)} ({size}).", "bold")
+
+
+def _labels_by_case(samples: Sequence[Sample]) -> dict[str, Counter[Verdict]]:
+    by_case: dict[str, Counter[Verdict]] = {}
+    for sample in samples:
+        by_case.setdefault(sample.case, Counter())[sample.label] += 1
+    return by_case
 
 
 def _failures(labels: Counter[Verdict]) -> str:

@@ -41,7 +41,9 @@ def run_warnings(run: Run, name: str | None = None) -> list[str]:
     warnings = [*unfinished_warning(run, name), *drift_warning(name, run.drift())]
     warnings += quotation_warning(name, run.samples() if status else ())
     if faults := run.fault_count():
-        warnings.append(f"{name} has {plural(faults, 'error')}. Errors count neither way.")
+        lost = run.cases_lost_to_errors()
+        gap = f", and so no sample of {some_of(lost)}" if lost else ""
+        warnings.append(f"{name} has {plural(faults, 'error')}{gap}. Errors count neither way.")
     if status and status.decided:
         warnings.append(
             f"{name} is one side of a replay that chose what to sample, and when to stop, by its "

@@ -136,6 +136,9 @@ class Run(NamedTuple):
         """Works on a foreign run too, whatever its error files hold."""
         return sum(1 for _ in sample_files(self.folder, ".error"))
 
+    def cases_lost_to_errors(self) -> list[str]:
+        return sorted(self._count(".error").keys() - self._count(".json").keys())
+
     def begin(self, inputs: Inputs, regraded_from: str | None = None) -> None:
         """Create the run, or make sure that the samples it has came from these same inputs."""
         if not self.resumes(inputs, regraded_from):

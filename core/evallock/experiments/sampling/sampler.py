@@ -227,7 +227,7 @@ class ModelSampler:
         if faults := self._queue.faults:
             cases = sorted({slot.case for slot in faults})
             warnings.append(
-                f"{plural(len(faults), 'error')} in {some_of(cases)} left no sample, and "
+                f"{plural(len(faults), 'error')} in {some_of(cases)} left no sample. Errors "
                 f"count neither way. Try those again with --id {self._folders.id}."
             )
         return warnings
@@ -251,9 +251,14 @@ class ModelSampler:
 
     def shortfall_error(self, shortfall: str) -> EvallockError:
         """The error to end with. It may quote an oracle, so it is shown and never stored."""
-        commonest = Counter(fault.message for fault in self._queue.faults.values()).most_common(1)
+        samples, faults = self._queue.samples, self._queue.faults
+        commonest = Counter(fault.message for fault in faults.values()).most_common(1)
         opening = shortfall[0].lower() + shortfall[1:]
-        return EvallockError("\n".join([opening, *(message for message, _ in commonest)]))
+        lines = [opening, *(message for message, _ in commonest)]
+        unanswered = {x.case for x, fault in faults.items() if fault.stage == "sampling"}
+        if samples and unanswered - {slot.case for slot in samples}:
+            lines.append("To go on without a case that gets no reply, add it to [gate.set_aside].")
+        return EvallockError("\n".join(lines))
 
 
 @contextmanager
