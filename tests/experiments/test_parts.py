@@ -62,3 +62,11 @@ def test_a_replay_of_a_value_satisfies_require_replay(lab, server):
     lab.lock()
     assert lab.findings() == []
     assert lab.json(LOCK)["evidence"]["changes"].keys() == {"bot.yaml#bot.system"}
+
+
+def test_a_report_names_the_line_of_the_file_where_it_knows_it(lab):
+    lab.edit("bot.yaml", "brief", "terse")
+    result(lab, "replay", "--repeats", 1, "--id", "x")
+    assert "bot.yaml:6" in lab.evallock("report", "x", "-o", "-").stdout
+    of_runs = lab.evallock("report", "x-a", "x-b", "-o", "-").stdout
+    assert "bot.yaml#bot.system, line 2 of the value" in of_runs

@@ -85,3 +85,11 @@ def test_a_quoting_reply_is_marked_in_the_grid_and_where_it_opens(open_report, c
     text = page.get_by_role("dialog").inner_text()
     assert "The reply quotes oracles/hidden.cpp." in text and WITHHELD in text
     assert "the secret line" not in page.content()
+
+
+def test_a_trend_has_no_other_blames_copy_and_keeps_a_before_b(open_report, copied):
+    (copied / "runs/tried.json").unlink()
+    early = copied.json("runs/tried-b/run.json") | {"started": "2001"}
+    page = open_report(copied.write({"runs/tried-b/run.json": early}), "base")
+    runs = [point.split()[1] for point in page.locator(".trend li").all_inner_texts()]
+    assert runs == ["mixed", "base", "tried-a", "tried-b", "why-a", "why-b"]

@@ -22,7 +22,6 @@ from evallock.experiments.sampling.versions import locked_wording
 from evallock.grading import Grader
 from evallock.lock.history import History
 from evallock.project import Project
-from evallock.project.placing import place_of
 from evallock.runs.differences import differences, same_sources, same_tests
 from evallock.runs.documents import write_document
 from evallock.runs.provenance import quotation_warning, reported_models, unfinished_warning
@@ -154,8 +153,6 @@ def _describe(run: Run, then: Inputs, now: Inputs) -> Baseline:
 
 
 def _culprits(setup: Setup, groups: Sequence[Group]) -> Iterator[Culprit]:
-    # A task may be compared under a name that is no file's.
-    files = {name: setup.project.cases[case].prompt for case, name in setup.new.tasks.items()}
     for number, group in enumerate(groups):
         positions = {setup.sentences[i].edit for i in group.sentences}
         for position in sorted(positions):
@@ -165,7 +162,7 @@ def _culprits(setup: Setup, groups: Sequence[Group]) -> Iterator[Culprit]:
             for sentences in [own] if is_whole else ([sentence] for sentence in own):
                 hunk = lines_of(edit.hunk, sentences)
                 was, text = words_of(edit.hunk, sentences)
-                path, line = place_of(setup.project.snapshot, files.get(edit.path, edit.path), hunk)
+                path, line = setup.place_of(edit.path, hunk)
                 yield Culprit(
                     path=path,
                     line=line,

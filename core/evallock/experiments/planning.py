@@ -97,6 +97,7 @@ def record(
         shortfall=shortfall,
         evidence=evidence,
         model_b=model_b,
+        places=tuple(setup.place_of(edit.path, edit.hunk) for edit in setup.edits),
     )
 
 

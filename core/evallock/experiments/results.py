@@ -38,6 +38,8 @@ class Experiment(Struct, frozen=True, kw_only=True):
     evidence: Evidence | None
     # The `[models]` table that B asked, where the sides differ in the model and not the prompt.
     model_b: str | None = None
+    # The file and line of each edit. The first release has none.
+    places: tuple[tuple[str, int], ...] = ()
 
 
 class Replay(Paired, frozen=True, kw_only=True, tag_field="kind", tag="replay"):

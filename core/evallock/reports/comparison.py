@@ -150,7 +150,7 @@ def _facts(comparison: Comparison) -> Iterator[str]:
     a, b = fmean(row.a_tally.rate for row in tested), fmean(row.b_tally.rate for row in tested)
     yield (
         f"Over {plural(len(tested), 'case')}, A passes {percent(a)} and B {percent(b)}. "
-        f"The interval is at {comparison.confidence:.0%}."
+        f"The interval is at {round(comparison.confidence * 100, 1):g}%."
     )
     for shift in comparison.shifts:
         yield f"{shift_words(shift)}: {some_of(shift.cases)}."

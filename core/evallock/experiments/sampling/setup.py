@@ -20,6 +20,7 @@ from evallock.models.endpoint import public_address
 from evallock.models.exchange import Request
 from evallock.project import BrokenProject, Case, Overlay, Project
 from evallock.project.lockfile import locked_banner
+from evallock.project.placing import place_of
 from evallock.project.positions import toml_span
 from evallock.project.root import SETTINGS_FILE
 from evallock.project.shown import shown_code
@@ -29,6 +30,7 @@ from evallock.runs.folder import RunsFolder
 from evallock.runs.records import Box, CaseInputs, Inputs
 from evallock.runs.wording import Wording, aligned, edits_between, with_edits
 from evallock.text import encode, sha256
+from evallock.text.hunks import Hunk
 from evallock.verdicts import GRADER_VERSION
 
 NO_EDITS: frozenset[int] = frozenset()
@@ -134,6 +136,15 @@ class Setup:
             for position, part in enumerate(self.parts)
             if part & edits
         ]
+
+    def place_of(self, name: str, hunk: Hunk) -> tuple[str, int]:
+        """The file and line of a change to one of the wording's texts."""
+        return place_of(self.project.snapshot, self._task_files.get(name, name), hunk)
+
+    @cached_property
+    def _task_files(self) -> dict[str, str]:
+        """A task may be compared under a name that is no file's."""
+        return {name: self.project.cases[case].prompt for case, name in self.new.tasks.items()}
 
     def _wording(self, edits: frozenset[int]) -> Wording:
         made = [

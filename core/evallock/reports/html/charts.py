@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
+from itertools import filterfalse
 from typing import NamedTuple
 
-from evallock.experiments.results import results_in
 from evallock.reports.html.columns import pass_rate
 from evallock.reports.html.subject import Measured, Subject
 from evallock.runs.documents import BrokenDocument
@@ -100,7 +100,7 @@ def _trend_runs(subject: Subject, runs_folder: RunsFolder) -> list[Run]:
     is_series = subject.kind == "comparison" and len(own) > 2
     if is_series or any(x.folder.parent != runs_folder.path or not x.folder.exists() for x in own):
         return own
-    ordered = _in_order_of_time({*own, *runs_folder.runs()}, runs_folder)
+    ordered = _in_order_of_time({*own, *filterfalse(_is_blames_copy, runs_folder.runs())})
     tables = {_model_table(run) for run in own}
     others = [run for run in ordered if run not in own and _model_table(run) in tables]
     kept = {*own, *others[len(own) - MOST_RUNS_IN_TREND :]}
@@ -114,14 +114,22 @@ def _model_table(run: Run) -> str | None:
     return None
 
 
-def _in_order_of_time(runs: Set[Run], runs_folder: RunsFolder) -> list[Run]:
+def _is_blames_copy(run: Run) -> bool:
+    """It has the baseline's replies under a later date, and would look like a recovery."""
+    with suppress(BrokenDocument):
+        info = run.info() if run.id.endswith("-regraded") else None
+        return bool(info and info.regraded_from)
+    return False
+
+
+def _in_order_of_time(runs: Set[Run]) -> list[Run]:
     """A foreign run has no date, so those come first, by name."""
     started = dict.fromkeys((run.id for run in runs), "")
     for run in runs:
         with suppress(BrokenDocument):
             started[run.id] = info.started if (info := run.info()) else ""
     # The two sides of a replay are sampled together. Either may start first, but B follows A.
-    for experiment in (result.experiment for result in results_in(runs_folder)):
-        if experiment.run_b is not None and experiment.run_a in started:
-            started[experiment.run_b] = started[experiment.run_a]
+    for b in started:
+        if b.endswith("-b") and (a := f"{b[:-1]}a") in started:
+            started[b] = max(started[a], started[b])
     return sorted(runs, key=lambda run: (started[run.id], run.id))

@@ -1,12 +1,13 @@
 """The prompt's diff, with the words that changed picked out."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import groupby
 from typing import Literal, NamedTuple
 
 from evallock.experiments.results import Culprit
+from evallock.project.paths import file_and_key
 from evallock.reports.blame import words_alone
 from evallock.runs.wording import Edit
 from evallock.text import plural
@@ -50,8 +51,11 @@ def other_edits(edits: Sequence[Edit], named: Sequence[Culprit]) -> list[Edit]:
     return [edit for position, edit in enumerate(edits) if position not in in_full]
 
 
-def shown_edits(edits: Sequence[Edit]) -> list[ShownEdit]:
-    return [_shown(_place(x.path, x.hunk.line, x.parameter), x.hunk) for x in edits[:MOST_EDITS]]
+def shown_edits(edits: Sequence[Edit], places: Mapping[Edit, tuple[str, int]]) -> list[ShownEdit]:
+    return [
+        _shown(_place(*places.get(x, (x.path, x.hunk.line)), x.parameter), x.hunk)
+        for x in edits[:MOST_EDITS]
+    ]
 
 
 def _same_words(a: Hunk, b: Hunk) -> bool:
@@ -61,7 +65,9 @@ def _same_words(a: Hunk, b: Hunk) -> bool:
 
 
 def _place(path: str, line: int, parameter: str | None) -> str:
-    return f"decode.{parameter}" if parameter else f"{path}:{line}"
+    if parameter:
+        return f"decode.{parameter}"
+    return f"{path}, line {line} of the value" if file_and_key(path) else f"{path}:{line}"
 
 
 def _shown(place: str, hunk: Hunk) -> ShownEdit:

@@ -42,7 +42,7 @@ def render_page(subject: Subject, runs_folder: Path, oracle: OracleTexts | None 
             notes=_notes(subject),
             axis=EffectAxis.holding(subject.effects, subject.margin),
             findings=shown_findings(edits, subject.culprits, subject.helpful),
-            edits=shown_edits(others),
+            edits=shown_edits(others, subject.places),
             edit_count=len(others),
             trend=trend(subject, RunsFolder(runs_folder)),
             plot=subject.ranking and cost_plot(subject.ranking),

@@ -55,6 +55,8 @@ class Subject(Struct, frozen=True, kw_only=True):
     effects: Sequence[Measured] = ()
     # None where the prompts are not on record.
     edits: Sequence[Edit] | None = None
+    # Their files and lines, where a result has them.
+    places: Mapping[Edit, tuple[str, int]] = {}
     culprits: Sequence[Culprit] = ()
     helpful: Sequence[Culprit] = ()
     # The drop that a replay set out to rule out, as a share.
@@ -196,6 +198,7 @@ def _of_replay(replay: Replay, folder: Path) -> Subject:
         blocks=[*replay_summary(replay), missing],
         effects=[overall, *_suspects(replay)],
         edits=edits,
+        places=dict(zip(experiment.edits, experiment.places, strict=False)),
         margin=replay.margin / 100 if replay.margin else None,
         comparison=replay,
     )
@@ -232,6 +235,7 @@ def _of_blame(blame: Blame, folder: Path) -> Subject:
         blocks=[*blame_report(blame), missing],
         effects=[*effects, *(_suspects(blame.prompt) if blame.prompt else ())],
         edits=experiment.edits,
+        places=dict(zip(experiment.edits, experiment.places, strict=False)),
         culprits=blame.culprits,
         helpful=blame.helpful,
         comparison=guilty[0] if guilty else blame.prompt or blame.model or blame.box,
