@@ -40,6 +40,8 @@ async def test_links_lead_to_the_files_named(ide):
     assert await links(GOLDEN) == {path: ide.uri(path) for path in named}
     settings = "[paths]\nsystem = 'tasks/wrap.md'\ntemplate = \"absent\"\n"
     assert await links("evallock.toml", settings) == {"tasks/wrap.md": ide.uri("tasks/wrap.md")}
+    value = f"{GOLDEN}#id"
+    assert await links("evallock.toml", f"[paths]\nsystem = '{value}'") == {value: ide.uri(GOLDEN)}
     assert await links(GOLDEN, "{") == await links(TEMPLATE) == {}
 
 

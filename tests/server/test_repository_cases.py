@@ -2,6 +2,7 @@ import pytest
 from pygls.exceptions import JsonRpcException
 
 from demo.spans import FIRST
+from evallock.editing.completion import suggestions
 from evallock.repositories.clones import clones_folder
 from tests.repositories import (
     FIX,
@@ -60,6 +61,8 @@ async def test_offering_a_grade_does_not_read_the_repository(start, spans):
         ("reply.txt", FIX, True),
         ("reply.md", f"```cpp\n{WHOLE}```\n", True),
         ("README.md", f"```cpp\n{WHOLE}```\n", False),
+        ("design.md", "Say:\n```cpp\nint main() {\n    return 0;\n}\n```\n", False),
+        ("any.reply", "```cpp\nint main() {\n    return 0;\n}\n```\n", True),
         ("notes.md", "```sh\nmake\n```\n", False),
     ]:
         ide.open(name, text)
@@ -76,3 +79,12 @@ async def test_a_missing_clone_is_an_error_and_no_verdict(start, spans):
     with pytest.raises(JsonRpcException, match="the clone is not there"):
         await ide.act("fix.diff", GRADE)
     assert ide.diagnostics("fix.diff") is None
+
+
+@pytest.mark.parametrize(
+    ("typed", "labels"),
+    [('"sources": ["ora', []), ('"show": ["ora', []), ('"hidden_patch": "ora', ["oracles/"])],
+)
+def test_completion_offers_the_projects_paths_only_where_they_are_meant(spans, typed, labels):
+    found = suggestions(spans.load(), "golden/fix.json", "{" + typed)
+    assert [x.label for x in found if x.label.startswith("ora")] == labels

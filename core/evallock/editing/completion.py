@@ -16,6 +16,8 @@ from evallock.project.paths import inside_project
 from evallock.project.root import SETTINGS_FILE
 
 _SETTINGS_PATHS = (("paths",), ("lock", "include"), ("lock", "exclude"))
+# A case that is being typed does not parse.
+_REPOSITORY = re.compile(r'"repository"\s*:\s*\{')
 
 
 class Suggestion(Struct, frozen=True):
@@ -41,7 +43,7 @@ def suggestions(project: Project, path: str, before: str, after: str = "") -> li
     shapes = _shapes_at(settings_schema() if toml else case_schema(), cursor.where)
     if cursor.role != "value":
         found = _keys(shapes, cursor, toml)
-    elif _takes_path(cursor.where, toml):
+    elif _takes_path(cursor.where, toml, f"{before}{after}\n{project.snapshot.text(path)}"):
         found = _paths(project, cursor)
     else:
         found = _values(shapes, cursor)
@@ -86,13 +88,14 @@ def _values(shapes: list[Schema], cursor: Cursor) -> Iterator[Suggestion]:
             yield from (Suggestion(x, "value", x, len(cursor.typed)) for x in ("true", "false"))
 
 
-def _takes_path(where: tuple[str, ...], toml: bool) -> bool:
+def _takes_path(where: tuple[str, ...], toml: bool, text: str) -> bool:
+    """A path of the project, that is. Those in a case's repository are not looked up."""
     if toml:
         return any(where[: len(start)] == start for start in _SETTINGS_PATHS)
     probe: Any = ""
     for key in reversed(where):
         probe = {key: probe}
-    return bool(where) and any(named_paths(probe))
+    return bool(where) and any(named_paths(probe | {"repository": _REPOSITORY.search(text)}))
 
 
 def _paths(project: Project, cursor: Cursor) -> Iterator[Suggestion]:

@@ -33,7 +33,7 @@ def references(project: Project, path: str) -> Iterator[tuple[Span, str]]:
     for span, written in named:
         target = inside_project(written)
         if target is not None and project.snapshot.peek(target) is not None:
-            yield span, target
+            yield span, project.snapshot.file_of(target)
 
 
 def _in_case(document: Document) -> Iterator[tuple[Span, str]]:

@@ -16,7 +16,9 @@ from evallock.project import Case, Project
 from evallock.repositories.roles import Sources, is_prose
 
 _PATCH_SUFFIXES = (".diff", ".patch")
-_PROSE_SUFFIXES = ("", ".md", ".markdown", ".txt", ".out", ".reply")
+_DOCUMENT_SUFFIXES = (".md", ".markdown", ".txt")
+_PROSE_SUFFIXES = ("", ".out", ".reply", *_DOCUMENT_SUFFIXES)
+_TELLING_LENGTH = 16
 _CPP = ("", "c", "cc", "cpp", "c++", "cxx", "h", "hpp")
 _MOST_TRIED = 20
 # The likeness of any code to sources that declare nothing yet.
@@ -56,12 +58,27 @@ def is_reply_for(project: Project, text: str, path: Path | None) -> bool:
         return True
     if parsed.edits:
         return not named
-    # Only its repository could tell whether a case has this code, so the file's name decides.
-    if any(case.repository for case in project.cases.values()):
-        has_code = any(block.fenced and block.language in _CPP for block in parsed.code_blocks)
-        if has_code and not is_prose(str(own.with_suffix(""))):
+    blocks = (block for block in parsed.code_blocks if block.fenced and block.language in _CPP)
+    code = {line.text.strip() for block in blocks for line in block.lines}
+    if code and not is_prose(str(own.with_suffix(""))):
+        is_document = own.suffix.lower() in _DOCUMENT_SUFFIXES
+        unread = (case for case in project.cases.values() if case.repository)
+        if any(not is_document or _may_have(project, case, code) for case in unread):
             return True
     return bool(_cases_rewritten_by(project, text))
+
+
+def _may_have(project: Project, case: Case, code: set[str]) -> bool:
+    """The canaries' diffs are all that can be seen of a repository without reading it."""
+    known = [_lines_of_diff(project.snapshot.text(canary.patch)) for canary in case.canaries]
+    return not any(known) or any(not lines.isdisjoint(code) for lines in known)
+
+
+@lru_cache(_SOURCES_REMEMBERED)
+def _lines_of_diff(diff: str) -> frozenset[str]:
+    """Less those that any program might have."""
+    lines = (line[1:].strip() for line in diff.splitlines() if line.startswith((" ", "+", "-")))
+    return frozenset(x for x in lines if len(x) >= _TELLING_LENGTH and "#include <" not in x)
 
 
 def candidate_cases(project: Project, text: str, path: Path | None) -> Candidates:
