@@ -11,15 +11,21 @@ from evallock.reports.findings import print_findings
 
 
 def run(commit: PendingCommit, sandbox: bool) -> int:
-    verdicts = [_holds(folder, staged) for folder, staged in commit.snapshots().items()]
+    projects = commit.snapshots()
+    alone = len(projects) == 1 or _is_manual_run()
+    verdicts = [
+        _holds(folder, staged, warns=alone or bool(commit.changed_paths(folder)))
+        for folder, staged in projects.items()
+    ]
     return 0 if all(verdicts) else 1
 
 
-def _holds(folder: str, staged: Snapshot) -> bool:
+def _holds(folder: str, staged: Snapshot, *, warns: bool) -> bool:
     findings = check_snapshot(staged).findings
     if not has_errors(findings) and _is_manual_run():
         findings = check_snapshot(as_on_disk(staged)).findings
-    print_findings(findings, folder)
+    if warns or has_errors(findings):
+        print_findings(findings, folder)
     if any(finding.code == "drift" for finding in findings):
         say(staging_advice(staged))
     return not has_errors(findings)

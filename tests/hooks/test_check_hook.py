@@ -185,3 +185,13 @@ def test_pre_commit_installs_the_published_hook(repo):
     repo.run("pre-commit", "install")
     allowed(repo)
     assert f"{SYSTEM}:3: drift" in blocked(reword(repo), "-a")
+
+
+def test_another_project_warns_only_in_a_commit_that_touches_it(repo):
+    old = make_project(repo.below("old"))
+    old.write({LOCK: old.json(LOCK) | {"grader_version": "0"}})
+    repo.git("add", "-A")
+    assert "warning: grader" in repo.run("evallock-hook", "check").stdout
+    repo.commit()
+    done = repo.run("evallock-hook", "check")
+    assert (done.returncode, done.stdout) == (0, "")
