@@ -104,3 +104,10 @@ def test_a_read_only_project_can_be_checked_and_lock_names_the_file(project):
     (project / "harness").chmod(0o755)
     assert (checked.returncode, locked.returncode) == (1, 70)
     assert locked.stderr == f"evallock: Permission denied: {project / LOCK}\n"
+
+
+def test_a_broken_git_configuration_is_named(repo):
+    repo.write({"gitconfig": "[broken\n"}).edit("harness/system.txt", "brief", "terse")
+    done = repo.evallock("check", env={"GIT_CONFIG_GLOBAL": str(repo / "gitconfig")})
+    assert done.returncode == 70
+    assert done.stderr.startswith("evallock: git does not work here: fatal: bad config line 1")

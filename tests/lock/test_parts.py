@@ -216,6 +216,7 @@ def test_a_template_and_a_task_are_checked_on_their_own_lines(repo):
         ("c.json#a", '{"a": "\\ud800"}', 1, "surrogate"),
         ("c.toml#a", "a = 'x'\nb =\n", 2, "invalid TOML"),
         ("c.py#A", "A = 'x'\nprint 1\n", 2, "invalid Python"),
+        ("c.py#A", "A = 'x'\nnew syntax\n", 2, "a later version than Python 3."),
         ("c.py#A", "\nA = f'{x}'\n", 2, "not a literal"),
         ("c.py#A", "A = 'x'\nA += 'y'\n", 2, "more than once"),
         ("c.py#A", "A = 'x'\nif debug:\n    A = 'y'\n", 3, "more than once"),
@@ -281,3 +282,11 @@ def test_a_value_has_one_text_in_every_format_and_stays_on_its_lines(value):
         for line in range(1, part.text.count("\n") + 2):
             span = part.span_of(type(whole)(line, 1, line, 2))
             assert whole.line <= span.line <= span.end_line <= whole.end_line
+
+
+def test_an_included_value_that_becomes_the_system_prompt_is_explained(project):
+    settings = project.read("evallock.toml") + '[lock]\ninclude = ["c.yaml#s", "harness/*.txt"]\n'
+    project.write({"c.yaml": "s: Be brief.\n", "evallock.toml": settings}).lock()
+    project.write({"evallock.toml": settings + '[paths]\nsystem = "c.yaml#s"\n'})
+    [found] = findings(project)
+    assert "c.yaml#s" in found.message and "system prompt, as when [paths]" in found.message

@@ -183,6 +183,9 @@ def _stale_key_findings(project: Project, changes: list[FileChange]) -> Iterator
         if subject not in explained:
             what = f"the golden set ({golden}/*.json)" if subject == golden else subject
             message = f"{what} does not have the locked hash"
+            if key in covers and subject in ((project.lock and project.lock.files) or ()):
+                role = "system prompt" if subject == project.settings.paths.system else "template"
+                message += f" of the {role}, as when [paths] comes to name it"
             yield _on_lock(project, _key_span(project, (key,)), message, subject)
 
 

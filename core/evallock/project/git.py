@@ -43,7 +43,11 @@ class Repository:
     """A git repository, seen from one folder of its work tree. Paths are relative to that."""
 
     def __init__(self, folder: Path, environment: dict[str, str]) -> None:
-        from git import Git
+        try:
+            from git import Git
+        except ImportError as error:  # GitPython runs `git version` as it loads.
+            said = str(error).rpartition("stderr:")[2].strip(" '\n")
+            raise EvallockError(f"git does not work here: {said}") from error
 
         self.folder = folder
         self._git = Git(folder)

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,7 +21,10 @@ def parse(text: str) -> Node:
         with warnings.catch_warnings(action="ignore"):  # Such as for "\d".
             module = ast.parse(text)
     except SyntaxError as error:
-        raise BadPart(f"invalid Python: {error.msg}", reader.offset(error.lineno or 1)) from error
+        ours = f"Python {sys.version_info.major}.{sys.version_info.minor}"
+        advice = f"If the file needs a later version than {ours}, install evallock under that one."
+        offset = reader.offset(error.lineno or 1)
+        raise BadPart(f"invalid Python: {error.msg}", offset, advice) from error
     return Node(0, len(text), lambda: reader.names(module))
 
 
