@@ -335,3 +335,15 @@ def test_an_error_after_status_200_counts_by_its_own_code(server, code, kind, tr
     with pytest.raises(ProviderFault, match="Upstream said no") as raised:
         ask(model_at(server), retries=1)
     assert (raised.type, len(server.requests)) == (kind, tries)
+
+
+def test_a_stream_may_end_as_openais_do(server):
+    whole = stream(*EVENTS)
+    server.play(whole._replace(body=whole.body + b"data:\n\nevent: data\ndata: [DONE]\n\n"))
+    assert ask(model_at(server, "anthropic"), LONG, retries=0).output_tokens == 30
+
+
+def test_a_doubled_version_in_anthropics_address_is_pointed_out(server):
+    server.play(Raw(404))
+    with pytest.raises(Unusable, match="adds `/v1`"):
+        ask(Model(provider="anthropic", name="m", base_url=server.url))

@@ -114,7 +114,10 @@ class AnthropicMessages:
                 return self._joined(self._endpoint.read(response.iter_bytes(), deadline, progress))
         except anthropic.APIStatusError as error:
             answer = error.response
-            raise self._endpoint.fault(answer.status_code, answer.headers, answer.text) from error
+            fault = self._endpoint.fault(answer.status_code, answer.headers, answer.text)
+            if answer.status_code == 404 and self._endpoint.url.endswith("/v1"):
+                fault.args = (f"{fault} This provider adds `/v1` to the address itself.",)
+            raise fault from error
         except (anthropic.APIConnectionError, httpx2.RequestError) as error:
             raise self._endpoint.unreachable(error) from error
 
@@ -124,9 +127,10 @@ class AnthropicMessages:
         blocks: dict[int, dict[str, Any]] = {}
         deltas: defaultdict[int, list[str]] = defaultdict(list)
         for line in stream.splitlines():
-            if not line.startswith(b"data:"):
+            # Compatible servers may end the stream as OpenAI does.
+            if not line.startswith(b"data:") or line[5:].strip() in (b"", b"[DONE]"):
                 continue
-            event = self._endpoint.parse(line.removeprefix(b"data:"), _Event)
+            event = self._endpoint.parse(line[5:], _Event)
             if event.error:
                 is_passing = event.error.get("type") not in _LASTING_ERRORS
                 raise self._endpoint.failure(line[5:].decode(), is_passing=is_passing)
