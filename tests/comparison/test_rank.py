@@ -128,3 +128,18 @@ def test_our_own_runs_have_overfit_rates_tokens_and_a_cost_at_today_s_prices(pro
     prices = "prices = { input = 10, cached_input = 1, output = 100 }\n"
     project.edit("evallock.toml", "[model]\n", f"[model]\n{prices}")
     assert ranked(project, "r")["rows"][0]["cost"] == pytest.approx(4 * (2000 + 800 + 5000) / 1e6)
+
+
+def test_a_command_that_was_tried_again_is_not_compared_in_silence(repo):
+    script = "if [ -e failed ]; then echo No idea; else touch failed; exit 1; fi"
+    repo.write(
+        {"evallock.toml": f'[model]\nprovider = "command"\ncommand = ["sh", "-c", "{script}"]'}
+    )
+    repo.lock()
+    for name in ("first", "second"):
+        repo.evallock("run", "--id", name, "--repeats", 1)
+    for command in ("rank", "flip"):
+        done = repo.evallock(command, "first", "second")
+        said = done.stdout + done.stderr
+        assert "The command of first failed and was tried again in 1 of 1 sample" in said
+        assert "The command of second" not in said

@@ -10,7 +10,7 @@ from evallock.comparison.statistics import Tally, boundary
 
 def pass_at(tallies: Sequence[Tally], k: int) -> float:
     """The unbiased estimator of Chen and others (2021). Every case needs k samples."""
-    return fmean(1 - comb(total - passes, k) / comb(total, k) for passes, total in tallies)
+    return fmean((comb(n, k) - comb(n - passes, k)) / comb(n, k) for passes, n in tallies)
 
 
 def pass_at_interval(tallies: Sequence[Tally], k: int, alpha: float) -> tuple[float, float]:

@@ -39,7 +39,8 @@ def run_warnings(run: Run, name: str | None = None) -> list[str]:
     """What to say wherever a stored run is read."""
     name, status = name or run.id, run.status()
     warnings = [*unfinished_warning(run, name), *drift_warning(name, run.drift())]
-    warnings += quotation_warning(name, run.samples() if status else ())
+    samples = list(run.samples()) if status else []
+    warnings += [*quotation_warning(name, samples), *_retry_warning(name, run, samples)]
     if faults := run.fault_count():
         lost = run.cases_lost_to_errors()
         gap = f", and so no sample of {some_of(lost)}" if lost else ""
@@ -78,6 +79,17 @@ def quotation_warning(name: str, samples: Iterable[Sample]) -> list[str]:
         f"THE MODEL MAY HAVE SEEN THE ANSWERS. In {plural(len(flagged), 'sample')} of {name} "
         f"({places}), the reply quotes an oracle or the reference's comments: {some_of(files)}. "
         "Reports withhold those lines, but the run has them."
+    ]
+
+
+def _retry_warning(name: str, run: Run, samples: Sequence[Sample]) -> list[str]:
+    """A server's outage has nothing to do with the task. A program's failure may have."""
+    retried = sum(bool(sample.retries) for sample in samples)
+    if not (retried and (info := run.info()) and info.inputs.model.provider == "command"):
+        return []
+    return [
+        f"The command of {name} failed and was tried again in {retried} of "
+        f"{plural(len(samples), 'sample')}. If it fails on hard tasks, its score is too high."
     ]
 
 
