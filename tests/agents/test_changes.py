@@ -87,6 +87,12 @@ def test_a_heap_of_other_files_cannot_crowd_out_the_sources(trees):
     assert len(trees.changes.diff) < 300_000
 
 
+def test_nor_can_a_program_s_output_among_the_sources(trees):
+    large = "x\n" * 100_000
+    trees.work.write({"src/a.ii": large, "src/table.hpp": large, "src/list.txt": "x\n"})
+    assert trees.paths == ["src/list.txt", "src/table.hpp"]
+
+
 LINES = [b"a\n", b"b\r\n", b"\n", b"-- x\n", b"\xef\xbb\xbf", b"\xe9\n", b"\x0c", b"\r", b"end"]
 NAMES = st.sampled_from(["src/a.cpp", "src/é b.hpp", 'src/q"\t.h', "src/deep/c.cc", "notes.md"])
 FILES = st.dictionaries(NAMES, st.lists(st.sampled_from(LINES), max_size=9).map(b"".join))

@@ -161,6 +161,13 @@ def test_a_later_rejection_is_graded_with_a_warning(bench, server):
     assert "A request was refused in 1 of 1 sample" in done.stdout + done.stderr
 
 
+def test_a_spending_limit_half_way_is_no_verdict(bench, server):
+    words = "You have reached your specified workspace API usage limits."
+    server.play("One.", Raw(400, {"error": {"type": "invalid_request_error", "message": words}}))
+    with pytest.raises(Unusable, match="out of credit"):
+        bench.python(CLIENT, "ask(); ask()", **online(server)).sample()
+
+
 @pytest.mark.parametrize("ending", ["import no_such_module", "print('no_such_module')"])
 def test_an_agent_that_ends_before_its_first_request_is_an_error(bench, server, ending):
     with pytest.raises(ProviderFault, match="no_such_module"):

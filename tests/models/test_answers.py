@@ -294,6 +294,7 @@ def test_each_way_to_ask_for_a_wait(server, provider, headers, least, most):
         (Raw(403, {"error": "Flagged by moderation"}), ProviderFault),
         (Raw(500, b"", (("x-should-retry", "false"),)), ProviderFault),
         (Raw(400, {"error": {"message": "Your credit balance is too low."}}), Unusable),
+        (Raw(400, {"error": "You have reached your specified API usage limits."}), Unusable),
     ],
 )
 def test_what_an_error_says_about_other_requests(server, provider, answer, kind):

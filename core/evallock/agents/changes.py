@@ -26,6 +26,8 @@ _LONGEST_PATH = 1000
 # Edits outside the sources are only there to be read. Past this size, they are only named.
 _OUTSIDE_BYTES = 256 << 10
 _OUTSIDE_FILES = 200
+# A larger new file is a program's output. Among the sources, it would make the diff too long.
+_LOG_BYTES = 128 << 10
 
 
 class _File(NamedTuple):
@@ -67,7 +69,8 @@ def changes_between(
         if new and is_cmakes_makefile(new.content):
             continue
         if is_editable(path):
-            inside.append(_file_diff(path, old, new))
+            is_log = old is None and new and len(new.content) > _LOG_BYTES and not _is_code(path)
+            inside += [] if is_log else [_file_diff(path, old, new)]
         elif new and len(new.content) > 4 * _OUTSIDE_BYTES:
             outside.append(_mention(path, old, new))
         else:

@@ -24,7 +24,7 @@ _RESERVED = ("model", "messages", "system", "stream", "input", "instructions", "
 # These come with 400, 403 or 429, and no wait cures them.
 _OUT_OF_CREDIT = re.compile(
     "insufficient_quota|enforced_spend_limit_reached|billing_error|billing_hard_limit_reached"
-    "|credit balance is too low"
+    "|credit balance is too low|reached your specified (?:workspace )?API usage limits"
 )
 # People paste the address of the call itself, and the SDKs add this part again.
 _ROUTE = re.compile(r"(/chat/completions|/responses|/v1/messages)/?$")
