@@ -1,6 +1,7 @@
 """A run that was cut short, or made from unlocked inputs, says so wherever it is read."""
 
 import json
+import shutil
 import signal
 import subprocess
 
@@ -32,6 +33,7 @@ def test_an_unfinished_run_says_so_until_it_is_resumed(quick):
     assert "baseline r is unfinished" in quick.evallock("blame", "--dry-run").stderr
     quick.evallock("regrade", "r", "--id", "again")
     assert "again is unfinished" in quick.evallock("flip", "whole", "again").stderr
+    shutil.rmtree(quick / "runs/again")  # A report's trend would name it.
     quick.evallock("run", "--id", "r", "--repeats", 6)
     assert not any("unfinished" in text or "had drifted" in text for text in said_of(quick, "r"))
 

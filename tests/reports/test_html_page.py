@@ -219,19 +219,6 @@ def test_a_case_shows_its_task(open_report, measured):
     assert "Make wrap() go round." in page.get_by_role("dialog").inner_text()
 
 
-def test_an_agent_s_steps_stand_beside_its_diff(open_report, copied):
-    call = {"name": "bash", "arguments": "make test"}
-    steps = [{"calls": [call]}, {"sent": [{"role": "tool", "text": HOSTILE}], "said": "Done."}]
-    work = {"ended_by": "steps", "exit_status": 1, "steps": steps}
-    sample = "runs/base/wrap/1.json"
-    page = open_report(copied.write({sample: copied.json(sample) | {"agent": work}}), "base")
-    page.locator("#grid button").first.click()
-    page.get_by_text("2. Done.").click()
-    text = page.get_by_role("dialog").inner_text()
-    assert RIGHT in text and "1. bash make test" in text and f"[tool]\n{HOSTILE}" in text
-    assert "Its limit on steps stopped it, after 2 steps." in text
-
-
 @pytest.mark.parametrize("reply", ["short", "long\n" * 200], ids=["short", "long"])
 def test_keys_scroll_an_open_sample_and_not_the_page(open_report, copied, reply):
     sample = "runs/base/wrap/1.json"

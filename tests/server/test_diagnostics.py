@@ -1,4 +1,5 @@
 import shutil
+import signal
 from hashlib import sha256
 
 import pytest
@@ -39,7 +40,10 @@ async def test_the_first_answer_to_an_opened_file_is_already_right(start, repo):
 async def test_opening_a_file_answers_with_the_lock_that_is_on_the_disk_now(start, repo):
     ide = await start(repo, "minimal")
     await ide.settle()
+    # Or it could look between the edit and the lock, and rightly find drift.
+    ide.process.send_signal(signal.SIGSTOP)
     repo.write({TEMPLATE: "Other.\n", "evallock.toml": MODEL}).lock()
+    ide.process.send_signal(signal.SIGCONT)
     ide.open(TEMPLATE)
     await until(lambda: ide.diagnostics(TEMPLATE) is not None)
     assert ide.ever_shown == []
