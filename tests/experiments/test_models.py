@@ -82,6 +82,18 @@ def test_run_samples_the_named_model_with_its_own_parameters(two, server):
     assert (unknown.returncode, "Choose from next-1.5" in unknown.stderr) == (64, True)
 
 
+def test_a_named_models_run_is_a_baseline_only_once_that_model_is_the_main_one(two):
+    two.evallock("run", "--model", "next-1.5", "--repeats", 1, "--id", "x")
+    refused = two.evallock("baseline", "x")
+    assert (refused.returncode, "`[models.next-1.5]`" in refused.stderr) == (64, True)
+    assert two.json(LOCK)["model_id_reported"] == "scripted"
+    main = two.load().settings.model.name
+    two.edit("evallock.toml", f'name = "{main}"', 'name = "next"')
+    two.lock()
+    assert two.evallock("baseline", "x").returncode == 0
+    assert two.json(LOCK)["model_id_reported"] == "next"
+
+
 def test_replay_sets_two_models_side_by_side_on_todays_prompt(two, server):
     two.edit(SYSTEM, "brief", "terse")
     done = two.evallock("replay", "--model", "next-1.5", "--json", "--id", "x")

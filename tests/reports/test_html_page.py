@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from evallock.verdicts import Verdict
 from tests.reports.pages import HOSTILE, foreign_run
-from tests.support import MASKED, RIGHT, needs
+from tests.support import MASKED, needs
 
 pytestmark = needs("g++")
 

@@ -36,7 +36,12 @@ def set_baseline(project: Project, run: Run) -> list[str]:
     scores = run.scores()
     if not scores:
         raise EvallockError(f"{run.id} has no graded sample, so it cannot be the baseline.")
-    info = run.info()
+    info, unlocked = run.info(), unlocked_inputs(project, run)
+    if info and info.inputs.model_table and any(x.startswith("model.") for x in unlocked):
+        raise UsageError(
+            f"{run.id} is a run of `[models.{info.inputs.model_table}]`, and a baseline is a run "
+            "of `[model]`. To move to that model, make it `[model]` and lock it first."
+        )
     models = reported_models(run.samples()) if info else []
     if len(models) > 1:
         raise EvallockError(
@@ -48,7 +53,7 @@ def set_baseline(project: Project, run: Run) -> list[str]:
     update_lock(project, baseline_run_id=run.id, **reported)
     warnings = [*unfinished_warning(run, run.id), *([] if info else [_FOREIGN])]
     warnings += quotation_warning(run.id, run.samples() if run.status() else ())
-    if unlocked := unlocked_inputs(project, run):
+    if unlocked:
         warnings.append(
             f"The run has drifted: it was not made from the locked {some_of(unlocked)}."
         )
