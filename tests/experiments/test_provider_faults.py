@@ -42,12 +42,15 @@ def test_blame_does_not_name_the_model_for_its_providers_fault(lab, server, reas
 def test_a_case_that_is_always_refused_hides_neither_the_others_nor_itself(lab, server):
     odd = CASE | {"id": "odd", "prompt": "odd.md"}
     lab.write({"golden/odd.json": odd, "odd.md": "Kill the child."}).lock()
+    lab.evallock("run", "--id", "base", "--repeats", 2)
+    lab.evallock("baseline", "base")
     server.script = lambda seen: Raw(403) if "Kill" in seen.text else GOOD
     command = ("run", "--id", "r", "--repeats", 2)
     done = lab.evallock(*command)
     assert (done.returncode, done.stdout) == (70, "")
     for words in ("wrap  2/2", "2 errors in odd", "[gate.set_aside]"):
         assert words in done.stderr
+    assert "[gate.set_aside]" in lab.evallock("blame", "--repeats", 2).stderr
     assert (
         "r has 2 errors, and so no sample of odd" in lab.evallock("report", "r", "-o", "-").stdout
     )

@@ -256,7 +256,9 @@ class ModelSampler:
         opening = shortfall[0].lower() + shortfall[1:]
         lines = [opening, *(message for message, _ in commonest)]
         unanswered = {x.case for x, fault in faults.items() if fault.stage == "sampling"}
-        if samples and unanswered - {slot.case for slot in samples}:
+        old_replies = self._folders.folder(Arm("regraded"))
+        answered = {slot.case for slot in samples if slot.run != old_replies}
+        if answered and unanswered - answered:
             lines.append("To go on without a case that gets no reply, add it to [gate.set_aside].")
         return EvallockError("\n".join(lines))
 
