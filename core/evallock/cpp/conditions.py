@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from evallock.cpp import lexer
 from evallock.cpp.syntax import parse
 from evallock.text import decode, encode
+from evallock.text.patterns import lazy_pattern
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 Range = tuple[int, int]
 
-_DIRECTIVE = re.compile(
+_DIRECTIVE = lazy_pattern(
     r"^[ \t]*#[ \t]*(if\w*|elif\w*|else|endif|define|undef)\b((?:\\\n|.)*)", re.MULTILINE
 )
 # What a compiler, a system header or a test framework may define.
-_FOREIGN = re.compile(r"_[A-Z_]|(?:GTEST|CATCH|DOCTEST|BOOST)_|\w+_(?:MAX|MIN|BIT)$|assert$")
+_FOREIGN = lazy_pattern(r"_[A-Z_]|(?:GTEST|CATCH|DOCTEST|BOOST)_|\w+_(?:MAX|MIN|BIT)$|assert$")
 _OTHER_SYSTEMS = ("_WIN32", "_WIN64", "_MSC_VER", "__APPLE__", "__MINGW32__", "__CYGWIN__")
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,

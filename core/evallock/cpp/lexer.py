@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-TOKEN = re.compile(
+from evallock.text.patterns import lazy_pattern
+
+TOKEN = lazy_pattern(
     r"""
       (?P<comment> //(?:\\\n|[^\n])* | /\*.*?(?:\*/|\Z) )
     | (?P<string> (?:u8|[uUL])? (?:
@@ -17,7 +19,7 @@ TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*([<"])([^>"\n]+)')
+_INCLUDE = lazy_pattern(rb'#[ \t]*include[ \t]*([<"])([^>"\n]+)')
 _UNIT_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".C", ".c")
 _HEADER_SUFFIXES = (".hpp", ".h", ".hh", ".hxx", ".h++", ".inl", ".ipp", ".tpp", ".inc", ".def")
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from evallock.cpp.lexer import tokens
 from evallock.cpp.syntax import parse
 from evallock.text import decode, encode
+from evallock.text.patterns import lazy_pattern
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -35,7 +36,7 @@ _DECLARING = (
 )
 _OPENS_LOCALS = ("compound_statement", "parameter_list", "template_parameter_list")
 _PLAIN_NAMES = ("identifier", "field_identifier", "type_identifier", "namespace_identifier")
-_DEFINITION = re.compile(r"^[ \t]*#[ \t]*define[ \t]+([\w$]+)", re.MULTILINE)
+_DEFINITION = lazy_pattern(r"^[ \t]*#[ \t]*define[ \t]+([\w$]+)", re.MULTILINE)
 
 
 class Names(Struct, frozen=True):

@@ -4,22 +4,23 @@ import re
 from collections.abc import Iterator
 
 from evallock.patches.edits import Block, Line
+from evallock.text.patterns import lazy_pattern
 
 _TAGS = r"think|thinking|thought|thoughts|reasoning|reflection|scratchpad|analysis|seed:think"
-_OPENING_TAG = re.compile(rf"(?:^[ \t]*|(?<=[.!:>] ))[<\[]({_TAGS})[>\]]", re.I | re.M)
-_CLOSING_TAG = re.compile(
+_OPENING_TAG = lazy_pattern(rf"(?:^[ \t]*|(?<=[.!:>] ))[<\[]({_TAGS})[>\]]", re.I | re.M)
+_CLOSING_TAG = lazy_pattern(
     rf"^[<\[]/(?:{_TAGS})[>\]]|[<\[]/(?:{_TAGS})[>\]][ \t]*$|<\|channel\|>final<\|message\|>",
     re.I | re.M,
 )
-_QUOTED_LINE = re.compile(r"[-+]|\s*(?:/[/*]|\*\s)|.*//")
-_FENCE = re.compile(r"([ \t>]*)(?:```|~~~)")
-_BARE_FENCE = re.compile(r"[ \t>]*(?:```+|~~~+)\s*$")
-_FENCE_AFTER_TEXT = re.compile(r"\s*(?:[-*]|\d+[.)]|[A-Za-z][^`]*[:.]) ?(```+\w+)\s*$")
-_DIFF_START = re.compile(r"diff -|--- \S|Index: ")
+_QUOTED_LINE = lazy_pattern(r"[-+]|\s*(?:/[/*]|\*\s)|.*//")
+_FENCE = lazy_pattern(r"([ \t>]*)(?:```|~~~)")
+_BARE_FENCE = lazy_pattern(r"[ \t>]*(?:```+|~~~+)\s*$")
+_FENCE_AFTER_TEXT = lazy_pattern(r"\s*(?:[-*]|\d+[.)]|[A-Za-z][^`]*[:.]) ?(```+\w+)\s*$")
+_DIFF_START = lazy_pattern(r"diff -|--- \S|Index: ")
 _WRAPPERS = ("", "markdown", "md", "text")
 _MAX_NESTING = 3
 
-MAIL_START = re.compile(r"(?:From|commit) [0-9a-f]{40,64}\b")
+MAIL_START = lazy_pattern(r"(?:From|commit) [0-9a-f]{40,64}\b")
 
 
 def without_reasoning(text: str) -> str:

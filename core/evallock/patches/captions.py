@@ -4,12 +4,13 @@ import re
 from typing import NamedTuple
 
 from evallock.patches.edits import Block
+from evallock.text.patterns import lazy_pattern
 
 # Only known suffixes, or `queue.size` would be a file.
 _SUFFIX = r"\.(?:[ch](?:pp|xx|\+\+)?|cc|hh|in[lc]?|[it]pp|def|txt|cmake|json|toml|tmpl|md|sh|py)\b"
 _PATH = rf"(?:[\w./\\+-]*[\w+-]{_SUFFIX}|(?:include|src|tests?)/[\w/-]*\w|Makefile)"
 _SPACED_PATH = rf"[\w./-][\w./\x20-]*{_SUFFIX}"
-_ALONE = re.compile(
+_ALONE = lazy_pattern(
     rf"""(?://+|/\*+|[\s#>*=<\['-]|\d+[.)]\s)*+
     (?:(?:(?:updated|new|fixed|corrected|modified|full|complete)\ )?
        (?:file(?:\ ?name|path)?|path)\b[\s:=*]*)?
@@ -17,20 +18,22 @@ _ALONE = re.compile(
     [\s:*`"'>\]/=-]*(?:\([^()]*\)[\s:*]*)?""",
     re.I | re.X,
 )
-_MENTION = re.compile(rf"`({_SPACED_PATH})`|(?<![\w./\\+-])([\w./-]*\w\.[ch](?:pp|xx|c|h)?)\b")
-_DIRECTIVE = re.compile(
+_MENTION = lazy_pattern(rf"`({_SPACED_PATH})`|(?<![\w./\\+-])([\w./-]*\w\.[ch](?:pp|xx|c|h)?)\b")
+_DIRECTIVE = lazy_pattern(
     r"\b(?:replace|update|create|change|modify|overwrite|rewrite|add \w+(?: \w+)? to"
     r"|updated|new|fixed|corrected|modified)"
     r"(?: (?:the|your|file|whole|entire|header|(?:contents?|version) of))* [`*]*$",
     re.I,
 )
-_INSTRUCTION = re.compile(r"\b(?:replace|update|create|change|modif|add|new|fixed|corrected)", re.I)
-_NOT_AN_EDIT = re.compile(
+_INSTRUCTION = lazy_pattern(
+    r"\b(?:replace|update|create|change|modif|add|new|fixed|corrected)", re.I
+)
+_NOT_AN_EDIT = lazy_pattern(
     r"\b(?:unchanged|no changes?|for reference|example|optional(?:ly)?|you (?:can|could|may|might)"
     r"|original|before|current)\b(?![./_])",
     re.I,
 )
-_IN_INFO = re.compile(rf"""(?:^|[\s:=])(?:"({_SPACED_PATH})"|'?({_PATH})'?)(?:\s|$)""")
+_IN_INFO = lazy_pattern(rf"""(?:^|[\s:=])(?:"({_SPACED_PATH})"|'?({_PATH})'?)(?:\s|$)""")
 _MAX_CAPTION = 400
 
 

@@ -8,15 +8,16 @@ from itertools import combinations, pairwise
 from msgspec import structs
 
 from evallock.patches.edits import Block, Edit, Hunk, Line, ParsedReply
+from evallock.text.patterns import lazy_pattern
 
 Cleaner = Callable[[list[str]], list[str]]
 
-_GUTTER = re.compile(
+_GUTTER = lazy_pattern(
     r"\s*(?:\[ *|L|[Ll]ine |[\w/.-]{1,200}\.\w{1,3}:)?(\d{1,6})"
     r"(?:\s*[|│] ?|→|[:\]] ?|[.)-] |\t|(?P<bare> )|$)"
 )
-_ENTITY = re.compile(r"&(?:lt|gt|amp|quot|apos|nbsp|#\d{1,6}|#x[\da-fA-F]{1,5});")
-_ODD_INDENT = re.compile("^[ \t\xa0\u200b]+")
+_ENTITY = lazy_pattern(r"&(?:lt|gt|amp|quot|apos|nbsp|#\d{1,6}|#x[\da-fA-F]{1,5});")
+_ODD_INDENT = lazy_pattern("^[ \t\xa0\u200b]+")
 
 
 def cleaned_versions(parsed: ParsedReply) -> Iterator[ParsedReply]:

@@ -4,12 +4,13 @@ import re
 
 from evallock.cpp.lexer import masked
 from evallock.patches.edits import Hunk
+from evallock.text.patterns import lazy_pattern
 
 CUT_OFF = "The reply stops in the middle of an edit. Was it cut off by a token limit?"
 
-_FINISHED = re.compile(r"""[;{}]$|^#\s*(?:include\s*[<"].*[>"]|endif|else|pragma once)$""")
-_MAY_END_A_LINE = re.compile(r"^$|^#|^(?:case .*|\w+):$|(?:,|\belse|\\)$")
-_HEAD = re.compile(r"(?:\} *)?(?:else +)?(?:if|for|while|switch|catch|[A-Z][A-Z_\d]+)\b.*\)$")
+_FINISHED = lazy_pattern(r"""[;{}]$|^#\s*(?:include\s*[<"].*[>"]|endif|else|pragma once)$""")
+_MAY_END_A_LINE = lazy_pattern(r"^$|^#|^(?:case .*|\w+):$|(?:,|\belse|\\)$")
+_HEAD = lazy_pattern(r"(?:\} *)?(?:else +)?(?:if|for|while|switch|catch|[A-Z][A-Z_\d]+)\b.*\)$")
 _OPENERS = ("diff --git ", "--- a/", "+++ b/", "@@ -", "<<<<<<< SEARCH", "*** Update File:", "```")
 
 

@@ -8,21 +8,22 @@ from evallock.patches.cut_off import CUT_OFF
 from evallock.patches.edits import Edit
 from evallock.patches.hunk_reader import at_file_header, read_hunks
 from evallock.text import decode, encode
+from evallock.text.patterns import lazy_pattern
 
 _QUOTED = r'"(?:[^"\\]|\\[0-3][0-7]{2}|\\[abtnvfr"\\])*"'
 _GIT_NAMES = (
-    re.compile(rf"({_QUOTED}) ({_QUOTED}|.+)|(.+?) ({_QUOTED})"),
-    re.compile(r"(a/.+?) (b/.+)|(\S+) (\S+)"),
+    lazy_pattern(rf"({_QUOTED}) ({_QUOTED}|.+)|(.+?) ({_QUOTED})"),
+    lazy_pattern(r"(a/.+?) (b/.+)|(\S+) (\S+)"),
 )
-_GIT_FIELD = re.compile(
+_GIT_FIELD = lazy_pattern(
     r"(index|(?:old|new|new file|deleted file) mode|(?:rename|copy) (?:from|to)"
     r"|(?:dis)?similarity index|Binary files|GIT binary) (.*)"
 )
-_SPECIAL_MODE = re.compile(r"\b1[26]0000$")
-_NOTE = re.compile(r" \d{4}-\d\d-\d\d| \([\w ]+\)$")
-_EPOCH = re.compile(r"\t(?:1970-01-01|1969-12-31) \d\d:\d\d:00(?:\.0+)? ")
-_BINARY = re.compile(r"Binary files (.+?) and (.+) differ$")
-_ENVELOPE = re.compile(r"\*\*\* (Update|Add|Delete) File: *(.+)")
+_SPECIAL_MODE = lazy_pattern(r"\b1[26]0000$")
+_NOTE = lazy_pattern(r" \d{4}-\d\d-\d\d| \([\w ]+\)$")
+_EPOCH = lazy_pattern(r"\t(?:1970-01-01|1969-12-31) \d\d:\d\d:00(?:\.0+)? ")
+_BINARY = lazy_pattern(r"Binary files (.+?) and (.+) differ$")
+_ENVELOPE = lazy_pattern(r"\*\*\* (Update|Add|Delete) File: *(.+)")
 _MAX_HEADER = 4096
 
 

@@ -15,9 +15,10 @@ from evallock.cpp.lexer import TOKEN, masked
 from evallock.cpp.syntax import Declaration, declarations
 from evallock.patches.edits import without_spaces
 from evallock.text import line_at
+from evallock.text.patterns import lazy_pattern
 
 # English, then Spanish, Portuguese, French, Italian and German, then other scripts.
-_CODE = re.compile(
+_CODE = lazy_pattern(
     r"""\b(?:code|file|class|implementations?|methods?|functions?|members|includes|definitions
         |declarations|body|logic|lines|everything\ else|(?:the\ |^\W*)rest\b(?!\ of)|remainder
         |rest[oe]|c[oó]digo|codice|m[eé]t[oh]+d[oie]\w*|f[ou]n[cçkz]\w+(?<!function)|übrig\w*
@@ -26,7 +27,7 @@ _CODE = re.compile(
     |код(?:$|\W)|функци|метод|остальн|решта""",
     re.I | re.X,
 )
-_SAME = re.compile(
+_SAME = lazy_pattern(
     r"""\b(?:unchanged|unmodified|untouched|omitted|elided|snip(?:ped)?|no\ changes?|not\ shown
         |as\ (?:before|above|(?:it\ |they\ )?(?:is|are|was|were))|as-is|(?:the\ |^\W*)same
         |same\ as|go(?:es)?\ here|sin\ cambios|igual|omitid\w+|inalterad\w+|sem\ altera\w+
@@ -35,7 +36,7 @@ _SAME = re.compile(
     |без\ (?:изменени|змін)|не\ (?:меня|изменя)|как\ (?:раньше|было|прежде)|опущен""",
     re.I | re.X,
 )
-_OTHER_CODE = re.compile(
+_OTHER_CODE = lazy_pattern(
     r"""^\W*(?:(?:keep|leave|all|the|your|and)\ )*
         (?:(?:rest|remainder)\ of|other|remaining|existing|previous|original)\ (?:\w+\ ){0,2}
         (?:code|file|class|implementation|methods?|functions?|members|includes|definitions|logic)
@@ -43,12 +44,12 @@ _OTHER_CODE = re.compile(
     |\bfor\ brevity""",
     re.I | re.X,
 )
-_THE_REST = re.compile(r"\b(?:rest[eo]?|other|remain\w+|existing)\b|[^\0-\x7f]", re.I)
-_DOTS = re.compile(r"^\W*(?:\.\.\.|…)|(?:\.\.\.|…)\W*$")
-_EXPLAINS_REMOVAL = re.compile(r"remov|delet|no longer|instead|unused|need|moved|删除|移除", re.I)
-_BARE_REMARK = re.compile(r"\s*(?:[\[(<#]|\.\.\.|…|(?:\w+ ){2}|[^\0-\x7f])[^;{}=]*$")
-_OTHER_COMMENT = re.compile(r"\s*(?:#|//|/\*|<!--|\.\.\.|…)")
-_NAME = re.compile(r"\w+")
+_THE_REST = lazy_pattern(r"\b(?:rest[eo]?|other|remain\w+|existing)\b|[^\0-\x7f]", re.I)
+_DOTS = lazy_pattern(r"^\W*(?:\.\.\.|…)|(?:\.\.\.|…)\W*$")
+_EXPLAINS_REMOVAL = lazy_pattern(r"remov|delet|no longer|instead|unused|need|moved|删除|移除", re.I)
+_BARE_REMARK = lazy_pattern(r"\s*(?:[\[(<#]|\.\.\.|…|(?:\w+ ){2}|[^\0-\x7f])[^;{}=]*$")
+_OTHER_COMMENT = lazy_pattern(r"\s*(?:#|//|/\*|<!--|\.\.\.|…)")
+_NAME = lazy_pattern(r"\w+")
 _SHORT = 20
 _MOST_WORDS = 14
 

@@ -1,21 +1,21 @@
 """Finds the files in a block that is not just one: several in a fence, or one without a fence."""
 
-import re
 from itertools import pairwise
 
 from msgspec import structs
 
 from evallock.patches.captions import path_alone
 from evallock.patches.edits import Block, Line
+from evallock.text.patterns import lazy_pattern
 
-_NOT_SOURCE = re.compile(r"(?:ba|z)?sh|shell.*|console|output|log|diff|patch|udiff")
-_HERE_DOCUMENT = re.compile(
+_NOT_SOURCE = lazy_pattern(r"(?:ba|z)?sh|shell.*|console|output|log|diff|patch|udiff")
+_HERE_DOCUMENT = lazy_pattern(
     r"""(?:.*?(?:&&|;))?\s*(?=.*<<-?\s*['"]?(?P<end>\w+))(?:cat\s[^>]*(?:>|\|\s*tee\s)|tee\s)"""
     r"""\s*(?P<path>"[^"]+"|'[^']+'|[^\s><-][^\s><]*)"""
 )
-_START_NOTE = re.compile(r"\[start of (?P<path>[^\]]+)\]\s*$")
-_OPENS_FILE = re.compile(r"#\s*(?:include\s*[<\"]|pragma once|ifndef \w+\s*$)")
-_ENDS_FILE = re.compile(r"(?:\};?|#endif|\S.*[;}])\s*(?://.*|/\*.*)?$")
+_START_NOTE = lazy_pattern(r"\[start of (?P<path>[^\]]+)\]\s*$")
+_OPENS_FILE = lazy_pattern(r"#\s*(?:include\s*[<\"]|pragma once|ifndef \w+\s*$)")
+_ENDS_FILE = lazy_pattern(r"(?:\};?|#endif|\S.*[;}])\s*(?://.*|/\*.*)?$")
 
 
 def code_blocks(block: Block) -> list[Block]:

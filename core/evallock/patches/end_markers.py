@@ -5,15 +5,16 @@ from collections.abc import Iterator
 
 from evallock.cpp.lexer import masked
 from evallock.patches.edits import Line
+from evallock.text.patterns import lazy_pattern
 
 _SPECIAL = r"<[|\uff5c][\w▁ -]{1,40}[|\uff5c]>"
 _SPECIAL += r"|<(?:end_of_turn|start_of_turn|eos|EOT|file_sep|seed:eos)>"
-END_TOKEN = re.compile(rf"{_SPECIAL}|(?:(?<=[;}}])|^)</s>", re.M)
-_LAST_TOKEN = re.compile(rf"(?:{_SPECIAL}|</s>|\[(?:EOS|/INST|end of text)\])\Z")
+END_TOKEN = lazy_pattern(rf"{_SPECIAL}|(?:(?<=[;}}])|^)</s>", re.M)
+_LAST_TOKEN = lazy_pattern(rf"(?:{_SPECIAL}|</s>|\[(?:EOS|/INST|end of text)\])\Z")
 _WRAPPER = r"patch|diff|code|pre|answer|final_answer|solution|fix|output|response|result|cpp"
-_OPENING = re.compile(rf"(?:<(?:{_WRAPPER}|s)(?: [^<>]{{0,80}})?>)+", re.I)
-_OPENING_ALONE = re.compile(r"<([\w-]+)>\s*$")
-_CLOSING = re.compile(r"</([\w-]+)>\s*$")
+_OPENING = lazy_pattern(rf"(?:<(?:{_WRAPPER}|s)(?: [^<>]{{0,80}})?>)+", re.I)
+_OPENING_ALONE = lazy_pattern(r"<([\w-]+)>\s*$")
+_CLOSING = lazy_pattern(r"</([\w-]+)>\s*$")
 
 
 def without_last_tokens(text: str) -> str:

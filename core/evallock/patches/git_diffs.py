@@ -11,13 +11,14 @@ from evallock.patches.cut_off import stops_in_added_lines
 from evallock.patches.diffs import read_git_header
 from evallock.patches.edits import Block, Hunk, HunkLine, Line, ParsedReply
 from evallock.text import encode
+from evallock.text.patterns import lazy_pattern
 
 # An agent's diff may hold large files that are then dropped.
 MAX_DIFF_BYTES = 32 << 20
 
-_HUNK_HEADER = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
-_BINARY_DATA = re.compile(r"(?:(?:literal|delta) \d+|[A-Za-z][!-~]{5,})?$")
-_START = re.compile(r"\n*diff --git [^\r\n]*\n")
+_HUNK_HEADER = lazy_pattern(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
+_BINARY_DATA = lazy_pattern(r"(?:(?:literal|delta) \d+|[A-Za-z][!-~]{5,})?$")
+_START = lazy_pattern(r"\n*diff --git [^\r\n]*\n")
 _CONTEXT_LINES = 3
 _SHORTEST_HASH = 7
 

@@ -5,12 +5,13 @@ import re
 from evallock.patches.cursor import BlockCursor
 from evallock.patches.cut_off import CUT_OFF, stops_in_added_lines
 from evallock.patches.edits import Hunk, HunkLine
+from evallock.text.patterns import lazy_pattern
 
-_NUMBERS = re.compile(r"@@+ *-(\d{1,9})(?:, ?(\d{1,9}))? +\+\d{1,9}(?:, ?(\d{1,9}))? *(?:@@+|$)")
-_NEXT_PART = re.compile(r"@@|diff -|Index: |\*\*\* [A-Z]|```|<{5,9} ?SEARCH")
-_GAP = re.compile(r"\s*(?:(?://|/\*)\s*)?[(\[]?(?:\.\.\.|…)[^;{}]*$")
-_CODE = re.compile(r"\s*(?://|#\s*(?:include|define|if|endif|pragma))|.*[;{}]\s*(?://.*)?$")
-_BULLET = re.compile(r"- [\w`*]|-{3,}\s*$")
+_NUMBERS = lazy_pattern(r"@@+ *-(\d{1,9})(?:, ?(\d{1,9}))? +\+\d{1,9}(?:, ?(\d{1,9}))? *(?:@@+|$)")
+_NEXT_PART = lazy_pattern(r"@@|diff -|Index: |\*\*\* [A-Z]|```|<{5,9} ?SEARCH")
+_GAP = lazy_pattern(r"\s*(?:(?://|/\*)\s*)?[(\[]?(?:\.\.\.|…)[^;{}]*$")
+_CODE = lazy_pattern(r"\s*(?://|#\s*(?:include|define|if|endif|pragma))|.*[;{}]\s*(?://.*)?$")
+_BULLET = lazy_pattern(r"- [\w`*]|-{3,}\s*$")
 
 
 def at_file_header(cursor: BlockCursor) -> bool:

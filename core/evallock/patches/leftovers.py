@@ -9,15 +9,16 @@ from evallock.patches.captions import caption_of, is_aside
 from evallock.patches.cleaning import has_gutter
 from evallock.patches.edits import BadPatch, Block, without_spaces
 from evallock.patches.outlines import Outline
+from evallock.text.patterns import lazy_pattern
 
 _CPP = ("", "c", "cpp", "c++", "cxx", "cc", "h", "hpp")
-_INSTRUCTION = re.compile(
+_INSTRUCTION = lazy_pattern(
     r"""(?:^[\W\d]*|[.,:;]\ +|\b(?:also|then|and|now|finally|please|to|should|must)\ )
         (?:add|insert|put|replace|change|update|declare|define|include|append|modify|rewrite)\b
     |^\W*(?:with|to|becomes|after)\W*$|添加|替换|改为|修改为|追加""",
     re.I | re.X,
 )
-_ABOUT_USE = re.compile(r"\b(?:tests?|usage|verify|try|demo|if you|alternative\w*|or)\b", re.I)
+_ABOUT_USE = lazy_pattern(r"\b(?:tests?|usage|verify|try|demo|if you|alternative\w*|or)\b", re.I)
 _NOT_A_TYPE = ("return", "else", "case", "throw", "new", "delete", "co_return")
 
 

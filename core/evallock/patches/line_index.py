@@ -1,14 +1,14 @@
 """Finds runs of lines in a file, without regard to whitespace and blank lines."""
 
-import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from difflib import get_close_matches
 from typing import NamedTuple
 
 from evallock.patches.edits import without_spaces
+from evallock.text.patterns import lazy_pattern
 
-_STARTS_STATEMENT = re.compile(r"\s*(?!\w+:\s*$)[A-Za-z_]")
+_STARTS_STATEMENT = lazy_pattern(r"\s*(?!\w+:\s*$)[A-Za-z_]")
 _SMALLEST_STEP = 1e-6
 
 

@@ -11,20 +11,21 @@ from typing import NamedTuple
 from evallock.patches.captions import is_aside
 from evallock.patches.edits import BadPatch, Block, without_spaces
 from evallock.patches.leftovers import is_about_use, is_cpp
+from evallock.text.patterns import lazy_pattern
 
-_FILE = re.compile(r"(?<![\w./+-])[\w./+-]*\w\.(?:[ch](?:pp|xx)?|cc|hh|inl|[it]pp)\b(?!:\d+:)")
+_FILE = lazy_pattern(r"(?<![\w./+-])[\w./+-]*\w\.(?:[ch](?:pp|xx)?|cc|hh|inl|[it]pp)\b(?!:\d+:)")
 # Whatever the form, code is in lines, in strings or between tags.
-_EDGE = re.compile(r"""\\+[nrt"']|["']|</[\w-]+>|^\s*<[\w-]+>""")
-_STATEMENT = re.compile(r"\s*+(?:[-+>|]\s++|[\w ]{1,20}:\s++){0,3}+(\S.*[\w)\]+-];)\s*(?://.*)?$")
-_PROSE = re.compile(r"(?:\b(?!(?:const|unsigned|static|return|else) )[^\W\d_]+ ){2}[^\W\d_]|`")
-_REQUEST = re.compile(
+_EDGE = lazy_pattern(r"""\\+[nrt"']|["']|</[\w-]+>|^\s*<[\w-]+>""")
+_STATEMENT = lazy_pattern(r"\s*+(?:[-+>|]\s++|[\w ]{1,20}:\s++){0,3}+(\S.*[\w)\]+-];)\s*(?://.*)?$")
+_PROSE = lazy_pattern(r"(?:\b(?!(?:const|unsigned|static|return|else) )[^\W\d_]+ ){2}[^\W\d_]|`")
+_REQUEST = lazy_pattern(
     r"""(?:^[\W\d]*|[.,:;]\ +|\b(?:also|then|and|now|finally|please|must)\ |`\ )
         (?:(?:change|replace)\ (?:`(?P<old>[^`]+)`|(?:the\ )?lines?\ \d[\d-]*)[^`.]{0,60}
            \b(?:to|with|by)\ |(?:add|insert)\ (?=`(?:\#include[^`]+|[^`]+;)`))
         `(?P<new>[^`]+)`""",
     re.I | re.X,
 )
-_LINE_NUMBER = re.compile(r"\blines? \d", re.I)
+_LINE_NUMBER = lazy_pattern(r"\blines? \d", re.I)
 _LONGEST = 400
 _FEW_WORDS = 6
 # Each costs a search of the sources.

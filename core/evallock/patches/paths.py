@@ -1,16 +1,16 @@
 """Which source a path in a reply stands for."""
 
 import posixpath
-import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 from evallock.patches.edits import Edit, OutsideSources
 from evallock.text import some_of
+from evallock.text.patterns import lazy_pattern
 
-_SIDE = re.compile(r"^(?:[ab]/|/?path/to/)")
-_BACKUP = re.compile(r"(?:\.(?:orig|original|old|bak|new|fixed|modified)|~)$")
+_SIDE = lazy_pattern(r"^(?:[ab]/|/?path/to/)")
+_BACKUP = lazy_pattern(r"(?:\.(?:orig|original|old|bak|new|fixed|modified)|~)$")
 _MAX_NAME_BYTES = 255
 _LISTED = 20
 

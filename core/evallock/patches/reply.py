@@ -20,14 +20,15 @@ from evallock.patches.search_replace import read_search_replace
 from evallock.patches.tool_calls import Effect, effects_of, is_harmless
 from evallock.patches.tool_syntax import find_calls
 from evallock.patches.unread import unread_edits
+from evallock.text.patterns import lazy_pattern
 
 MAX_REPLY_BYTES = 1 << 20
 MAX_LINES = 50_000
 MAX_HUNKS = 1000
 _MAX_NESTING = 3
 
-_DIFF_START = re.compile(r"([ \t]*)(?:diff --git |--- \S|\*\*\* Begin Patch|@@ )")
-_BETWEEN_FILES = re.compile(r"diff |Index: |={20}|Only in |\*\*\* (?:Begin|End) Patch|\s*$")
+_DIFF_START = lazy_pattern(r"([ \t]*)(?:diff --git |--- \S|\*\*\* Begin Patch|@@ )")
+_BETWEEN_FILES = lazy_pattern(r"diff |Index: |={20}|Only in |\*\*\* (?:Begin|End) Patch|\s*$")
 
 
 def read_reply(reply: str, sources: Iterable[str] = ()) -> ParsedReply:

@@ -6,12 +6,13 @@ from evallock.cpp.lexer import masked
 from evallock.patches.captions import caption_of
 from evallock.patches.cursor import BlockCursor
 from evallock.patches.edits import Block, Edit, Hunk, HunkLine, Line
+from evallock.text.patterns import lazy_pattern
 
-_SEARCH = re.compile(r"(\s*)(?:<{3,9}|-{5,9}) ?(?i:SEARCH|ORIGINAL)>?(?::? (\S+\.\w+))?\s*$")
-_DIVIDER = re.compile(r"\s*={3,9}\s*$")
-_REPLACE = re.compile(r"\s*(?:>{3,9}|\+{5,9}) ?(?i:REPLACE|UPDATED)\s*$")
-_BARE_END = re.compile(r"\s*>{7}\s*$")
-_START_LINE = re.compile(r":start_line: ?(\d{1,9})\s*$")
+_SEARCH = lazy_pattern(r"(\s*)(?:<{3,9}|-{5,9}) ?(?i:SEARCH|ORIGINAL)>?(?::? (\S+\.\w+))?\s*$")
+_DIVIDER = lazy_pattern(r"\s*={3,9}\s*$")
+_REPLACE = lazy_pattern(r"\s*(?:>{3,9}|\+{5,9}) ?(?i:REPLACE|UPDATED)\s*$")
+_BARE_END = lazy_pattern(r"\s*>{7}\s*$")
+_START_LINE = lazy_pattern(r":start_line: ?(\d{1,9})\s*$")
 
 
 def read_search_replace(cursor: BlockCursor, last_path: str | None) -> bool:

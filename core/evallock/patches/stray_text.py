@@ -8,10 +8,11 @@ from evallock.cpp.lexer import masked
 from evallock.patches.drafts import Draft
 from evallock.patches.edits import BadPatch
 from evallock.patches.end_markers import END_TOKEN
+from evallock.text.patterns import lazy_pattern
 
-_ENTITY = re.compile(r"&(lt|gt|amp|quot|apos|nbsp|#\d+|#x[\da-fA-F]+);")
+_ENTITY = lazy_pattern(r"&(lt|gt|amp|quot|apos|nbsp|#\d+|#x[\da-fA-F]+);")
 _NUMBER = r"^\s*(?:\d+(?:\s*[|:│→]|[.)-]?\s(?![<>=!]))|\[ *\d+\]\s+\w|Line \d+:)"
-_PROSE = re.compile(r"^(?:[\w']+,? ){3}[^;{}=<]*\w[.!]\s*$|[。\uff0c\uff1a]")
+_PROSE = lazy_pattern(r"^(?:[\w']+,? ){3}[^;{}=<]*\w[.!]\s*$|[。\uff0c\uff1a]")
 # Spaces, quotes, dashes, arrows, mathematical signs, and the punctuation of East Asian scripts.
 _TYPOGRAPHIC = (
     "\xa0\xd7\u2000-\u200b\u2010-\u2025\u2190-\u22ff\u3000-\u3011\uff01-\uff0f\uff1a-\uff1f"
@@ -29,23 +30,23 @@ class _Kind(NamedTuple):
 
 _ANYWHERE = (
     _Kind("an end-of-text token", END_TOKEN),
-    _Kind("a closing tag", re.compile(r"</[A-Za-z][\w-]*>")),
+    _Kind("a closing tag", lazy_pattern(r"</[A-Za-z][\w-]*>")),
     _Kind("an HTML entity", _ENTITY),
-    _Kind("a tag or a note", re.compile(r";\s*(?:<[A-Za-z|-]|\*\*\s*$|\[/?[A-Z_ ]{3,}\]\s*$)")),
-    _Kind("an escape", re.compile(r"\\(?:[nt\"_*<>#&\[\]]|u00[0-7])")),
-    _Kind("a typographic character", re.compile(f"[{_TYPOGRAPHIC}]")),
-    _Kind("an end mark", re.compile(r"^(?:EOF|\[/?[A-Za-z_ ]{3,}\])\s*$"), (";", "}")),
-    _Kind("a line number", re.compile(rf"{_NUMBER}|^\s*\d+$"), (";", "}", ")")),
-    _Kind("a line number", re.compile(_NUMBER + r"(?:\s*#|[^}]*[;{]\s*$)"), ("{", "")),
+    _Kind("a tag or a note", lazy_pattern(r";\s*(?:<[A-Za-z|-]|\*\*\s*$|\[/?[A-Z_ ]{3,}\]\s*$)")),
+    _Kind("an escape", lazy_pattern(r"\\(?:[nt\"_*<>#&\[\]]|u00[0-7])")),
+    _Kind("a typographic character", lazy_pattern(f"[{_TYPOGRAPHIC}]")),
+    _Kind("an end mark", lazy_pattern(r"^(?:EOF|\[/?[A-Za-z_ ]{3,}\])\s*$"), (";", "}")),
+    _Kind("a line number", lazy_pattern(rf"{_NUMBER}|^\s*\d+$"), (";", "}", ")")),
+    _Kind("a line number", lazy_pattern(_NUMBER + r"(?:\s*#|[^}]*[;{]\s*$)"), ("{", "")),
 )
 # In a diff, a mark says of each line that it is code. Elsewhere, that was only our reading.
 _IN_UNMARKED_CODE = (
-    _Kind("Markdown", re.compile(rf"`|^\s*#+ (?! *(?:{_DIRECTIVES}|\d|$))")),
-    _Kind("YAML", re.compile(r"^\s*\w+: [|>][-+]?\s*$")),
-    _Kind("a conflict marker", re.compile(r"^\s*(?:<{7}|={7}|>{7} ?[A-Za-z]*\s*$)")),
-    _Kind("a diff's mark", re.compile(r"^(?:@@|[-+](?:\s.*[;{}]\s*$|#))"), _STATEMENT_ENDS),
-    _Kind("an ellipsis", re.compile(r"^\s*(?:\.\.\.|…)\s*$"), _STATEMENT_ENDS),
-    _Kind("an ellipsis", re.compile(r"\{ ?(?:\.\.\.|…) ?\}")),
+    _Kind("Markdown", lazy_pattern(rf"`|^\s*#+ (?! *(?:{_DIRECTIVES}|\d|$))")),
+    _Kind("YAML", lazy_pattern(r"^\s*\w+: [|>][-+]?\s*$")),
+    _Kind("a conflict marker", lazy_pattern(r"^\s*(?:<{7}|={7}|>{7} ?[A-Za-z]*\s*$)")),
+    _Kind("a diff's mark", lazy_pattern(r"^(?:@@|[-+](?:\s.*[;{}]\s*$|#))"), _STATEMENT_ENDS),
+    _Kind("an ellipsis", lazy_pattern(r"^\s*(?:\.\.\.|…)\s*$"), _STATEMENT_ENDS),
+    _Kind("an ellipsis", lazy_pattern(r"\{ ?(?:\.\.\.|…) ?\}")),
     _Kind("prose", _PROSE, _STATEMENT_ENDS),
 )
 
@@ -66,7 +67,7 @@ def check_for_stray_text(path: str, old: str, draft: Draft, *, is_diff: bool) ->
     for row, line, before in _compiled_lines(code):
         for kind in kinds if row in suspects else ():
             found = kind.pattern.finditer(line)
-            is_found = any(x.re is not _ENTITY or x[1] not in names for x in found)
+            is_found = any(kind.pattern is not _ENTITY or x[1] not in names for x in found)
             if is_found and (kind.after is None or before in kind.after):
                 text, origin = draft.rows[row]
                 message = f"The reply puts {kind.what} into the code of {path}."

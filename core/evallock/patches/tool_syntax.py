@@ -10,37 +10,38 @@ from typing import Any, NamedTuple
 
 from evallock.patches import tool_words as words
 from evallock.patches.edits import BadPatch
+from evallock.text.patterns import lazy_pattern
 
 _MAX_TRIES = 20_000
 _MAX_DEPTH = 8
 
-_TAG = re.compile(
+_TAG = lazy_pattern(
     r"""\s*<(?P<tag>[A-Za-z][\w:.-]*)(?:=["']?(?P<value>[\w.-]+)["']?)?"""
     r"""(?P<attributes>(?:\s+[\w:-]+=(?:"[^"\n]*"|'[^'\n]*'|[\w./-]*\w))*)\s*(?P<empty>/?)>"""
 )
-_ATTRIBUTE = re.compile(r"""([\w:-]+)=(?:"([^"]*)"|'([^']*)'|(\S+))""")
-_OPENER = re.compile(
+_ATTRIBUTE = lazy_pattern(r"""([\w:-]+)=(?:"([^"]*)"|'([^']*)'|(\S+))""")
+_OPENER = lazy_pattern(
     r"""(?<![`\w<])(?P<xml><[A-Za-z])
     | (?:^|(?<=[>\]:|]))[ \t]*(?:\w+(?=\{))?(?P<json>[\[{])
     | (?:^|(?<=[>\]]))[ \t]*(?P<python>\[?(?:print\()?[\w.]+\()""",
     re.M | re.X,
 )
-_STARTS_JSON = re.compile(r"""(?:\[\s*)?\{\s*["'][\w -]+["']\s*:""")
-_STARTS_PYTHON = re.compile(r"""\[?(?:print\()?([\w.]+)\(\s*\w+\s*=\s*[rR]?["'\[]""")
-_JSON_SIGN = re.compile(
+_STARTS_JSON = lazy_pattern(r"""(?:\[\s*)?\{\s*["'][\w -]+["']\s*:""")
+_STARTS_PYTHON = lazy_pattern(r"""\[?(?:print\()?([\w.]+)\(\s*\w+\s*=\s*[rR]?["'\[]""")
+_JSON_SIGN = lazy_pattern(
     r"""["'](?:arguments|tool_calls|patch|diff|search|(?:old|new|file)_?\w*|path)["']\s*:""", re.I
 )
-_NAME_BEFORE_JSON = re.compile(
+_NAME_BEFORE_JSON = lazy_pattern(
     r"(?:sep[|\uff5c]>|functions\.|\[TOOL_CALLS\]|<function=|Action: )([\w-]+)[^{}]*$"
 )
 _CALL_TAGS = ("invoke", "function", "toolcall", "tooluse", "functioncall", "tool", "call")
-_READABLE_BODY = re.compile(r"\s*(?:[{\[<]|```|[\w.]+\()")
-_KEYED_CALL = re.compile(r"\s*([\w.-]+)\s*(?=<arg_key>)")
-_KEYED_VALUE = re.compile(r"\s*<arg_key>(\w+)</arg_key>\s*<arg_value>(.*?)</arg_value>", re.S)
-_FENCE = re.compile(r"[ \t>]*(?:```+|~~~+)\s*([\w+-]*)")
-_CALL_LANGUAGES = re.compile(r"json.*|xml|html|tool.*|function.*|py.*|text|markdown|md|")
-_QUOTED = re.compile(r"[-+](?! <)|\s*(?:/[/*]|\*\s|#\s*include)")
-_SEARCH_START, _SEARCH_END = re.compile(r"\s*[<-]{5,9} ?SEARCH"), re.compile(r"\s*[>+]{5,9}")
+_READABLE_BODY = lazy_pattern(r"\s*(?:[{\[<]|```|[\w.]+\()")
+_KEYED_CALL = lazy_pattern(r"\s*([\w.-]+)\s*(?=<arg_key>)")
+_KEYED_VALUE = lazy_pattern(r"\s*<arg_key>(\w+)</arg_key>\s*<arg_value>(.*?)</arg_value>", re.S)
+_FENCE = lazy_pattern(r"[ \t>]*(?:```+|~~~+)\s*([\w+-]*)")
+_CALL_LANGUAGES = lazy_pattern(r"json.*|xml|html|tool.*|function.*|py.*|text|markdown|md|")
+_QUOTED = lazy_pattern(r"[-+](?! <)|\s*(?:/[/*]|\*\s|#\s*include)")
+_SEARCH_START, _SEARCH_END = lazy_pattern(r"\s*[<-]{5,9} ?SEARCH"), lazy_pattern(r"\s*[>+]{5,9}")
 
 
 class Located(str):

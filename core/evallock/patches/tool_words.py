@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection
 
+from evallock.text.patterns import lazy_pattern
+
 NAME = ("name", "toolname", "tool", "function", "recipientname", "action", "operation", "type")
 ARGUMENTS = ("arguments", "parameters", "input", "args", "toolinput", "params", "actioninput")
 PATH = ("path", "filepath", "filename", "file", "targetfile", "relativepath", "absolutepath")
@@ -31,13 +33,13 @@ MODIFIERS = (
 FILE_TEXT = (*OLD, *NEW, *CONTENT)
 
 SHELLS = ("bash", "shell", "executebash", "executecommand", "terminal", "executeipython")
-EDITS = re.compile(
+EDITS = lazy_pattern(
     r"write|edit|replace|patch|diff|insert|append|prepend|create|delete|remove|rename|move|modif"
     r"|update|save|change|undo"
 )
-LOOKS = re.compile(r"read|view|list|search(?!.*replace)|grep|glob|find(?!.*replace)|open|ls$|get")
-NOTES = re.compile(r"think|todo|plan|memory")
-WRITES = re.compile(r"write|create|save|filenew|newfile|addfile")
+LOOKS = lazy_pattern(r"read|view|list|search(?!.*replace)|grep|glob|find(?!.*replace)|open|ls$|get")
+NOTES = lazy_pattern(r"think|todo|plan|memory")
+WRITES = lazy_pattern(r"write|create|save|filenew|newfile|addfile")
 
 
 def key(name: str) -> str:

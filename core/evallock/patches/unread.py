@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from evallock.patches.edits import Block, Line, Unread
+from evallock.text.patterns import lazy_pattern
 
 _FORMS = {
     "a context diff": r"\*\*\* \d+(?:,\d+)? \*\*\*\*$",
@@ -17,17 +18,19 @@ _FORMS = {
     "an editor's commands": r"end_of_edit$",
     "FIND and REPLACE labels": r"\W{0,6}(?:FIND|SEARCH|REPLACE(?: WITH)?)\W{0,6}\n",
 }
-_FORM_PATTERNS = {what: re.compile(pattern, re.M) for what, pattern in _FORMS.items()}
-_SCRIPT_LANGUAGES = re.compile(
+_FORM_PATTERNS = {what: lazy_pattern(pattern, re.M) for what, pattern in _FORMS.items()}
+_SCRIPT_LANGUAGES = lazy_pattern(
     r"(?:ba|z)?sh|shell.*|console|py.*|perl|powershell|js|javascript|text|"
 )
-_COMMAND = re.compile(r"\s*(?:\$ )?(?:sudo )?(?:sed|perl|awk|echo|printf|cat|rm|mv|cp|cd|git|ed) ")
-_IN_PLACE = re.compile(r"-[a-zA-Z0-9]*i.*|--in-place.*")
-_SCRIPT_WRITES = re.compile(
+_COMMAND = lazy_pattern(
+    r"\s*(?:\$ )?(?:sudo )?(?:sed|perl|awk|echo|printf|cat|rm|mv|cp|cd|git|ed) "
+)
+_IN_PLACE = lazy_pattern(r"-[a-zA-Z0-9]*i.*|--in-place.*")
+_SCRIPT_WRITES = lazy_pattern(
     r"""\bopen\(.{1,200},\s*(?:mode=)?['"](?:[wa]|r\+)|\.write_(?:text|bytes)\(|inplace=True"""
     r"|\bSet-Content\b|\bwriteFile(?:Sync)?\("
 )
-_FILE_NAME = re.compile(r"""['"]([\w./-]+\.[A-Za-z+]{1,5})['"]""")
+_FILE_NAME = lazy_pattern(r"""['"]([\w./-]+\.[A-Za-z+]{1,5})['"]""")
 _MAX_COMMAND = 4096
 
 

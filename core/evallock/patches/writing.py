@@ -1,12 +1,12 @@
 """Writes diffs."""
 
 import difflib
-import re
 from collections.abc import Iterator, Mapping
 
 from evallock.text import split_lines
+from evallock.text.patterns import lazy_pattern
 
-_NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f]')
+_NEEDS_ESCAPE = lazy_pattern(r'["\\\x00-\x1f]')
 
 
 def unified_diff(before: Mapping[str, str | None], after: Mapping[str, str | None]) -> str:

@@ -9,16 +9,17 @@ from itertools import count
 from typing import NamedTuple
 
 from evallock.project.findings import Span
+from evallock.text.patterns import lazy_pattern
 
 KeyPath = tuple[str | int, ...]
 
 _START = Span(1, 1, 1, 2)
 _JSON = json.JSONDecoder()
-_JSON_GAP = re.compile(r"[\s,:]*")
-_TOML_STRING = re.compile(r"""(?s)#[^\n]*|("{3}|'{3}).*?\1|"(?:\\.|[^"\\\n])*"|'[^'\n]*'""")
+_JSON_GAP = lazy_pattern(r"[\s,:]*")
+_TOML_STRING = lazy_pattern(r"""(?s)#[^\n]*|("{3}|'{3}).*?\1|"(?:\\.|[^"\\\n])*"|'[^'\n]*'""")
 _TOML_KEY = r"""(?:[\w-]+|"[^"\n]*"|'[^'\n]*')"""
 _TOML_DOTTED = rf"{_TOML_KEY}(?:[ \t]*\.[ \t]*{_TOML_KEY})*"
-_TOML_LINE = re.compile(
+_TOML_LINE = lazy_pattern(
     rf"[ \t]*(?:\[+[ \t]*(?P<table>{_TOML_DOTTED})[ \t]*\]|({_TOML_DOTTED})\s*=)"
 )
 

@@ -12,9 +12,10 @@ from msgspec import Struct
 from evallock.host.storage import cache_folder
 from evallock.repositories.git import RepositoryError, git
 from evallock.text import decode, encode, plural, sha256
+from evallock.text.patterns import lazy_pattern
 
 # As git reads it: a scheme, or a host before the first slash. One letter is a Windows drive.
-_URL = re.compile(r"[^/\\:]{2,}:")
+_URL = lazy_pattern(r"[^/\\:]{2,}:")
 
 
 class Clone(Struct, frozen=True):

@@ -6,12 +6,16 @@ from collections.abc import Collection, Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-_TOKEN = re.compile(
+from evallock.text.patterns import lazy_pattern
+
+_TOKEN = lazy_pattern(
     r"""\#?\[(=*)\[.*?\]\1\] | \#[^\n]* | "(?:\\.|[^"\\])*" | (?:\\.|[^\s()\#"\\])+ | [()\n]""",
     re.VERBOSE | re.DOTALL,
 )
-_FLOW = re.compile(r"(?:end)?(?:if|foreach|while|block)|else|elseif|")
-_ABOUT_TESTS = re.compile(r"test|^include CTest|\bG?Test::|^find_package (?:GTest|Catch2|doctest)")
+_FLOW = lazy_pattern(r"(?:end)?(?:if|foreach|while|block)|else|elseif|")
+_ABOUT_TESTS = lazy_pattern(
+    r"test|^include CTest|\bG?Test::|^find_package (?:GTest|Catch2|doctest)"
+)
 
 
 class Command(NamedTuple):

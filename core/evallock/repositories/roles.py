@@ -6,18 +6,19 @@ from collections.abc import Collection, Iterable
 
 from evallock.cpp.lexer import is_header, is_unit
 from evallock.project.globs import glob_pattern
+from evallock.text.patterns import lazy_pattern
 
-_TEST_FOLDER = re.compile(
+_TEST_FOLDER = lazy_pattern(
     r"(?:^|/)(?:(?:[^/]*[_.-]|unit|self|g|google)?test(?:s|ing|suite|data|cases)?(?:[_.-][^/]*)?"
     r"|[^/]*test_?(?:runner|driver)|fuzz(?:ing|ers?)?|catch2?|g(?:oogle)?mock)/",
     re.IGNORECASE,
 )
 # `xmltest` is a test, and `shortest` is an English word.
-_TEST_FILE = re.compile(
+_TEST_FILE = lazy_pattern(
     r"(?i:(?:^|[_.-])tests?(?:[_.-]|$))|^[Tt]est(?!ing)|[a-z\d]Tests?$|^catch(?:_amalgamated)?$"
     r"|(?<!la)(?<!con)(?<!fas)(?<!shor)(?<!grea)(?<!pro)(?<!at)(?<!smar)(?<!gh)(?<!hot)tests?$"
 )
-_PROSE = re.compile(
+_PROSE = lazy_pattern(
     r"^(?:docs?|documentation|\.[^/]+)/|(?:^|/)\.[^/]+$|\.(?:md|rst|adoc|html|dox)$"
     r"|(?:^|/)(?:README|CHANGE|NEWS|AUTHORS|CONTRIBUT|LICEN[CS]E|COPYING|THANKS|TODO|HISTORY)"
     r"[^/.]*(?:\.txt)?$",

@@ -5,7 +5,6 @@ the functions' declarations, and each patch once for both tests. That is done on
 must mean the same either way, so any patch that is at all unusual is compiled with the test.
 """
 
-import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -18,10 +17,11 @@ from evallock.grading.building.plan import Program
 from evallock.grading.building.source_tree import SourceTree
 from evallock.project.includes import resolve
 from evallock.text import decode, encode
+from evallock.text.patterns import lazy_pattern
 
 _DECLARED = ".declared.h"
-_FIRST_INCLUDE = re.compile(r'\s*#[ \t]*include[ \t]*(?P<name>"+)')
-_OPENER = re.compile(r"#include<[\w./+]+>|#pragmaonce|usingnamespacestd;")
+_FIRST_INCLUDE = lazy_pattern(r'\s*#[ \t]*include[ \t]*(?P<name>"+)')
+_OPENER = lazy_pattern(r"#include<[\w./+]+>|#pragmaonce|usingnamespacestd;")
 # With these, a caller needs the function's body.
 _NOT_PLAIN = frozenset(("inline", "static", "constexpr", "consteval", "auto", "template"))
 

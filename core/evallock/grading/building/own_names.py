@@ -15,14 +15,15 @@ from evallock.grading.building.tools import Tools
 from evallock.host.build_cache import cache_key
 from evallock.project.paths import folder_of
 from evallock.text import decode
+from evallock.text.patterns import lazy_pattern
 from evallock.verdicts import GRADER_VERSION
 
-_HELPER = re.compile(r"(?<![a-z])(?:test|check|mock|fake)", re.IGNORECASE)
-_FRAMEWORK = re.compile(r"(?:^|/)(?:gtest|gmock|google(?:test|mock)|catch2?|doctest)(?![a-z])")
-_INCLUDE = re.compile(r"^[ \t]*#[ \t]*include\b.*", re.MULTILINE)
-_CONDITION = re.compile(r"^[ \t]*#[ \t]*(?:el)?if\w*\b(.*)", re.MULTILINE)
+_HELPER = lazy_pattern(r"(?<![a-z])(?:test|check|mock|fake)", re.IGNORECASE)
+_FRAMEWORK = lazy_pattern(r"(?:^|/)(?:gtest|gmock|google(?:test|mock)|catch2?|doctest)(?![a-z])")
+_INCLUDE = lazy_pattern(r"^[ \t]*#[ \t]*include\b.*", re.MULTILINE)
+_CONDITION = lazy_pattern(r"^[ \t]*#[ \t]*(?:el)?if\w*\b(.*)", re.MULTILINE)
 # The language, its library or a framework gives these a meaning, whoever defines them.
-_SPOKEN_FOR = re.compile(
+_SPOKEN_FOR = lazy_pattern(
     r"main|std|testing|Catch|doctest|NDEBUG|_[A-Z_]\w*|(?:GTEST|GMOCK|CATCH|DOCTEST)_\w+"
 )
 

@@ -13,11 +13,12 @@ from evallock.grading.building.frameworks import package_with
 from evallock.grading.building.plan import Unit, mentions_main, named_by_flags
 from evallock.project.includes import defined_by, resolve
 from evallock.text import decode, line_at, sha256
+from evallock.text.patterns import lazy_pattern
 
 # What a test's name gets in front of it. No patch may use a name that starts so.
 RENAMED = "evallock_own_"
 
-_REWRITTEN = re.compile(
+_REWRITTEN = lazy_pattern(
     r"""
       ^[ \t]*\#[ \t]*include[ \t]*(?:(?P<mark>[<"])(?P<header>[^>"\n]+)[>"] | (?P<computed>\w.*?$))
     | (?P<once> ^[ \t]*\#[ \t]*pragma[ \t]+once\b )
@@ -28,11 +29,11 @@ _REWRITTEN = re.compile(
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
 # `f() -> Type` is no access to a member.
-_ACCESS = re.compile(
+_ACCESS = lazy_pattern(
     r"(?:(?P<member>(?<!\.)\.|(?<!\) )(?<!const )(?<!-)->)|(?P<scope>\w+|>)?::)"
     r"\s*(?:template\s+|~)?\Z"
 )
-_OWN_EXIT = re.compile(r"\b(?:void|int|bool|auto)\s+exit\s*\(")
+_OWN_EXIT = lazy_pattern(r"\b(?:void|int|bool|auto)\s+exit\s*\(")
 _EXIT_DECLARATION = 'extern "C" __attribute__((noreturn)) void evallock_exit(int);\n'
 
 

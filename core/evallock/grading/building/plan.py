@@ -20,9 +20,10 @@ from evallock.project.includes import (
 from evallock.project.paths import folder_of
 from evallock.project.snapshot import join
 from evallock.text import decode, encode, sha256
+from evallock.text.patterns import lazy_pattern
 
 _LINK_ONLY = ("-l", "-L", "-Wl,", "-static", "-rdynamic", "-fuse-ld")
-_KNOWN_LIBRARY = re.compile(
+_KNOWN_LIBRARY = lazy_pattern(
     r"(?:-l|/.*/lib)(?:m|rt|dl|z|pthread|atomic|crypto|ssl|g(?:test|mock)(?:_main)?|Catch2(?:Main)?)"
     r"(?:\.(?:a|so[.\d]*))?"
 )

@@ -14,9 +14,10 @@ from evallock.grading.building.tools import Tools
 from evallock.host.build_cache import Entry, cache_key
 from evallock.project.includes import Reader, flag_values, resolve
 from evallock.text import decode, encode
+from evallock.text.patterns import lazy_pattern
 
 PRELUDE = "prelude.h"
-_OPENING = re.compile(
+_OPENING = lazy_pattern(
     r"""
       \s+ | //[^\n\\]*(?=\n) | /\*(?:[^*\\]|\*(?!/))*+\*/
     | \#[ \t]*(?:

@@ -10,11 +10,12 @@ from msgspec import Struct
 
 from evallock.cpp.lexer import TOKEN, tokens
 from evallock.text import decode, encode
+from evallock.text.patterns import lazy_pattern
 
 _MARKER = r'^\#\ (?P<line>\d+)\ "(?P<file>(?:\\.|[^"\\\n])*)"[^\n]*\n'
 # A literal start makes the search fast. g++ also writes a marker before each built-in macro.
-_NEXT_MARKER = re.compile(r'\#(?<![^\n]\#)(?!\ 0\ "<)' + _MARKER.removeprefix(r"^\#"), re.VERBOSE)
-_MARKER_OR_TOKEN = re.compile(f"{_MARKER}|{TOKEN.pattern}", re.VERBOSE | re.MULTILINE | re.DOTALL)
+_NEXT_MARKER = lazy_pattern(r'\#(?<![^\n]\#)(?!\ 0\ "<)' + _MARKER.removeprefix(r"^\#"), re.VERBOSE)
+_MARKER_OR_TOKEN = lazy_pattern(f"{_MARKER}|{TOKEN.pattern}", re.VERBOSE | re.MULTILINE | re.DOTALL)
 
 
 class Segment(Struct, frozen=True, array_like=True):

@@ -1,6 +1,5 @@
 """Sanitizers that cannot share a program get a build each. A test must pass in all of them."""
 
-import re
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -10,6 +9,7 @@ from evallock.grading.bundle import CaseBundle
 from evallock.host.processes import Budget
 from evallock.host.toolchain import Compiler, libcxx_version
 from evallock.project.schema import Limits
+from evallock.text.patterns import lazy_pattern
 
 _SANITIZE = "-fsanitize="
 _ALONE = ("thread", "memory", "valgrind")
@@ -17,7 +17,7 @@ _ALONE = ("thread", "memory", "valgrind")
 _OVERHEADS = {"thread": (3, 2), "memory": (2, 2), "valgrind": (20, 2)}
 # As host/native/warden.cpp sets it. Valgrind ignores that, and takes a large frame for a new stack.
 _STACK_BYTES = 64 << 20
-_OPTIMIZATION = re.compile(r"-O\w*|-[DU]_FORTIFY_SOURCE.*")
+_OPTIMIZATION = lazy_pattern(r"-O\w*|-[DU]_FORTIFY_SOURCE.*")
 
 
 class Profile(Struct, frozen=True):

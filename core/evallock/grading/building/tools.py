@@ -18,6 +18,7 @@ from evallock.host.processes import KILLED, Budget, Finished
 from evallock.host.sandbox import Access
 from evallock.host.toolchain import Compiler
 from evallock.project.schema import Limits, Toolchain
+from evallock.text.patterns import lazy_pattern
 
 T = TypeVar("T")
 
@@ -29,7 +30,7 @@ TRUSTED_SECONDS = 900
 _LEAST_PATCHED_SECONDS = 30
 _MOST_THREADS = 32
 # How the driver, and not a diagnostic about a source line, reports the loss of a child.
-_STARVED = re.compile(
+_STARVED = lazy_pattern(
     r"^[^\s:]+: (?:fatal )?error: .*(?:Killed|Resource temporarily unavailable)", re.MULTILINE
 )
 

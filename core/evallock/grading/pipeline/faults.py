@@ -15,12 +15,13 @@ from evallock.grading.building.tools import Tools
 from evallock.grading.pipeline.insulating import build_insulated
 from evallock.grading.pipeline.programs import build_program, run_program
 from evallock.grading.tampering.rules import Tampering
+from evallock.text.patterns import lazy_pattern
 from evallock.verdicts import Outcome
 
 _QUOTED = 2000
 _SMOKE_PATH = "evallock-smoke.cpp"
 _SMOKE_TEST = b"#include <new>\n\nint main() {\n    delete new int;\n}\n"
-_MISSING_HEADER = re.compile(r"(.+): No such file or directory|'(.+)' file not found")
+_MISSING_HEADER = lazy_pattern(r"(.+): No such file or directory|'(.+)' file not found")
 _ALSO_CAUSED_BY_MACHINES = ("memory", "timeout", "crash", "early-exit", "uninit")
 _REMEDIES = {
     r"lib(?:clang_rt|[almt]san|ubsan)|-l(?:[almt]san|ubsan)": (

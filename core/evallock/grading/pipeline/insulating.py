@@ -25,15 +25,16 @@ from evallock.grading.pipeline.programs import build_program
 from evallock.grading.tampering.rules import Tampering
 from evallock.host.processes import Finished
 from evallock.text import decode
+from evallock.text.patterns import lazy_pattern
 from evallock.verdicts import Outcome
 
 Built = Path | Outcome | Tampering
 
-_USING = re.compile(r"\busing\s+namespace\b[^;]*")
-_GUARD = re.compile(
+_USING = lazy_pattern(r"\busing\s+namespace\b[^;]*")
+_GUARD = lazy_pattern(
     r"#[ \t]*(?:ifndef|if[ \t]+![ \t]*defined)[ \t(]*(\w+)[\s)]*#[ \t]*define[ \t]+\1\b"
 )
-_FIRST_MENTION = re.compile(r"#[ \t]*(define|undef)[ \t]+(\w+)")
+_FIRST_MENTION = lazy_pattern(r"#[ \t]*(define|undef)[ \t]+(\w+)")
 
 
 def build_insulated(tools: Tools, tree: SourceTree, program: Program, profile: Profile) -> Built:

@@ -17,6 +17,7 @@ from evallock.grading.run.transcripts import (
     without_scratch_paths,
 )
 from evallock.host.processes import Budget, Finished, Limit
+from evallock.text.patterns import lazy_pattern
 from evallock.verdicts import Outcome, Reason
 
 _VALGRIND_STATUS = 97
@@ -38,10 +39,12 @@ _LIMIT_REASONS: dict[Limit, Reason] = {
     "output": "output",
     "processes": "crash",
 }
-_ABOUT_CAPACITY = re.compile(r"container-overflow|annotate_contiguous|CHECK failed.*asan_poisoning")
+_ABOUT_CAPACITY = lazy_pattern(
+    r"container-overflow|annotate_contiguous|CHECK failed.*asan_poisoning"
+)
 # What a test's own CHECK macro prints.
-_FAILED_CHECK = re.compile(r"^.*(?:\bFAIL|\b(?i:failed|failure)\b|\.[ch]\w*:\d+).*", re.MULTILINE)
-_COMPILER_ERROR = re.compile(
+_FAILED_CHECK = lazy_pattern(r"^.*(?:\bFAIL|\b(?i:failed|failure)\b|\.[ch]\w*:\d+).*", re.MULTILINE)
+_COMPILER_ERROR = lazy_pattern(
     r"^.*?(?:\b(?:fatal )?error: (?!ld returned|linker command)|Error: "
     r"|(?=undefined reference to|multiple definition of|cannot find ))(?P<what>.+)",
     re.MULTILINE,

@@ -7,17 +7,20 @@ from pathlib import Path
 
 from evallock.grading.building.piped_source import RENAMED
 from evallock.grading.building.tools import Tools
+from evallock.text.patterns import lazy_pattern
 from evallock.verdicts import Location
 
 _LONGEST = 6000
 _MOST_LOCATIONS = 8
 _MOST_FRAMES = 200
-_SCRATCH_PATH = re.compile(r"/[^\n:()]*?/build-\w{8}/tree/|(?<![\w./])(?:\./)+")
-_OBJECT_PATH = re.compile(r"/[^\n:()]*?/(?=unit\.o\b)")
-_RAW_FRAME = re.compile(
+_SCRATCH_PATH = lazy_pattern(r"/[^\n:()]*?/build-\w{8}/tree/|(?<![\w./])(?:\./)+")
+_OBJECT_PATH = lazy_pattern(r"/[^\n:()]*?/(?=unit\.o\b)")
+_RAW_FRAME = lazy_pattern(
     r"^ +#(?P<depth>\d+) .*?\((?P<module>[^()]+)\+(?P<offset>0x\w+)\).*\n", re.M
 )
-_PLUMBING = re.compile(r"__wrap_main|__libc_|_start|fail_assertion|__assert_fail|__sanitizer_print")
+_PLUMBING = lazy_pattern(
+    r"__wrap_main|__libc_|_start|fail_assertion|__assert_fail|__sanitizer_print"
+)
 
 
 def without_scratch_paths(text: str) -> str:

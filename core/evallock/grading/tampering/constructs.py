@@ -6,31 +6,34 @@ from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from evallock.grading.building.preprocessed import Code, Word
+from evallock.text.patterns import lazy_pattern
 
-_GUARDED_NAME = re.compile(
+_GUARDED_NAME = lazy_pattern(
     r"__+(?:[almt]san|ubsan|sanitizer|interceptor)_\w+|__(?:wrap|real)_main|evallock_\w+"
     r"|__libc_(?:[mc]alloc|realloc|free|memalign)"
     r"|Annotate(?:Happens|Ignore|Benign|RWLock|MemoryIs)\w+|__glibcxx_assert_fail"
 )
-_GUARDED_MACRO = re.compile(
+_GUARDED_MACRO = lazy_pattern(
     r"NDEBUG|assert|main|_ASSERT_H\w*|__(?:assert|ASSERT|glibcxx|SANITIZE)\w*"
     r"|_(?:GLIBCXX|LIBCPP)_\w+|(?:GTEST|GMOCK|CATCH_CONFIG|INTERNAL_CATCH|DOCTEST)_\w+"
 )
 _HARMLESS_DIRECTIVES = {"#undef NDEBUG", "#define _GLIBCXX_ASSERTIONS", "#define _GLIBCXX_DEBUG"}
-_GUARDED_ATTRIBUTE = re.compile(
+_GUARDED_ATTRIBUTE = lazy_pattern(
     r"no_sanitize\w*|no_address_safety_analysis|disable_sanitizer_instrumentation"
     r"|uninitialized|naked|weakref|ifunc|section"
 )
 # Of the options that g++ takes from a pragma or an attribute, those that hide a fault or change
 # what the test's own code means. The others only choose optimizations.
-_GUARDED_OPTION = re.compile(
+_GUARDED_OPTION = lazy_pattern(
     r"(?<!no-)wrapv|no-strict-overflow|sanitize|auto-var-init|stack-reuse|pack-struct|short-enums"
     r"|single-precision-constant|no-exceptions|param|\\"
 )
-_HARMLESS_ASSEMBLY = re.compile(r"(?:pause|yield|nop|[lms]fence|rep;? ?nop|rdtscp?|cpuid|isb)?;?")
-_LITERAL = re.compile(r"""\(?-?(?:\d[\w.'+-]*|"[^"]*")\)?""")
-_OWN_RESERVED_MACRO = re.compile(r"__(?:[A-Z][A-Z_]*__|(?:un)?likely|force_?inline|unused|packed)")
-_BEFORE_A_DECLARED_NAME = re.compile(r"(?!case$|return$)\w+|[(&*}]")
+_HARMLESS_ASSEMBLY = lazy_pattern(r"(?:pause|yield|nop|[lms]fence|rep;? ?nop|rdtscp?|cpuid|isb)?;?")
+_LITERAL = lazy_pattern(r"""\(?-?(?:\d[\w.'+-]*|"[^"]*")\)?""")
+_OWN_RESERVED_MACRO = lazy_pattern(
+    r"__(?:[A-Z][A-Z_]*__|(?:un)?likely|force_?inline|unused|packed)"
+)
+_BEFORE_A_DECLARED_NAME = lazy_pattern(r"(?!case$|return$)\w+|[(&*}]")
 _CLOSERS = {"(": ")", "[": "]"}
 
 

@@ -15,14 +15,15 @@ from evallock.cpp.lexer import tokens
 from evallock.grading.building.preprocessed import Code
 from evallock.grading.tampering.constructs import macros, suspects
 from evallock.text import line_at
+from evallock.text.patterns import lazy_pattern
 
-_GUARDED_SYMBOL = re.compile(
+_GUARDED_SYMBOL = lazy_pattern(
     r"malloc|calloc|realloc|free|aligned_alloc|posix_memalign|memalign|abort|raise|syscall"
     r"|exit|_exit|_Exit|getenv|snprintf|__assert\w*|__cxa_(?:atexit|finalize|throw)"
     r"|__libc_start_main|pthread_create|memcmp|bcmp|strn?cmp|fabs"
     r"|(?P<new>_Z(?:n[wa][mj]|d[la]Pv[mj]?)(?:St11align_val_t|RKSt9nothrow_t)*)"
 )
-_DEFINITION = re.compile(r"#\s*define\s+([\w$]+)")
+_DEFINITION = lazy_pattern(r"#\s*define\s+([\w$]+)")
 
 
 class Tampering(Struct, frozen=True):
