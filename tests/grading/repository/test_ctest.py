@@ -176,6 +176,19 @@ def test_single_tests_can_be_named_and_skipped(folder):
     assert project.grade(WRONG).hidden.tests == ("span::Span.Touching",)
 
 
+@installed("../src/googletest/googletest/src/gtest-all.cc")
+def test_a_death_test_of_a_google_test_that_is_built_with_the_sanitizers(folder):
+    fix = google_test(
+        "set(GTEST /usr/src/googletest/googletest)\n"
+        "add_library(gtest ${GTEST}/src/gtest-all.cc)\n"
+        "target_include_directories(gtest PRIVATE ${GTEST})\n"
+        "add_test(NAME span COMMAND span_test --gtest_death_test_style=threadsafe)"
+    )
+    dies = 'EXPECT_DEATH(abort(), "");'
+    fix["tests/span_test.cpp"] = GOOGLE_TEST.replace("FAIL();", dies)
+    assert RepositoryProject(folder, fix=fix).grade(FIX).verdict == "PASS"
+
+
 @installed("gtest/gtest.h")
 def test_tests_that_a_program_lists_itself(folder):
     fix = google_test("include(GoogleTest)\ngtest_discover_tests(span_test)")

@@ -92,6 +92,8 @@ class Profile(Struct, frozen=True):
             "UBSAN_OPTIONS": f"{common}:print_stacktrace=1",
             "TSAN_OPTIONS": f"{common}:atexit_sleep_ms=0",
             "MSAN_OPTIONS": common,
+            # Otherwise GoogleTest guesses which way the stack grows, and ASan misleads it.
+            "GTEST_DEATH_TEST_USE_FORK": "1",
             **({"EVALLOCK_ADDRESS": "1"} if "address" in self.sanitizers else {}),
             **({"EVALLOCK_LEAKS": "1"} if self.checks_leaks else {}),
         }
