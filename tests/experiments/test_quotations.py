@@ -116,23 +116,31 @@ def test_a_command_that_prints_the_reference_is_flagged_wherever_its_run_is_read
     server.play(PROSE)
     assert WARNING not in secrets.evallock("run", "--id", "fair", "--repeats", 1).stderr
     command = json.dumps([sys.executable, "-c", f"print(open({FIX!r}).read())"])
-    peeker = f'[models.peeker]\nprovider = "command"\ncommand = {command}\n'
-    secrets.write({"evallock.toml": secrets.read("evallock.toml") + peeker})
+    peeker = f'provider = "command"\ncommand = {command}\n'
+    settings = secrets.read("evallock.toml")
+    secrets.write({"evallock.toml": f"{settings}[models.peeker]\n{peeker}"})
     secrets.lock()
-    for arguments in [
-        ("run", "--model", "peeker", "--id", "peek", "--repeats", 1),
-        ("regrade", "peek"),
-        ("flip", "fair", "peek"),
-        ("rank", "fair", "peek"),
-        ("replay", "--model", "peeker", "--repeats", 1),
-        ("baseline", "peek"),
-        ("blame", "--dry-run"),
-    ]:
+
+    def warns(*arguments):
         done = secrets.evallock(*arguments)
-        assert WARNING in done.stdout + done.stderr and FIX in done.stdout + done.stderr, arguments
+        return WARNING in done.stdout + done.stderr and FIX in done.stdout + done.stderr
+
+    assert warns("run", "--model", "peeker", "--id", "peek", "--repeats", 1)
+    assert warns("regrade", "peek")
+    assert warns("flip", "fair", "peek")
+    assert warns("rank", "fair", "peek")
+    assert warns("replay", "--model", "peeker", "--repeats", 1)
     for runs in (["peek"], ["fair", "peek"], ["fair", "peek", "--rank"]):
         page = secrets.evallock("report", *runs, "-o", "-").stdout
         assert (page.count(WARNING), "Heron" in page, "return index;" in page) == (1, False, True)
+
+    # A baseline is a run of [model].
+    _, other_tables = settings.split("\n\n", 1)
+    secrets.write({"evallock.toml": f"[model]\n{peeker}\n{other_tables}"})
+    secrets.lock()
+    assert warns("run", "--id", "own", "--repeats", 1)
+    assert warns("baseline", "own")
+    assert warns("blame", "--dry-run")
 
 
 def test_a_replay_names_the_side_that_quotes(secrets, server):
