@@ -155,3 +155,12 @@ def test_a_recording_is_of_what_was_read_not_of_what_came_after(folder):
     recording.read("a")
     folder.write({"a": "2"})
     assert not recording.reads.hold_in(WorkingTree(folder.path))
+
+
+@pytest.mark.parametrize("saved", [b"", b"a", b"abc", b"a much longer text"])
+def test_a_file_that_is_saved_just_as_it_is_read_is_read_whole(folder, monkeypatch, saved):
+    folder.write({"a.txt": "ab"})
+    monkeypatch.setattr(
+        "evallock.project.working_tree.check_size", lambda *_: (folder / "a.txt").write_bytes(saved)
+    )
+    assert WorkingTree(folder.path).raw("a.txt") == saved

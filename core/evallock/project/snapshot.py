@@ -45,6 +45,7 @@ class Content:
         # Where this is one value of a file, and not all of it.
         self.part = part
         self._values: dict[str, Content] = {}
+        self._raw_digest = ""
 
     def value(self, path: str, key: str) -> "Content":
         """One value of this file, whose path tells its format. Raises `BadPart`."""
@@ -67,9 +68,11 @@ class Content:
     def normal(self) -> bytes:
         return normalize(self.raw)
 
-    @cached_property
+    @property
     def raw_digest(self) -> str:
-        return sha256(self.raw)
+        # Every check asks this of every file, and `cached_property` costs as much as a small hash.
+        self._raw_digest = self._raw_digest or sha256(self.raw)
+        return self._raw_digest
 
     @cached_property
     def digest(self) -> str:

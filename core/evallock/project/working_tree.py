@@ -41,7 +41,9 @@ class WorkingTree(Snapshot):
                 return None
             check_size(path, status.st_size)
             with open(place, "rb", buffering=0) as file:
-                return file.readall()
+                # One system call, where `readall` makes four, unless the size has just changed.
+                content = file.read(status.st_size + 1)
+                return content if len(content) == status.st_size else content + file.readall()
         except ValueError:
             return None
         except OSError as error:
