@@ -119,6 +119,15 @@ def test_it_can_build_and_run_the_tests_and_leaves_nothing_by_that(bench, origin
     assert reply.reply.count("diff --git") == 1
 
 
+@needs("valgrind")
+def test_a_test_script_does_not_find_valgrind_for_it_either(bench, origin):
+    script = """
+        echo 'add_test(NAME script COMMAND sh -c "`which valgrind` ./old")' >>CMakeLists.txt
+        run-visible-tests script >~/log 2>&1; echo $? $(grep -c 'script .*Passed' ~/log)
+        """
+    assert bench.shell(script).sample("fix").agent.output.split() == ["0", "1"]
+
+
 def test_an_installed_version_of_the_library_is_hidden_and_a_namesake_is_not(
     bench, origin, each_sandbox, tmp_path, monkeypatch
 ):

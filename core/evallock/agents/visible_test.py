@@ -8,6 +8,7 @@ from evallock.grading.building.plan import Plan, Program
 from evallock.grading.building.profiles import Profile, profiles_for
 from evallock.grading.bundle import CaseBundle
 from evallock.grading.repository.drivers import graded_flags, real_compiler
+from evallock.grading.repository.search_path import path_setting
 from evallock.host.toolchain import Compiler
 from evallock.project.schema import CMake
 
@@ -54,7 +55,7 @@ for name; do
     pattern="$pattern${{pattern:+|}}^$(printf %s "$name" | sed 's/[][().*+?^$|]/\\\\&/g')\\$"
 done
 "$cmake" --build . --parallel "$(nproc)" --target ${{targets:-all}} -- --silent
-"${{cmake%/*}}/ctest" --output-on-failure --no-tests=error -R "${{pattern:-.}}"
+{path_setting}"${{cmake%/*}}/ctest" --output-on-failure --no-tests=error -R "${{pattern:-.}}"
 """
 _CMAKE_OPTIONS = (
     *("--no-warn-unused-cli", "-Wno-dev", "-GUnix Makefiles", "-DCMAKE_RULE_MESSAGES=OFF"),
@@ -91,6 +92,7 @@ def script_for_repository(compiler: Compiler, bundle: CaseBundle, folders: list[
         sanitizers=quote(sanitizers),
         folder=quote(cmake.folder),
         options=join(options),
+        path_setting=path_setting(profile),
     )
 
 

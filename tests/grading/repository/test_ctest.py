@@ -8,6 +8,7 @@ from tests.support import Folder, installed, needs
 
 WRONG = overlap_patch(f"return {HALF_STRICT};")
 SPAN_TEST = "add_test(NAME span COMMAND span_test)"
+SCRIPT_TEST = "add_test(NAME span COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/check.sh)"
 PRINTS = """#include <stdio.h>
 #include "spans/span.hpp"
 int main() { puts(spans::overlap({5, 9}, {0, 5}) ? "overlap" : "apart"); }
@@ -53,7 +54,7 @@ BUILDS = {
         {"tests/span_test.cpp": PRINTS.replace("puts", "return 'a' == *")},
     ),
     "a script": printing(
-        "add_test(NAME span COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/check.sh)",
+        SCRIPT_TEST,
         {"tests/check.sh": 'test "$(./span_test)" = apart\n'},
     ),
     "a fixture": {
@@ -91,6 +92,16 @@ def test_a_build_that_runs_its_tests_does_not_fail_with_them(folder):
     project = RepositoryProject(folder, with_test(f"{after_link}\n{SPAN_TEST}"))
     grade = project.grade(overlap_patch("return true;"))
     assert (grade.verdict, grade.hidden.reason) == ("UNFIXED", "assert")
+
+
+@needs("valgrind")
+@pytest.mark.parametrize("sandbox", ["", "landlock"])
+def test_a_script_that_would_use_valgrind_does_not_find_it(folder, monkeypatch, sandbox):
+    monkeypatch.setenv("EVALLOCK_SANDBOX", sandbox)
+    script = {"tests/check.sh": "$(which valgrind) ./span_test | grep -x apart\n"}
+    project = RepositoryProject(folder, **printing(SCRIPT_TEST, script))
+    assert project.grade(FIX).verdict == "PASS"
+    assert project.grade(WRONG).hidden.message == "span: the test exited with 1"
 
 
 @needs("clang++")

@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from evallock.grading.building.profiles import Profile
 from evallock.grading.repository.ctest import Definition
 from evallock.grading.repository.drivers import SWITCHED_ON
+from evallock.grading.repository.search_path import path_setting
 from evallock.grading.repository.workspace import Workspace
 from evallock.host.processes import KILLED, Finished
 from evallock.host.sandbox import Access
@@ -57,7 +58,8 @@ def _launch_once(
             variables["EVALLOCK_SOCKET"] = str(theirs.fileno())
             started = [*profile.command(tools.compiler, command[0]), *command[1:]]
         else:
-            variables["EVALLOCK_JOURNAL"], started = str(journal), command
+            variables["EVALLOCK_JOURNAL"] = str(journal)
+            started = ["/bin/sh", "-c", f'{path_setting(profile)}exec "$@"', "sh", *command]
         finished = tools.run(
             space.in_folder(Path(space.local(test.folder)), started, variables),
             access,

@@ -145,7 +145,8 @@ def _unexplained(execution: Execution) -> tuple[Reason, str]:
     check = _FAILED_CHECK.search(f"{finished.stderr[-2000:]}\n{finished.stdout[-2000:]}")
     if events.get("returned"):
         said = f": {check[0].strip()}" if check else ""
-        return "assert", f"the test's main returned {events['returned']}{said}"
+        ending = "the test's main returned" if "started" in events else "the test exited with"
+        return "assert", f"{ending} {events['returned']}{said}"
     if check and "returned" not in events and (0 < status < 128 or status == 128 + signal.SIGABRT):
         return "assert", check[0].strip()
     if status == 128 + signal.SIGXFSZ:
