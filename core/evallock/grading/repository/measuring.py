@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
+from itertools import product
 from threading import Event
 
 from msgspec import structs
 
 from evallock.grading.building.profiles import Profile, profiles_for
-from evallock.grading.building.tools import Tools
+from evallock.grading.building.tools import Tools, side_by_side
 from evallock.grading.bundle import CaseBundle
 from evallock.grading.job import Measurement
 from evallock.grading.repository.build import Build
@@ -61,9 +63,14 @@ class _Measuring:
             self._first_round(fixed, names)
             for profile in self._profiles[1:]:
                 self._first_round(self._suite(profile, is_fixed=True), names)
-            for round_number in range(1, _ROUNDS):
-                for profile in self._profiles:
-                    self._repeat(profile, self._kept(names), is_last=round_number == _ROUNDS - 1)
+            # Each has a checkout of its own, so they cannot meet in a file.
+            repeats = side_by_side(
+                partial(self._flaky, profile, self._kept(names), is_fixed, number == _ROUNDS - 1)
+                for number, profile, is_fixed in product(
+                    range(1, _ROUNDS), self._profiles, (True, False)
+                )
+            )
+            self._left_out |= {name: _FLAKY for flaky in repeats for name in flaky}
         failing = [name for name in self._kept(names) if name in self._failing]
         if not failing and self._build_failure:
             raise self._control(self._profiles[0]).broken(
@@ -122,21 +129,20 @@ class _Measuring:
             self._left_out |= skipped
         return result
 
-    def _repeat(self, profile: Profile, names: list[str], *, is_last: bool) -> None:
-        for is_fixed in (True, False):
-            suite = self._suite(profile, is_fixed=is_fixed)
-            _start(suite, names)
-            for name in self._kept(names):
-                # With several builds, a fault need show in only one of them.
-                must_pass = is_fixed or name not in self._failing
-                if not must_pass and len(self._profiles) > 1:
-                    continue
-                outcome = self._outcome(suite, name)
-                if (outcome.status == "pass") != must_pass:
-                    self._left_out[name] = _FLAKY
-            for name in self._kept(names) if is_last else ():
-                if _wavers(suite, name):
-                    self._left_out[name] = _FLAKY
+    def _flaky(
+        self, profile: Profile, names: list[str], is_fixed: bool, is_last: bool
+    ) -> list[str]:
+        """The tests that do not end as they did in the first round."""
+        suite, flaky = self._suite(profile, is_fixed=is_fixed), []
+        _start(suite, names)
+        for name in names:
+            # With several builds, a fault need show in only one of them.
+            must_pass = is_fixed or name not in self._failing
+            if not must_pass and len(self._profiles) > 1:
+                continue
+            if (self._outcome(suite, name).status == "pass") != must_pass:
+                flaky.append(name)
+        return flaky + [name for name in names if is_last and _wavers(suite, name)]
 
     def _outcome(self, suite: Suite, name: str) -> Outcome:
         return held_to(_run(suite, name), self._with_fix[name, suite.build.space.profile])
