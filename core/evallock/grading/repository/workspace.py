@@ -29,6 +29,8 @@ from evallock.text import decode, encode, sha256
 # Stands for the workspace in keys and in stored text.
 ANYWHERE = "/<workspace>"
 _PROBE = re.compile(rb'(?i)has_include\w*\s*\(\s*[<"]([^>"]+)')
+# CMake waits minutes for a host that it cannot reach, and gives up at once on a malformed proxy.
+_OFFLINE = {"all_proxy": "evallock allows a build no network"}
 _LARGEST_READ = 64 << 20
 
 
@@ -77,7 +79,7 @@ class Workspace:
         # A build may run a program that it made, and only a test is held to free its memory.
         variables = SWITCHED_ON | self.library_path | {"ASAN_OPTIONS": "detect_leaks=0"}
         return self.tools.run_tool(
-            self.in_folder(self.build, command, variables if is_building else {}),
+            self.in_folder(self.build, command, _OFFLINE | (variables if is_building else {})),
             self.writable,
             readable=[self.drivers, *readable],
             is_patched=False,
