@@ -3,7 +3,8 @@
 import pytest
 
 from demo.spans import FIRST, HISTORY, write_history
-from evallock.importing.commits.layout import library_globs, switches_for_tests
+from evallock.importing.commits.layout import library_globs
+from evallock.importing.commits.switches import switches_in
 from evallock.importing.commits.tasks import doubts_about, task_from
 from tests.repositories import TOUCHING
 from tests.support import Folder, installed
@@ -116,6 +117,16 @@ def test_a_repository_that_cannot_be_built_gets_the_tools_words_and_writes_nothi
     assert [path.name for path in home.path.iterdir()] == ["evallock.toml"]
 
 
+def test_a_build_that_downloads_is_told_that_it_has_no_network(home):
+    download = (
+        "include(FetchContent)\nFetchContent_Declare(extra URL http://127.0.0.1:1/extra.zip)\n"
+        "FetchContent_MakeAvailable(extra)\nadd_library(spans "
+    )
+    write(home, {"CMakeLists.txt": ("add_library(spans ", download)})
+    done = add(home)
+    assert (done.returncode, "allows a build no network" in done.stderr) == (70, True), done.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "words"),
     [
@@ -164,11 +175,33 @@ def test_the_sources_are_the_librarys_code_and_spare_its_tests():
         ('option(${PROJECT_NAME}_BuildTests "" ${IS_TOP})', ["lib_BuildTests"]),
         ("if(LIB_ENABLE_TESTING AND NOT WIN32)\nendif()", ["LIB_ENABLE_TESTING"]),
         ('option(WITH_TESTS "" ON)\nif(WITH_TESTS)\nendif()', []),
+        ("own_option(BUILD_TESTING OFF)\nif(BUILD_TESTING)\ninclude(CTest)", ["BUILD_TESTING"]),
         ('option(LIB_CUDA_TEST "" OFF)\noption(NO_TESTS "" OFF)\noption(USE_GTEST "" OFF)', []),
     ],
 )
 def test_the_switch_for_a_repositorys_tests_is_found(line, switched_on):
-    assert list(switches_for_tests(f"project(lib)\n{line}\n")) == switched_on
+    assert switches_in(f"project(lib)\n{line}\n") == dict.fromkeys(switched_on, "ON")
+
+
+@pytest.mark.parametrize(
+    ("line", "switched_off"),
+    [
+        ('option(LIB_BUILD_DOCS "" ON)', ["LIB_BUILD_DOCS"]),
+        ('option(${PROJECT_NAME}_DOC "" ${IS_TOP})', ["lib_DOC"]),
+        ('set(BuildDocumentation TRUE CACHE BOOL "")', ["BuildDocumentation"]),
+        ('option(LIB_DOCS "" OFF)\noption(WITH_DOC "")\nif(BUILD_DOC)', []),
+        ('option(NO_DOCS "" ON)\noption(LIB_DOCK "" ON)\noption(ADHOC_PANDOC "" ON)', []),
+    ],
+)
+def test_documentation_is_switched_off(line, switched_off):
+    assert switches_in(f"project(lib)\n{line}\n") == dict.fromkeys(switched_off, "OFF")
+
+
+def test_a_case_needs_no_tool_for_the_documentation_unless_that_is_asked_for(home):
+    needs_a_tool = 'option(WITH_DOCS "" ON)\nif(WITH_DOCS)\nfind_package(NoSuch REQUIRED)\nendif()'
+    write(home, {"CMakeLists.txt": ("add_library(spans ", f"{needs_a_tool}\nadd_library(spans ")})
+    assert add(home, "fix", "--cmake-option=-DWITH_DOCS=ON").returncode == 70
+    assert add(home).returncode == 0
 
 
 def test_a_password_is_never_written_into_a_case(home):

@@ -10,8 +10,9 @@ from evallock.errors import EvallockError
 from evallock.grading import Grader
 from evallock.grading.bundle import CaseBundle, bundle_with
 from evallock.host.storage import write_atomically
-from evallock.importing.commits.layout import cmake_for, library_globs, top_folder
+from evallock.importing.commits.layout import library_globs, top_folder
 from evallock.importing.commits.splitting import Split
+from evallock.importing.commits.switches import cmake_for
 from evallock.importing.commits.tasks import doubts_about
 from evallock.project import Case, Project
 from evallock.project.schema import Canary, CMake, Repository
@@ -25,6 +26,10 @@ _MOST_SHOWN = 20
 _KEY_ORDER = (
     *("id", "prompt", "repository", "sources", "show", "hidden_patch", "cmake"),
     *("fail_to_pass", "pass_to_pass", "skip"),
+)
+_NO_TESTS = (
+    "If the repository has a switch for them, set it with --cmake-option. A test program counts "
+    "only if CMake names it in `add_test`."
 )
 _NEW_INTERFACE = (
     "the tests do not build without the fix, so the task must name any new interface that they use"
@@ -96,7 +101,7 @@ def proved(project: Project, grader: Grader, draft: Draft) -> Draft:
     if not found.fail_to_pass:
         detail = "\n".join(f"{name}: {why}" for name, why in found.left_out.items())
         if not found.pass_to_pass and not found.left_out:
-            raise Rejected("CTest has no tests", "Switch them on with --cmake-option.")
+            raise Rejected("CTest has no tests", _NO_TESTS)
         if not found.pass_to_pass:
             raise Rejected("its tests are flaky, or fail with the fix too", detail)
         raise Rejected("no test fails before the fix and passes after it", detail)

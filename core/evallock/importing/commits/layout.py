@@ -1,4 +1,4 @@
-"""What the paths of a repository say about where its library is, and how it is configured."""
+"""What the paths of a repository say about where its library is."""
 
 import posixpath
 import re
@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from functools import cache
 
 from evallock.project.globs import glob_pattern
-from evallock.project.schema import CMake
 from evallock.repositories.cmake_edits import commands
 from evallock.repositories.roles import Sources, is_build_file, is_code, is_test_file
 from evallock.repositories.staging import StagedTree
@@ -20,11 +19,6 @@ _FROM_ELSEWHERE = re.compile(
     r"(?:\.|(?:third|3rd)[_-]?party|extern(?:als?)?|ext|vendor(?:ed)?|deps|dependencies|contrib"
     r"|subprojects|submodules|cmake|support|scripts|packaging)(?:/|\b)",
     re.IGNORECASE,
-)
-_TEST_SWITCH = re.compile(r"(?i)(?:\w*(?:_|build|enable|with|unit))?test(?:s|ing)?(?:_enabled?)?")
-_OTHER_SWITCH = re.compile(
-    r"(?i)(?:^|_)(?:no|disable|skip|without|cuda|fuzz|perf|bench|slow|long|install|online|network"
-    r"|external|system|google|stress|python|coverage|valgrind|download|run|pedantic|fast)(?:_|$)"
 )
 
 
@@ -41,18 +35,6 @@ def top_folder(tree: StagedTree) -> str | None:
         if "/" not in path or "project" in names:
             return posixpath.dirname(path) or "."
     return None
-
-
-def cmake_for(tree: StagedTree, top: str, given: Collection[str]) -> CMake:
-    """With the repository's tests switched on, unless `given` sets the same switch."""
-    folder = "" if top == "." else f"{top}/"
-    lists = re.compile(rf"{re.escape(folder)}(?:CMakeLists\.txt|(?:cmake/)?[^/]*\.cmake)")
-    text = "\n".join(
-        decode(tree.read(path) or b"") for path in filter(lists.fullmatch, tree.files())
-    )
-    chosen = {re.split("[:=]", option.removeprefix("-D"))[0] for option in given}
-    switches = [name for name in dict.fromkeys(switches_for_tests(text)) if name not in chosen]
-    return CMake(folder=top, options=(*(f"-D{name}=ON" for name in switches), *given))
 
 
 def library_globs(
@@ -79,22 +61,3 @@ def _widest_first(path: str) -> Iterator[str]:
     """Globs that cover the path."""
     yield from (f"{path[: slash.start()]}/**" for slash in re.finditer("/", path))
     yield posixpath.join(posixpath.dirname(path), f"*{posixpath.splitext(path)[1]}")
-
-
-def switches_for_tests(text: str) -> Iterator[str]:
-    found = [command for command in commands(text) if command.arguments]
-    project = next((c.arguments[0] for c in found if c.name == "project"), "")
-    decided = {c.arguments[0] for c in found if c.name in ("set", "option")} | {"BUILD_TESTING"}
-    for command in found:
-        name, *rest = command.arguments
-        is_cached = command.name == "set" and "CACHE" in rest and "BOOL" in rest
-        if command.name in ("option", "cmake_dependent_option") or is_cached:
-            default = rest[:1] if is_cached else rest[1:2]
-            names = [] if default and default[0].upper() in ("ON", "TRUE", "1") else [name]
-        elif command.name == "if":
-            names = [word for word in command.arguments if word not in decided]
-        else:
-            continue
-        for name in (name.replace("${PROJECT_NAME}", project) for name in names):
-            if _TEST_SWITCH.fullmatch(name) and name != "TEST" and not _OTHER_SWITCH.search(name):
-                yield name

@@ -1,0 +1,60 @@
+"""The CMake options of a new case: the tests on, and the documentation off."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from evallock.project.schema import CMake
+from evallock.repositories.cmake_edits import commands
+from evallock.repositories.staging import StagedTree
+from evallock.text import decode
+
+_TEST_SWITCH = re.compile(r"(?i)(?:\w*(?:_|build|enable|with|unit))?test(?:s|ing)?(?:_enabled?)?")
+_OTHER_SWITCH = re.compile(
+    r"(?i)(?:^|_)(?:no|disable|skip|without|cuda|fuzz|perf|bench|slow|long|install|online|network"
+    r"|external|system|google|stress|python|coverage|valgrind|download|run|pedantic|fast)(?:_|$)"
+)
+# Building it often needs tools that the tests do not, such as Doxygen.
+_DOCUMENTATION_SWITCH = re.compile(r"(?i)(?:\w*(?:_|build|enable|with))?(?:docs?|documentation)")
+
+
+def cmake_for(tree: StagedTree, top: str, given: Collection[str]) -> CMake:
+    """A switch that `given` sets stays as it is set there."""
+    folder = "" if top == "." else f"{top}/"
+    lists = re.compile(rf"{re.escape(folder)}(?:CMakeLists\.txt|(?:cmake/)?[^/]*\.cmake)")
+    text = "\n".join(
+        decode(tree.read(path) or b"") for path in filter(lists.fullmatch, tree.files())
+    )
+    chosen = {re.split("[:=]", option.removeprefix("-D"))[0] for option in given}
+    ours = (f"-D{name}={value}" for name, value in switches_in(text).items() if name not in chosen)
+    return CMake(folder=top, options=(*ours, *given))
+
+
+def switches_in(text: str) -> dict[str, str]:
+    """The values for those that may be set otherwise by default."""
+    switches = {}
+    for name, default in _defaults(text):
+        if _OTHER_SWITCH.search(name):
+            continue
+        if _TEST_SWITCH.fullmatch(name) and name != "TEST" and default not in ("ON", "TRUE", "1"):
+            switches[name] = "ON"
+        elif _DOCUMENTATION_SWITCH.fullmatch(name) and default not in ("OFF", "FALSE", "0", ""):
+            switches[name] = "OFF"
+    return switches
+
+
+def _defaults(text: str) -> Iterator[tuple[str, str]]:
+    """Each switch with its default. One that is only asked about has an empty one."""
+    found = [command for command in commands(text) if command.arguments]
+    project = next((c.arguments[0] for c in found if c.name == "project"), "")
+    decided = {c.arguments[0] for c in found if c.name in ("set", "option")}
+    for command in found:
+        name, *rest = command.arguments
+        is_cached = command.name == "set" and "CACHE" in rest and "BOOL" in rest
+        if command.name in ("option", "cmake_dependent_option") or is_cached:
+            default = "".join(rest[:1] if is_cached else rest[1:2])
+            yield name.replace("${PROJECT_NAME}", project), default.upper()
+        elif command.name == "if":
+            asked = (word for word in command.arguments if word not in decided)
+            yield from ((word.replace("${PROJECT_NAME}", project), "") for word in asked)
+        elif command.name == "include" and name == "CTest":
+            decided.add("BUILD_TESTING")
