@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import groupby
 
 from evallock.grading.repository.configuring import configure
 from evallock.grading.repository.objects import Compiled, Objects
@@ -80,10 +81,7 @@ class Build:
 
     def make_all(self) -> None:
         """As `make --keep-going` would."""
-        names = [target.name for target in self.targets.values() if target.is_in_all]
-        self.ahead(self.compile_steps(names))
-        for name in names:
-            self._make_in_order([name])
+        self._once("all", self._make_all)
 
     def was_replaced(self, target: Target) -> bool:
         return self.made.get(target.name, self._stamps(target)) != self._stamps(target)
@@ -99,6 +97,16 @@ class Build:
             return Outcome("fail", "build", str(error))
         _ = self.space.files_by_name  # As they are before anything is built.
         return None
+
+    def _make_all(self) -> None:
+        targets = [target for target in self.targets.values() if target.is_in_all]
+        self.ahead(self.compile_steps(target.name for target in targets))
+        # Only programs link side by side: a later target may need another without saying so.
+        for are_programs, group in groupby(targets, lambda target: target.type == "EXECUTABLE"):
+            steps = [partial(self._make_in_order, [target.name]) for target in group]
+            self.ahead(steps if are_programs else ())
+            for step in steps:
+                step()
 
     def _make_in_order(self, names: Iterable[str]) -> Outcome | None:
         steps = (self._once(("make", t.name), partial(self._make, t)) for t in self.closure(names))
