@@ -160,6 +160,19 @@ def test_tests_with_unusual_names_can_be_pointed_out(home):
     assert home.json("golden/touch.json")["sources"] == ["include/**", "src/**", "CMakeLists.txt"]
 
 
+def test_a_test_that_a_patch_could_rewrite_is_named_until_it_is_kept_out_of_the_sources(home):
+    listed = "add_executable(verify ../src/verify.cpp)\nadd_test(verify verify)\n"
+    start = {
+        "src/verify.cpp": "int main() {}\n",
+        "tests/CMakeLists.txt": FIRST["tests/CMakeLists.txt"] + listed,
+    }
+    write(home, start)
+    assert "a patch may change src/verify.cpp, which CTest runs" in add(home).stdout
+    again = add(home, "fix", "--id", "touch", "--force", "--tests", "src/verify.cpp")
+    assert (again.returncode, "a patch may change" in again.stdout) == (0, False)
+    assert "verify" in home.json("golden/touch.json")["pass_to_pass"]
+
+
 def test_the_sources_are_the_librarys_code_and_spare_its_tests():
     paths = ["lib.c", "src/a.c", "src/io/b.c", "src/checks/a.c", "tests/a.c", "examples/a.c"]
     paths += ["third_party/x/x.c", "third_party/x/y.c", "doc/a.md"]

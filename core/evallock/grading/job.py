@@ -35,6 +35,8 @@ class Measurement(Struct, frozen=True):
     # The tests that cannot judge a patch, each with the reason.
     left_out: dict[str, str]
     needs_new_interface: bool
+    # The files of listed programs that a patch may rewrite whole: tools, or tests with odd names.
+    editable_programs: tuple[str, ...]
 
 
 class Judgement(NamedTuple):

@@ -87,6 +87,7 @@ class _Measuring:
             ),
             left_out=self._left_out,
             needs_new_interface=any(self._failing[name].reason == "build" for name in failing),
+            editable_programs=_editable_programs(fixed, self._kept(names)),
         )
 
     def _kept(self, names: Iterable[str]) -> list[str]:
@@ -189,6 +190,12 @@ class _Measuring:
 def _start(suite: Suite, names: list[str]) -> None:
     tests = (suite.definitions.tests[name] for name in names)
     suite.build.ahead(suite.build.compile_steps(t for x in tests for t in suite.targets_for(x)))
+
+
+def _editable_programs(suite: Suite, names: list[str]) -> tuple[str, ...]:
+    programs = {suite.definitions.tests[name].program for name in names}
+    units = (unit for target in suite.products if target.name in programs for unit in target.units)
+    return tuple(sorted({unit.source for unit in units if unit.source in suite.sources}))
 
 
 def _run(suite: Suite, name: str) -> Result:

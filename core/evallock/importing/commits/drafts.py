@@ -31,6 +31,10 @@ _NO_TESTS = (
     "If the repository has a switch for them, set it with --cmake-option. A test program counts "
     "only if CMake names it in `add_test`."
 )
+_EDITABLE = (
+    "a patch may change {}, which CTest runs as a test. If that is a test and not a tool, keep it "
+    "out of the case's `sources`, as `add --force --tests PATH` does"
+)
 _NEW_INTERFACE = (
     "the tests do not build without the fix, so the task must name any new interface that they use"
 )
@@ -114,6 +118,8 @@ def proved(project: Project, grader: Grader, draft: Draft) -> Draft:
     )
     _verify(grader, bundle_with(project, case, draft.files))
     warnings = (*draft.warnings, *[_NEW_INTERFACE] * found.needs_new_interface)
+    if found.editable_programs:
+        warnings += (_EDITABLE.format(some_of(found.editable_programs)),)
     return Draft(case, draft.files, warnings, found.left_out)
 
 
