@@ -92,7 +92,7 @@ def script_for_repository(compiler: Compiler, bundle: CaseBundle, folders: list[
         sanitizers=quote(sanitizers),
         folder=quote(cmake.folder),
         options=join(options),
-        path_setting=path_setting(profile),
+        path_setting=path_setting(profile, "$build"),
     )
 
 

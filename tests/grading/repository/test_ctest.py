@@ -99,7 +99,8 @@ def test_a_build_that_runs_its_tests_does_not_fail_with_them(folder):
 def test_a_script_that_would_use_valgrind_does_not_find_it(folder, monkeypatch, sandbox):
     monkeypatch.setenv("EVALLOCK_SANDBOX", sandbox)
     script = {"tests/check.sh": "$(which valgrind) ./span_test | grep -x apart\n"}
-    project = RepositoryProject(folder, **printing(SCRIPT_TEST, script))
+    homeless = "set_tests_properties(span PROPERTIES ENVIRONMENT HOME=/dev/null)"
+    project = RepositoryProject(folder, **printing(f"{SCRIPT_TEST}\n{homeless}", script))
     assert project.grade(FIX).verdict == "PASS"
     assert project.grade(WRONG).hidden.message == "span: the test exited with 1"
 

@@ -59,7 +59,8 @@ def _launch_once(
             started = [*profile.command(tools.compiler, command[0]), *command[1:]]
         else:
             variables["EVALLOCK_JOURNAL"] = str(journal)
-            started = ["/bin/sh", "-c", f'{path_setting(profile)}exec "$@"', "sh", *command]
+            script = path_setting(profile, "$0") + 'exec "$@"'
+            started = ["/bin/sh", "-c", script, str(space.writable), *command]
         finished = tools.run(
             space.in_folder(Path(space.local(test.folder)), started, variables),
             access,

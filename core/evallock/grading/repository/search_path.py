@@ -11,7 +11,7 @@ _WITHOUT_VALGRIND = """\
 PATH=$(IFS=:; separator=
 for folder in $PATH; do
     if [ -x "$folder/valgrind" ]; then
-        links=$HOME/.programs$folder
+        links=WRITABLE/.programs$folder
         [ -d "$links" ] || { mkdir -p "$links"; ln -s "$folder"/* "$links"; rm "$links"/valgrind*; }
         folder=$links
     fi
@@ -20,6 +20,6 @@ done)
 """
 
 
-def path_setting(profile: Profile) -> str:
-    """Shell code, for a sandbox in which it can write to $HOME."""
-    return "" if profile.uses_valgrind else _WITHOUT_VALGRIND
+def path_setting(profile: Profile, writable: str) -> str:
+    """Shell code. `writable` is a word of the shell that names a folder for the links."""
+    return "" if profile.uses_valgrind else _WITHOUT_VALGRIND.replace("WRITABLE", writable)
