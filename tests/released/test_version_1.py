@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 from evallock.experiments.results import read_result
-from evallock.runs.store import Run
+from tests.released.stored import assert_holds, assert_read_whole, assert_run_is_read_whole
 
 HERE = Path(__file__).parent
 RUNS = HERE / "version_1/runs"
@@ -21,18 +21,6 @@ def released(folder):
     folder.git("init", "-b", "main")
     folder.commit()
     return folder
-
-
-def assert_holds(read, stored):
-    """A later release may add keys, and may lose none."""
-    if isinstance(stored, dict):
-        for key, value in stored.items():
-            assert_holds(read[key], value)
-    elif isinstance(stored, list):
-        for ours, theirs in zip(read, stored, strict=True):
-            assert_holds(ours, theirs)
-    else:
-        assert read == stored
 
 
 def test_the_lock_holds_and_still_sees_drift(released):
@@ -56,17 +44,13 @@ def test_the_cases_and_settings_are_read_whole(released):
 
 @pytest.mark.parametrize("name", sorted(path.name for path in RUNS.glob("*/")))
 def test_a_run_is_read_whole(name):
-    run = Run(RUNS / name)
-    assert_holds(msgspec.to_builtins(run.info()), json.loads((run.folder / "run.json").read_text()))
-    stored = [json.loads(path.read_text()) for path in sorted(run.folder.glob("*/*.json"))]
-    assert len(stored) == 4
-    assert_holds(msgspec.to_builtins(list(run.samples())), stored)
+    assert_run_is_read_whole(RUNS / name, 4)
 
 
 @pytest.mark.parametrize("name", ["haste", "kind", "why"])
 def test_a_replay_or_blame_is_read_whole(name):
     path = RUNS / f"{name}.json"
-    assert_holds(msgspec.to_builtins(read_result(path)), json.loads(path.read_text()))
+    assert_read_whole(read_result(path), path)
 
 
 def test_stored_results_can_be_compared_and_reported(released):

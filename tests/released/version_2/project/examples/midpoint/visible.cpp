@@ -1,0 +1,8 @@
+#include <cassert>
+
+#include "midpoint.hpp"
+
+int main() {
+    assert(midpoint(2, 8) == 5);
+    assert(midpoint(3, 4) == 3);
+}
