@@ -1,18 +1,19 @@
 """evallock grade"""
 
+import os
 import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import nullcontext
+from collections.abc import Iterator
 from pathlib import Path
 
 from evallock.cli.grading_options import add_grading_options, open_grader
-from evallock.console.output import say_json
+from evallock.console.output import explain, say_json
 from evallock.errors import UsageError
 from evallock.grading.batch import Submission, Ungraded, grade_in_order, read_submission
 from evallock.patches import MAX_REPLY_BYTES
-from evallock.project import open_project
+from evallock.project import Project, open_project
 from evallock.reports import grades
-from evallock.text import decode
+from evallock.text import decode, plural
 from evallock.verdicts import Grade
 
 
@@ -33,35 +34,57 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     has_samples = _names_samples(arguments.patches, arguments.id)
-    submissions = [] if has_samples else _submissions(arguments.patches, arguments.case)
-    project = open_project(Path.cwd())
-    if arguments.case is not None:
-        project.case(arguments.case)
-    if has_samples:
-        from evallock.cli.grade_samples import SamplesRun
-
-        path = Path(arguments.patches[0])
-        samples = SamplesRun(project, path, arguments.id, arguments.case, arguments.strict)
-    total = len(samples) if has_samples else len(submissions)
-    is_batch = has_samples or total > 1
-    results: list[Grade | Ungraded] = []
-    with samples.announced() if has_samples else nullcontext():
-        with open_grader(arguments) as grader:
-            graded = (
-                samples.graded(grader)
-                if has_samples
-                else grade_in_order(grader, project, submissions, strict=arguments.strict)
-            )
-            for result in grades.with_progress(graded, total):
-                results.append(result)
-                _print(result, as_json=arguments.json, is_batch=is_batch)
-        if is_batch:
-            grades.explain_batch(results)
+    results = _grade_samples(arguments) if has_samples else _grade_patches(arguments)
     if arguments.junit:
         from evallock.reports.junit import write_junit
 
         write_junit(arguments.junit, results)
     return max(map(grades.exit_code, results))
+
+
+def _grade_patches(arguments: Namespace) -> list[Grade | Ungraded]:
+    submissions = _submissions(arguments.patches, arguments.case)
+    project = _project_with(arguments.case)
+    with open_grader(arguments) as grader:
+        graded = grade_in_order(grader, project, submissions, strict=arguments.strict)
+        return _show(graded, len(submissions), arguments.json, is_batch=len(submissions) > 1)
+
+
+def _grade_samples(arguments: Namespace) -> list[Grade | Ungraded]:
+    from evallock.experiments.samples_file import SamplesRun
+    from evallock.reports.outline import Warnings, print_blocks
+
+    project, path = _project_with(arguments.case), Path(arguments.patches[0])
+    samples = SamplesRun(project, path, arguments.id, arguments.case, arguments.strict)
+    if done := samples.already_graded():
+        explain(f"Resuming {samples.run.id}, with {plural(done, 'sample')} graded.")
+    try:
+        with open_grader(arguments) as grader:
+            return _show(samples.graded(grader), len(samples), arguments.json, is_batch=True)
+    finally:
+        # Also where grading stops short, since the warnings say how to go on.
+        if samples.run.folder.exists():
+            print_blocks([Warnings(samples.warnings())], sys.stderr)
+            explain(f"Wrote the run {os.path.relpath(samples.run.folder)}.")
+
+
+def _project_with(case_id: str | None) -> Project:
+    project = open_project(Path.cwd())
+    if case_id is not None:
+        project.case(case_id)
+    return project
+
+
+def _show(
+    graded: Iterator[Grade | Ungraded], total: int, as_json: bool, *, is_batch: bool
+) -> list[Grade | Ungraded]:
+    results = []
+    for result in grades.with_progress(graded, total):
+        results.append(result)
+        _print(result, as_json=as_json, is_batch=is_batch)
+    if is_batch:
+        grades.explain_batch(results)
+    return results
 
 
 def _names_samples(names: list[str], run_id: str | None) -> bool:

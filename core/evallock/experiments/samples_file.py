@@ -1,19 +1,15 @@
-"""evallock grade SAMPLES.jsonl: grades another harness's samples, and stores them as a run."""
+"""Another harness's samples, graded and stored as a run."""
 
 import json
-import os
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
 import msgspec
 from msgspec import structs
 
-from evallock.console.output import explain
 from evallock.errors import UsageError
 from evallock.experiments.sampling.setup import case_inputs
 from evallock.grading import Grader
@@ -22,14 +18,13 @@ from evallock.host.compilers import banner
 from evallock.importing.records import case_id_of
 from evallock.importing.samples import read_samples
 from evallock.project import Project
-from evallock.reports.outline import Warnings, print_blocks
 from evallock.runs.drift import drift_today
 from evallock.runs.folder import RunsFolder
 from evallock.runs.provenance import run_warnings
 from evallock.runs.quotations import Quotations
 from evallock.runs.records import Answer, Fault, Sample, Status
 from evallock.runs.store import Run, Slot, checked_run_id
-from evallock.text import encode, plural, sha256
+from evallock.text import encode, sha256
 from evallock.verdicts import GRADER_VERSION, Grade
 
 
@@ -55,18 +50,22 @@ class SamplesRun:
         if case_id is not None:
             self._warnings = []
         self._status = _status_for(project, self._answers, strict)
-        self._run = _run_for(RunsFolder.of(project), path, run_id, self._status)
+        self.run = _run_for(RunsFolder.of(project), path, run_id, self._status)
 
     def __len__(self) -> int:
         return len(self._answers)
 
+    def already_graded(self) -> int:
+        return sum(slot.graded for slot in self._slots())
+
+    def warnings(self) -> list[str]:
+        return [*self._warnings, *run_warnings(self.run)]
+
     def graded(self, grader: Grader) -> Iterator[Grade | Ungraded]:
         """The result of every sample, in order. Those of an earlier try are not graded again."""
-        slots = [Slot(self._run.folder, answer.case, answer.repeat) for answer in self._answers]
+        slots = self._slots()
         earlier = [slot.sample() for slot in slots]
-        if done := len(slots) - earlier.count(None):
-            explain(f"Resuming {self._run.id}, with {plural(done, 'sample')} graded.")
-        self._run.set_status(self._status)
+        self.run.set_status(self._status)
         submissions = (
             Submission(f"{answer.case}/{answer.repeat}", answer.reply, answer.case)
             for answer, sample in zip(self._answers, earlier, strict=True)
@@ -84,15 +83,8 @@ class SamplesRun:
             slot.save_fault(Fault(stage="grading", message="Could not grade the sample."))
         return result
 
-    @contextmanager
-    def announced(self) -> Iterator[None]:
-        """Say where the samples went, and how to go on if grading stops short."""
-        try:
-            yield
-        finally:
-            if self._run.folder.exists():
-                print_blocks([Warnings([*self._warnings, *run_warnings(self._run)])], sys.stderr)
-                explain(f"Wrote the run {os.path.relpath(self._run.folder)}.")
+    def _slots(self) -> list[Slot]:
+        return [Slot(self.run.folder, answer.case, answer.repeat) for answer in self._answers]
 
 
 def _stored_grade(sample: Sample) -> Grade:
