@@ -23,12 +23,12 @@ def _dispatch(argv: Sequence[str]) -> int:
 
     from evallock.checks.staged import PendingCommit
     from evallock.console.arguments import Parser
-    from evallock.project.git import Repository
+    from evallock.project.git import GitRepository
 
     parser = Parser(prog="evallock-hook", description="evallock's pre-commit hooks.")
     parser.add_argument("hook", choices=HOOKS, help=" ".join(f"{n}: {h}" for n, h in HOOKS.items()))
     parser.add_argument("--no-sandbox", action="store_true", help="build and run with no sandbox")
     arguments = parser.parse_args(argv)
-    commit = PendingCommit(Repository.required(Path.cwd()).top())
+    commit = PendingCommit(GitRepository.required(Path.cwd()).top())
     hook = import_module(f"evallock_hooks.{arguments.hook}")
     return int(hook.run(commit, sandbox=not arguments.no_sandbox))

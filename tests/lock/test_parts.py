@@ -12,7 +12,7 @@ from evallock.checks import check_file, check_project
 from evallock.editing.restoring import restoration
 from evallock.lock.history import History
 from evallock.project import BrokenProject
-from evallock.project.parts import BadPart, Part
+from evallock.project.parts import BadPart, FilePart
 from evallock.prompts import TemplateProblem, render_prompt
 from evallock.text import sha256, split_lines
 from tests.support import CASE, FILES, LOCK
@@ -253,7 +253,7 @@ def test_a_broken_file_has_not_lost_its_value(repo):
 def test_aliases_that_explode_are_refused():
     text = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
     with pytest.raises(BadPart, match="limit"):
-        Part("c.yaml", text, "a40")
+        FilePart("c.yaml", text, "a40")
 
 
 KEYS = st.text("ab é.:#", min_size=1, max_size=4)
@@ -274,7 +274,7 @@ def test_a_value_has_one_text_in_every_format_and_stays_on_its_lines(value):
         "c.toml": tomli_w.dumps(document, multiline_strings=True),
         "c.py": f"before = 'é'\nv = {value!r}\n",
     }
-    parts = [Part(path, text, "v") for path, text in files.items()]
+    parts = [FilePart(path, text, "v") for path, text in files.items()]
     assert {part.text for part in parts} == {value if isinstance(value, str) else parts[0].text}
     for part in parts:
         whole = part.whole_span()

@@ -10,7 +10,7 @@ from textwrap import indent
 import pytest
 
 from evallock.patches import BadPatch, apply_reply, unified_diff
-from evallock.patches.line_index import LineIndex
+from evallock.patches.apply.line_index import LineIndex
 from tests.patches.test_replies import (
     CPP,
     DIFF,

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from evallock.project import Overlay, WorkingTree
-from evallock.project.git import Repository
+from evallock.project.git import GitRepository
 from evallock.project.recording import Recording
 from evallock.project.snapshot import MAX_FILE_BYTES, Unreadable
 
@@ -18,7 +18,7 @@ def answer(snapshot, path):
 
 
 def sources(folder):
-    repository = Repository.required(folder.path)
+    repository = GitRepository.required(folder.path)
     return [WorkingTree(folder.path), repository.index(), repository.commit("HEAD")]
 
 
@@ -99,7 +99,7 @@ def test_the_index_holds_empty_files_but_not_intended_ones(folder, object_format
     inner = folder.below("inner").write({"empty": "", "intended": "text"})
     inner.git("add", "empty")
     inner.git("add", "-N", "intended")
-    assert set(Repository.required(inner.path).index().entries) == {"empty"}
+    assert set(GitRepository.required(inner.path).index().entries) == {"empty"}
 
 
 @pytest.mark.parametrize("path", ["../outside.txt", "real/../../outside.txt"])

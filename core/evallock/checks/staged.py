@@ -3,7 +3,7 @@
 from evallock.lock.hashes import digest_as_locked
 from evallock.lock.notes import KEEP_LINE_ENDS
 from evallock.project import Overlay, Project, Settings, Snapshot, WorkingTree, load_project
-from evallock.project.git import GitSnapshot, Repository
+from evallock.project.git import GitRepository, GitSnapshot
 from evallock.project.loading import golden_files
 from evallock.project.lockfile import Lock, read_lock
 from evallock.project.paths import JSONL
@@ -15,7 +15,7 @@ from evallock.text import some_of
 class PendingCommit:
     """The index of a repository, seen from the top of its work tree, beside its HEAD."""
 
-    def __init__(self, repository: Repository) -> None:
+    def __init__(self, repository: GitRepository) -> None:
         self.index = repository.index()
         self.head: GitSnapshot | None = None
         if repository.resolve("HEAD"):

@@ -41,9 +41,9 @@ def run(arguments: Namespace) -> int:
 
 def _staged(here: Path) -> Snapshot:
     from evallock.checks.staged import PendingCommit
-    from evallock.project.git import Repository
+    from evallock.project.git import GitRepository
 
-    repository = Repository.required(here)
+    repository = GitRepository.required(here)
     snapshots = PendingCommit(repository.top()).snapshots().values()
     around = [snapshot for snapshot in snapshots if here.is_relative_to(snapshot.root)]
     return max(around, key=lambda found: len(found.root.parts)) if around else repository.index()
@@ -51,9 +51,9 @@ def _staged(here: Path) -> Snapshot:
 
 def _workspace(root: Path) -> Path:
     """GitHub places an annotation by its path from the top of the repository."""
-    from evallock.project.git import Repository
+    from evallock.project.git import GitRepository
 
-    repository = Repository.around(root)
+    repository = GitRepository.around(root)
     return repository.top().folder if repository else root
 
 

@@ -12,7 +12,7 @@ from evallock.project.findings import Finding
 from evallock.text import decode, encode
 
 if TYPE_CHECKING:
-    from evallock.project.git import Commit
+    from evallock.project.git import LoggedCommit
 
 # The findings that a full re-lock can clear.
 CLEARED_BY_LOCKING = frozenset({"drift", "no-lock", "bad-lock", "toolchain", "grader"})
@@ -49,7 +49,7 @@ def _with_locked_values(project: Project, history: History, path: str, names: li
     return text
 
 
-def locking_commit(project: Project, history: History, path: str) -> "Commit | None":
+def locking_commit(project: Project, history: History, path: str) -> "LoggedCommit | None":
     digest = locked_hashes(project, history).get(path)
     return history.locking_commit(project.settings.paths.lock, digest) if digest else None
 

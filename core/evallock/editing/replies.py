@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from evallock.cpp.lexer import is_code
 from evallock.patches import BadPatch, OutsideSources, apply_reply, may_mean, named_paths
-from evallock.patches.outlines import Outline
-from evallock.patches.reply import read_reply
+from evallock.patches.apply.outlines import Outline
+from evallock.patches.read.reply import read_reply
 from evallock.project import Case, Project
 from evallock.repositories.roles import Sources, is_prose
 

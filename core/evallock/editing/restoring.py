@@ -22,7 +22,7 @@ from evallock.text.hunks import (
 )
 
 if TYPE_CHECKING:
-    from evallock.project.parts import Part
+    from evallock.project.parts import FilePart
 
 _MOST_TRIES = 30
 
@@ -51,17 +51,19 @@ def restoration(project: Project, history: History, found: Finding) -> Replaceme
     return None
 
 
-def locked_part(project: Project, history: History, name: str) -> "Part | None":
+def locked_part(project: Project, history: History, name: str) -> "FilePart | None":
     digest = locked_hashes(project, history).get(name)
     return history.part(name, digest) if digest else None
 
 
-def respelt(part: "Part", spelling: str) -> str:
+def respelt(part: "FilePart", spelling: str) -> str:
     """The file with the value written in this way."""
     return part.file_text[: part.node.start] + spelling + part.file_text[part.node.end :]
 
 
-def _spellings(part: "Part", locked: "Part | None", found: Finding, wanted: str) -> Iterator[str]:
+def _spellings(
+    part: "FilePart", locked: "FilePart | None", found: Finding, wanted: str
+) -> Iterator[str]:
     """Those that change least come first."""
     if locked is not None:
         now = f"{part.spelling}\n"

@@ -4,7 +4,7 @@ import re
 
 from evallock.cpp import lexer
 from evallock.cpp.syntax import Declaration, declarations
-from evallock.patches.end_markers import before_end_token
+from evallock.patches.read.end_markers import before_end_token
 
 STUB_BODY = '    throw "not implemented";\n}\n'
 # The benchmarks' own harnesses put these before every solution, so models' samples rely on them.
@@ -105,8 +105,8 @@ def _unless_given(include: re.Match[str]) -> str:
 def _code_in(sample: str, wanted: str) -> str:
     if not _FENCE.search(sample):
         return sample
-    from evallock.patches.blocks import split_blocks, without_reasoning
     from evallock.patches.edits import Line
+    from evallock.patches.read.blocks import split_blocks, without_reasoning
 
     lines = [Line(*line) for line in enumerate(without_reasoning(sample).split("\n"), 1)]
     blocks = [(x.fenced, "\n".join(line.text for line in x.lines)) for x in split_blocks(lines)]

@@ -20,7 +20,7 @@ class Addition(NamedTuple):
         return self.path is None or is_unit(self.path) or is_header(self.path)
 
 
-class Diff(NamedTuple):
+class DiffContent(NamedTuple):
     additions: list[Addition]
     # The lines that it keeps or removes, which were public before it.
     before: str
@@ -29,10 +29,10 @@ class Diff(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def read_diff(text: str) -> Diff:
+def read_diff(text: str) -> DiffContent:
     """Hunks need no true counts. A patch in another form, such as a whole file, is all added."""
     if not re.search(r"^@@", text, re.MULTILINE):
-        return Diff([Addition(None, 1, text)], "", text)
+        return DiffContent([Addition(None, 1, text)], "", text)
     lines = text.split("\n")
     added: dict[int, str | None] = {}
     before, path, in_hunk = [], None, False
@@ -51,4 +51,4 @@ def read_diff(text: str) -> Diff:
         body = "\n".join(lines[index][1:] for index in indexes)
         additions.append(Addition(added[indexes[0]], indexes[0] + 1, body))
     in_place = (f" {line[1:]}" if index in added else "" for index, line in enumerate(lines))
-    return Diff(additions, "\n".join(before), "\n".join(in_place))
+    return DiffContent(additions, "\n".join(before), "\n".join(in_place))

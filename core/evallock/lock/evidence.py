@@ -19,13 +19,13 @@ KEY = "evidence"
 DECODE = "[decode]"
 
 
-class Change(Struct, frozen=True):
+class HashChange(Struct, frozen=True):
     before: str
     after: str
 
 
 class Evidence(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    changes: dict[str, Change]
+    changes: dict[str, HashChange]
     outcome: Literal["unmeasured", "worse", "better", "no-worse", "inconclusive"]
     difference: float | None = None
     interval: tuple[float, float] | None = None
@@ -110,9 +110,9 @@ def record_evidence(
         new_lock.pop(KEY, None)
 
 
-def changes_between(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, Change]:
+def changes_between(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, HashChange]:
     shared = sorted(old.keys() & new.keys())
-    return {name: Change(old[name], new[name]) for name in shared if old[name] != new[name]}
+    return {name: HashChange(old[name], new[name]) for name in shared if old[name] != new[name]}
 
 
 def is_current(evidence: Evidence, hashes: Mapping[str, str]) -> bool:
@@ -121,8 +121,8 @@ def is_current(evidence: Evidence, hashes: Mapping[str, str]) -> bool:
 
 
 def _task_changes(
-    project: Project, history: History, new_lock: Lock, refused: Mapping[str, Change]
-) -> dict[str, Change]:
+    project: Project, history: History, new_lock: Lock, refused: Mapping[str, HashChange]
+) -> dict[str, HashChange]:
     """The hash of each case's task in the two locks, whichever file the case names in each."""
     old_files, new_files = (lock.files or {} for lock in (project.lock or Lock(), new_lock))
     before, now = (
@@ -136,12 +136,14 @@ def _task_changes(
         earlier = own or refused.get(path)
         old, new = earlier.before if earlier else old_files.get(path), new_files.get(now[case])
         if old and new:
-            changes[own_name(case, now[case]) if own and old != new else name] = Change(old, new)
+            changes[own_name(case, now[case]) if own and old != new else name] = HashChange(
+                old, new
+            )
     return changes
 
 
 def _best_evidence(
-    changes: dict[str, Change],
+    changes: dict[str, HashChange],
     recorded: Evidence | None,
     stored: Sequence[Evidence],
     required_margin: float | None,

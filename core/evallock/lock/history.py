@@ -14,8 +14,8 @@ from evallock.project.paths import file_and_key, inside_project
 from evallock.project.snapshot import Content
 
 if TYPE_CHECKING:
-    from evallock.project.git import Commit, Repository
-    from evallock.project.parts import Part
+    from evallock.project.git import GitRepository, LoggedCommit
+    from evallock.project.parts import FilePart
 
 _COMMITS_SEARCHED = 200
 _GOLDEN_SETS_SEARCHED = 10
@@ -30,14 +30,14 @@ class History:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._contents: dict[str, bytes | None] = {}
-        self._parts: dict[tuple[str, str], Part] = {}
+        self._parts: dict[tuple[str, str], FilePart] = {}
         self._golden_sets: dict[str, dict[str, str] | None] = {}
 
     @cached_property
-    def repository(self) -> "Repository | None":
-        from evallock.project.git import Repository
+    def repository(self) -> "GitRepository | None":
+        from evallock.project.git import GitRepository
 
-        repository = Repository.around(self._root)
+        repository = GitRepository.around(self._root)
         return repository and repository.offline()
 
     @property
@@ -48,7 +48,7 @@ class History:
         self.prefetch({path: digest})
         return self._contents.get(digest)
 
-    def part(self, name: str, digest: str) -> "Part | None":
+    def part(self, name: str, digest: str) -> "FilePart | None":
         """A locked `FILE#KEY`, in the file that it was found in."""
         self.prefetch({name: digest})
         return self._parts.get((name, digest))
@@ -91,7 +91,7 @@ class History:
                 self._golden_sets[digest] = self._find_golden_set(settings, digest)
         return self._golden_sets.get(digest)
 
-    def locking_commit(self, lock_path: str, digest: str) -> "Commit | None":
+    def locking_commit(self, lock_path: str, digest: str) -> "LoggedCommit | None":
         """The commit since which the lock has held this hash."""
         if self.repository is None:
             return None
@@ -144,7 +144,9 @@ class History:
             for commit in self.repository.commits_touching(paths, _GOLDEN_SETS_SEARCHED):
                 yield self.repository.commit(commit.id)
 
-    def _search_back(self, path: str, digest: str, commits: "list[Commit]", size: int) -> None:
+    def _search_back(
+        self, path: str, digest: str, commits: "list[LoggedCommit]", size: int
+    ) -> None:
         step = 1 + _BYTES_AT_ONCE // (size + 1)
         for start in range(0, len(commits), step):
             if digest not in self._contents:

@@ -2,10 +2,10 @@
 
 from evallock.patches.applying import Applied, apply_reply
 from evallock.patches.edits import BadPatch, OutsideSources
-from evallock.patches.git_diffs import MAX_DIFF_BYTES
-from evallock.patches.messages import message_text
 from evallock.patches.paths import may_mean
-from evallock.patches.reply import MAX_REPLY_BYTES, named_paths
+from evallock.patches.read.git_diffs import MAX_DIFF_BYTES
+from evallock.patches.read.messages import message_text
+from evallock.patches.read.reply import MAX_REPLY_BYTES, named_paths
 from evallock.patches.writing import unified_diff
 
 __all__ = [

@@ -6,18 +6,18 @@ from typing import Literal
 
 from msgspec import Struct
 
-from evallock.patches.captions import caption_of
-from evallock.patches.cleaning import cleaned_versions
-from evallock.patches.drafts import plain
+from evallock.patches.apply.drafts import plain
+from evallock.patches.apply.outside import OutsideEdits
+from evallock.patches.apply.repeats import without_repeats
+from evallock.patches.apply.sources import EditedSources
+from evallock.patches.apply.whole_files import find_source_blocks
 from evallock.patches.edits import BadPatch, ParsedReply
-from evallock.patches.git_diffs import is_made_by_git, read_git_diff
-from evallock.patches.outside import OutsideEdits
 from evallock.patches.paths import EditableFiles
-from evallock.patches.repeats import without_repeats
-from evallock.patches.reply import check_count, check_size, paths_in, read_reply
-from evallock.patches.review import review, review_remainder
-from evallock.patches.tree import Tree
-from evallock.patches.whole_files import find_source_blocks
+from evallock.patches.read.captions import caption_of
+from evallock.patches.read.cleaning import cleaned_versions
+from evallock.patches.read.git_diffs import is_made_by_git, read_git_diff
+from evallock.patches.read.reply import check_count, check_size, paths_in, read_reply
+from evallock.patches.review.last_look import review, review_remainder
 
 _NO_EDIT = (
     "The reply holds no edit: no diff, SEARCH/REPLACE block, Begin Patch envelope or whole file."
@@ -109,7 +109,7 @@ def _apply(parsed: ParsedReply, scope: EditableFiles, outside_edits: OutsideEdit
         message = f"evallock reads no edit from {unread[0].what}, so it applies none of the reply."
         raise BadPatch(f"{message} {_FORMS}", unread[0].line)
 
-    tree = Tree(scope, parsed.repairs, is_exact=parsed.is_exact)
+    tree = EditedSources(scope, parsed.repairs, is_exact=parsed.is_exact)
     for edit in without_repeats(edits, source_blocks, tree.repairs):
         tree.make(edit)
     tree.take_whole_files(source_blocks)

@@ -40,7 +40,7 @@ class HunkLine(NamedTuple):
     number: int
 
 
-class Hunk(Struct):
+class ReplyHunk(Struct):
     line: int
     steps: list[HunkLine]
     # The index in the file where the header says that the hunk starts.
@@ -63,12 +63,12 @@ class Hunk(Struct):
         return [step for step in self.steps if step.mark != " "]
 
 
-class Edit(Struct):
+class FileEdit(Struct):
     """What a reply does to one file. Without a path, it is for the one source that it fits."""
 
     line: int
     path: str | None
-    hunks: list[Hunk] = []
+    hunks: list[ReplyHunk] = []
     action: Literal[
         "change", "search", "write", "create", "delete", "rename", "copy", "mode", "link", "binary"
     ] = "change"
@@ -110,7 +110,7 @@ class Unread(NamedTuple):
 class ParsedReply(Struct):
     """All that a reply holds. Problems wait here, because reaching outside outranks them."""
 
-    edits: list[Edit] = []
+    edits: list[FileEdit] = []
     code_blocks: list[Block] = []
     repairs: list[str] = []
     problems: list[BadPatch] = []

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
-from evallock.patches.edits import Edit, OutsideSources
+from evallock.patches.edits import FileEdit, OutsideSources
 from evallock.text import some_of
 from evallock.text.patterns import lazy_pattern
 
@@ -64,7 +64,7 @@ class EditableFiles:
             return True
         return self._nearest_file(named) is not None and not self.meanings(named)
 
-    def targets(self, edit: Edit) -> list[str]:
+    def targets(self, edit: FileEdit) -> list[str]:
         """The sources that an edit could be for. Raises OutsideSources if it is for none."""
         if edit.path is None:
             return self.shown

@@ -13,10 +13,10 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from evallock.errors import EvallockError, UsageError
-from evallock.project.git_snapshot import Entry, GitSnapshot
+from evallock.project.git_snapshot import GitEntry, GitSnapshot
 from evallock.text import decode, encode
 
-__all__ = ["Commit", "GitFailed", "GitSnapshot", "Repository"]
+__all__ = ["GitFailed", "GitRepository", "GitSnapshot", "LoggedCommit"]
 
 _WITH_CRLF = ("crlf", "mixed")
 # Windows has a short limit on a command line.
@@ -32,14 +32,14 @@ class GitFailed(EvallockError):
     pass
 
 
-class Commit(NamedTuple):
+class LoggedCommit(NamedTuple):
     id: str
     author: str
     date: str
     subject: str
 
 
-class Repository:
+class GitRepository:
     """A git repository, seen from one folder of its work tree. Paths are relative to that."""
 
     def __init__(self, folder: Path, environment: dict[str, str]) -> None:
@@ -54,14 +54,14 @@ class Repository:
         self._environment = environment | {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0"}
 
     @classmethod
-    def around(cls, folder: Path) -> "Repository | None":
+    def around(cls, folder: Path) -> "GitRepository | None":
         try:
             return cls.required(folder)
         except GitFailed:
             return None
 
     @classmethod
-    def required(cls, folder: Path) -> "Repository":
+    def required(cls, folder: Path) -> "GitRepository":
         needed = f"this needs git, and a repository around {folder}."
         if shutil.which("git") is None or not folder.is_dir():
             raise GitFailed(needed)
@@ -72,14 +72,14 @@ class Repository:
             raise GitFailed(f"{needed} {error}") from error
         return repository
 
-    def offline(self) -> "Repository":
+    def offline(self) -> "GitRepository":
         """A partial clone fetches what it lacks, through programs that its settings name."""
         variables = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
-        return Repository(self.folder, self._environment | variables)
+        return GitRepository(self.folder, self._environment | variables)
 
-    def top(self) -> "Repository":
+    def top(self) -> "GitRepository":
         folder = os.fsdecode(self._run("rev-parse", "--show-toplevel")).removesuffix("\n")
-        return Repository(Path(folder), self._environment)
+        return GitRepository(Path(folder), self._environment)
 
     def index(self) -> GitSnapshot:
         """What a commit would hold now."""
@@ -88,7 +88,7 @@ class Repository:
             details, _, path = record.partition("\t")
             mode, object_id, stage = details.split()
             if stage in ("0", "2"):
-                entries[path] = Entry(mode, object_id)
+                entries[path] = GitEntry(mode, object_id)
         for path in self._intended_only(entries):
             del entries[path]
         return GitSnapshot(self, self.folder, entries)
@@ -100,7 +100,7 @@ class Repository:
             details, _, path = record.partition("\t")
             tag, mode, object_id, _ = details.split()
             if tag == "S":
-                entries[path] = Entry(mode, object_id)
+                entries[path] = GitEntry(mode, object_id)
         return GitSnapshot(self, self.folder, entries)
 
     def commit(self, revision: str) -> GitSnapshot:
@@ -111,20 +111,20 @@ class Repository:
         for record in self._records("ls-tree", "-r", "-z", commit_id):
             details, _, path = record.partition("\t")
             mode, _, object_id = details.split()
-            entries[path] = Entry(mode, object_id)
+            entries[path] = GitEntry(mode, object_id)
         return GitSnapshot(self, self.folder, entries)
 
     def resolve(self, revision: str) -> str | None:
         return self._ask("rev-parse", "--verify", "-q", "--end-of-options", revision + "^{commit}")
 
-    def commits_touching(self, paths: Sequence[str], limit: int) -> list[Commit]:
+    def commits_touching(self, paths: Sequence[str], limit: int) -> list[LoggedCommit]:
         """Newest first, from HEAD and from the other side of a merge in progress."""
         options = [f"--max-count={limit}", "--format=%an%x00%as%x00%s", "--ignore-missing"]
         names = (os.fsdecode(encode(path)) for path in paths)
         lines = self._ask("rev-list", *options, "HEAD", "MERGE_HEAD", "--", *names) or ""
         records = iter(lines.split("\n"))
         return [
-            Commit(header.removeprefix("commit "), *details.split("\0", 2))
+            LoggedCommit(header.removeprefix("commit "), *details.split("\0", 2))
             for header, details in zip(records, records, strict=False)
         ]
 
@@ -182,10 +182,10 @@ class Repository:
         if not (folder / ".git").exists():
             return None
         variables = {"GIT_DIR": str(folder / ".git"), "GIT_WORK_TREE": str(folder)}
-        repository = Repository(folder, variables)
+        repository = GitRepository(folder, variables)
         return repository.commit(commit_id) if repository.resolve(commit_id) else None
 
-    def _intended_only(self, entries: dict[str, Entry]) -> set[str]:
+    def _intended_only(self, entries: dict[str, GitEntry]) -> set[str]:
         """`git add -N` leaves an empty entry that no commit will hold."""
         empty = {p for p, entry in entries.items() if entry.object_id in _EMPTY_TREE_FOR_EMPTY_BLOB}
         if not empty:

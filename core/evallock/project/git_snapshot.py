@@ -22,12 +22,12 @@ _LINK, _SUBMODULE = "120000", "160000"
 _MISSES_BEFORE_FETCHING_AHEAD = 20
 
 
-class Entry(NamedTuple):
+class GitEntry(NamedTuple):
     mode: str
     object_id: str
 
 
-class Objects(Protocol):
+class GitObjects(Protocol):
     """What a snapshot needs of a repository."""
 
     def blobs(self, names: Sequence[str]) -> list[bytes | None]: ...
@@ -36,7 +36,7 @@ class Objects(Protocol):
 
 
 class GitSnapshot(Snapshot):
-    def __init__(self, repository: Objects, root: Path, entries: dict[str, Entry]) -> None:
+    def __init__(self, repository: GitObjects, root: Path, entries: dict[str, GitEntry]) -> None:
         super().__init__(root)
         self.entries = entries
         self._repository = repository

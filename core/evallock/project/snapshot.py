@@ -13,7 +13,7 @@ from evallock.project.paths import JSONL, file_and_key, folder_of, inside_projec
 from evallock.text import decode, normalize, one_line, sha256
 
 if TYPE_CHECKING:
-    from evallock.project.parts import Part
+    from evallock.project.parts import FilePart
 
 MAX_FILE_BYTES = 64 * 2**20
 MAX_JSONL_BYTES = 2**30
@@ -40,7 +40,7 @@ class Listing(NamedTuple):
 class Content:
     """A file's bytes as stored, and as text: with no BOM, and with LF line ends."""
 
-    def __init__(self, raw: bytes, part: "Part | None" = None) -> None:
+    def __init__(self, raw: bytes, part: "FilePart | None" = None) -> None:
         self.raw = raw
         # Where this is one value of a file, and not all of it.
         self.part = part
@@ -143,7 +143,7 @@ class Snapshot(ABC):
         except Unreadable:
             return None
 
-    def part(self, name: str) -> "Part | None":
+    def part(self, name: str) -> "FilePart | None":
         """Where the value is, if the name is a `FILE#KEY` that has one."""
         content = self.content(name) if "#" in name else None
         return content.part if content else None

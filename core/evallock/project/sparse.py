@@ -13,9 +13,9 @@ def left_out(root: Path) -> Snapshot | None:
     """None for any other folder, which is told without starting git."""
     if not _may_be_sparse(root.absolute()):
         return None
-    from evallock.project.git import Repository
+    from evallock.project.git import GitRepository
 
-    repository = Repository.around(root)
+    repository = GitRepository.around(root)
     return repository.offline().left_out() if repository else None
 
 

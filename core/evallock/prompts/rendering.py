@@ -35,7 +35,7 @@ class TemplateProblem(EvallockError):
         return f"{self.path}:{self.line}: {self.what}. {self.advice}".rstrip()
 
 
-class _File(Struct, frozen=True):
+class _QuotedFile(Struct, frozen=True):
     path: str
     text: str
 
@@ -43,7 +43,7 @@ class _File(Struct, frozen=True):
         return self.text
 
 
-class _Files(list[_File]):
+class _Files(list[_QuotedFile]):
     """A case's visible tests. Most cases have one, so `visible.text` works as well as a loop."""
 
     @property
@@ -126,15 +126,17 @@ def _code(project: Project, case: Case) -> list[_Files]:
 
     # A stray byte in an old comment is no reason to refuse somebody else's repository.
     return [
-        _Files(_File(path, content.decode(errors="replace")) for path, content in group.items())
+        _Files(
+            _QuotedFile(path, content.decode(errors="replace")) for path, content in group.items()
+        )
         for group in shown_in_repository(project, case)
     ]
 
 
-def _quoted(project: Project, case: Case, path: str) -> _File:
+def _quoted(project: Project, case: Case, path: str) -> _QuotedFile:
     text = _text(project, path)
     is_shared = path in case.shared_tests
-    return _File(path, shown_text(project.snapshot, case, path) if is_shared else text)
+    return _QuotedFile(path, shown_text(project.snapshot, case, path) if is_shared else text)
 
 
 def _text(project: Project, path: str) -> str:

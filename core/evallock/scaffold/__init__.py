@@ -107,9 +107,9 @@ def _origin() -> tuple[str, str]:
     if "dir_info" in record:
         from urllib.parse import unquote, urlsplit
 
-        from evallock.project.git import Repository
+        from evallock.project.git import GitRepository
 
-        repository = Repository.around(Path(unquote(urlsplit(record["url"]).path)))
+        repository = GitRepository.around(Path(unquote(urlsplit(record["url"]).path)))
         if commit := repository and repository.resolve("HEAD"):
             return record["url"], commit
     return "GIT_URL_OF_EVALLOCK", "COMMIT_OR_TAG"

@@ -11,7 +11,7 @@ from evallock.lock.history import History
 from evallock.lock.moved_prompts import with_locked_cases
 from evallock.lock.writing import missing_lock_error
 from evallock.project import BrokenProject, Project, load_project
-from evallock.project.git import Repository
+from evallock.project.git import GitRepository
 from evallock.runs.folder import RunsFolder
 from evallock.runs.wording import Wording
 from evallock.text import encode, some_of
@@ -31,7 +31,7 @@ def wording_of(project: Project, cases: Iterable[str]) -> Wording:
 
 
 def wording_at(project: Project, revision: str, cases: Iterable[str]) -> Wording:
-    old = load_project(Repository.required(project.root).commit(revision))
+    old = load_project(GitRepository.required(project.root).commit(revision))
     if old.settings_problems:
         raise EvallockError(
             f"the settings at {revision} are broken:\n{BrokenProject(old.settings_problems)}"

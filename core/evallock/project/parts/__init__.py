@@ -9,18 +9,18 @@ from importlib import import_module
 
 from evallock.project.findings import Span
 from evallock.project.parts.nodes import BadPart, Node, NoSuchKey
-from evallock.project.parts.outline import Row, outline
+from evallock.project.parts.outline import OutlineRow, outline
 from evallock.project.parts.strings import lines_before
 from evallock.text import line_at, split_lines
 from evallock.text.hunks import Hunk, shared_length
 
-__all__ = ["BadPart", "NoSuchKey", "Node", "Part", "parse", "read_part"]
+__all__ = ["BadPart", "FilePart", "NoSuchKey", "Node", "parse", "read_part"]
 
 MAX_FILE_CHARACTERS = 8 * 2**20
 _PARSERS = {"yaml": "yaml", "yml": "yaml", "json": "json", "toml": "toml", "py": "python"}
 
 
-class Part:
+class FilePart:
     """`text` is what is hashed: a string as it is, or the outline of any other value."""
 
     def __init__(self, path: str, file_text: str, key: str) -> None:
@@ -67,7 +67,7 @@ class Part:
         lines = [line for row in rows for line in self._lines_of(row)]
         return self._span(min(lines), max(lines))
 
-    def _lines_of(self, row: Row) -> list[int]:
+    def _lines_of(self, row: OutlineRow) -> list[int]:
         if row.string is None:
             return [line_at(self.file_text, row.node.start)]
         value, start, end = row.string
@@ -81,9 +81,9 @@ class Part:
         return Span(first, 1, last, len(self.file_text.split("\n", last)[last - 1]) + 1)
 
 
-def read_part(path: str, content: bytes, key: str) -> Part:
+def read_part(path: str, content: bytes, key: str) -> FilePart:
     try:
-        return Part(path, content.decode(), key)
+        return FilePart(path, content.decode(), key)
     except UnicodeDecodeError as error:
         offset = len(content[: error.start].decode())
         raise BadPart("the file is not UTF-8", offset, "Save it as UTF-8.") from error

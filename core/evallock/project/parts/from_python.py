@@ -16,7 +16,7 @@ _WHOLE_FILE = "Python is never run here. Bind the name once, to a literal, or lo
 
 
 def parse(text: str) -> Node:
-    reader = _Reader(text)
+    reader = _PythonReader(text)
     try:
         with warnings.catch_warnings(action="ignore"):  # Such as for "\d".
             module = ast.parse(text)
@@ -28,7 +28,7 @@ def parse(text: str) -> Node:
     return Node(0, len(text), lambda: reader.names(module))
 
 
-class _Reader:
+class _PythonReader:
     def __init__(self, text: str) -> None:
         content = text.encode()
         self._characters = character_offsets(content)

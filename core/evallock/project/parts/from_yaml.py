@@ -31,10 +31,10 @@ def parse(text: str) -> Node:
     except yaml.reader.ReaderError as error:
         offset = len(text.encode()[: error.position].decode(errors="ignore"))
         raise BadPart(f"invalid YAML: {error.reason}", offset) from error
-    return Node(0, 0, dict) if root is None else _Reader(text).node(root)
+    return Node(0, 0, dict) if root is None else _YamlReader(text).node(root)
 
 
-class _Reader:
+class _YamlReader:
     def __init__(self, text: str) -> None:
         self._text = text
         self._members = cache(self._merged_members)

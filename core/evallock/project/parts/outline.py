@@ -16,14 +16,14 @@ MAX_ROWS = 100_000
 MAX_CHARACTERS = 16 * 2**20
 
 
-class Row(NamedTuple):
+class OutlineRow(NamedTuple):
     text: str
     node: Node
     # For a line of a string: the whole string, and where in it the line starts and ends.
     string: tuple[str, int, int] | None = None
 
 
-def outline(node: Node) -> list[Row]:
+def outline(node: Node) -> list[OutlineRow]:
     rows, size = [], 0
     # YAML's aliases let a small file hold a value of any size.
     for row in islice(_rows(node), MAX_ROWS + 1):
@@ -35,11 +35,11 @@ def outline(node: Node) -> list[Row]:
     return rows
 
 
-def _rows(node: Node, label: str = "", indent: str = "") -> Iterator[Row]:
+def _rows(node: Node, label: str = "", indent: str = "") -> Iterator[OutlineRow]:
     value = node.read()
     if isinstance(value, dict | list) and value:
         if label:
-            yield Row(indent + label.rstrip(), node._replace(end=node.start))
+            yield OutlineRow(indent + label.rstrip(), node._replace(end=node.start))
             indent += "  "
         if isinstance(value, dict):
             for key in sorted(value):
@@ -52,10 +52,10 @@ def _rows(node: Node, label: str = "", indent: str = "") -> Iterator[Row]:
         start = 0
         for line in split_lines(value):
             head = " " * len(label) if start else label
-            yield Row(indent + head + _scalar(line), node, (value, start, start + len(line)))
+            yield OutlineRow(indent + head + _scalar(line), node, (value, start, start + len(line)))
             start += len(line)
     else:
-        yield Row(indent + label + _scalar(value), node)
+        yield OutlineRow(indent + label + _scalar(value), node)
 
 
 def _scalar(value: object) -> str:

@@ -7,7 +7,7 @@ from itertools import combinations, pairwise
 
 from msgspec import structs
 
-from evallock.patches.edits import Block, Edit, Hunk, Line, ParsedReply
+from evallock.patches.edits import Block, FileEdit, Line, ParsedReply, ReplyHunk
 from evallock.text.patterns import lazy_pattern
 
 Cleaner = Callable[[list[str]], list[str]]
@@ -74,11 +74,11 @@ def _cleaned(parsed: ParsedReply, clean: Cleaner) -> ParsedReply:
     return structs.replace(parsed, edits=edits, code_blocks=blocks)
 
 
-def _cleaned_edit(edit: Edit, clean: Cleaner) -> Edit:
+def _cleaned_edit(edit: FileEdit, clean: Cleaner) -> FileEdit:
     return structs.replace(edit, hunks=[_cleaned_hunk(hunk, clean) for hunk in edit.hunks])
 
 
-def _cleaned_hunk(hunk: Hunk, clean: Cleaner) -> Hunk:
+def _cleaned_hunk(hunk: ReplyHunk, clean: Cleaner) -> ReplyHunk:
     """Each mark's lines by themselves, since a model may number only those that it adds."""
     texts = {x: iter(clean([step.text for step in hunk.steps if step.mark == x])) for x in " +-"}
     return structs.replace(hunk, steps=[x._replace(text=next(texts[x.mark])) for x in hunk.steps])

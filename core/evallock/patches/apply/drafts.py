@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from evallock.patches.edits import Ambiguous, BadPatch, Hunk, HunkLine
-from evallock.patches.line_index import Fit, LineIndex
-from evallock.patches.placement import place
+from evallock.patches.apply.line_index import Fit, LineIndex
+from evallock.patches.apply.placement import place
+from evallock.patches.edits import Ambiguous, BadPatch, HunkLine, ReplyHunk
 
 _BOM = "\ufeff"
 
@@ -14,19 +14,19 @@ Row = tuple[str, int | None]
 
 
 @dataclass
-class Draft:
+class FileDraft:
     rows: list[Row] = field(default_factory=list)
     final_newline: bool = True
 
     @classmethod
-    def of(cls, text: str) -> "Draft":
+    def of(cls, text: str) -> "FileDraft":
         lines = text.removesuffix("\n").split("\n") if text else []
         return cls([(line, None) for line in lines], not text or text.endswith("\n"))
 
-    def copy(self) -> "Draft":
-        return Draft(list(self.rows), self.final_newline)
+    def copy(self) -> "FileDraft":
+        return FileDraft(list(self.rows), self.final_newline)
 
-    def saved_like(self, original: str) -> "Draft":
+    def saved_like(self, original: str) -> "FileDraft":
         """With the BOM and the CRLF line ends that `plain` takes off `original`."""
         rows = list(self.rows)
         if _is_crlf(original):
@@ -34,7 +34,7 @@ class Draft:
             rows[:ended] = [(f"{text}\r", origin) for text, origin in rows[:ended]]
         if rows and original.startswith(_BOM):
             rows[0] = (_BOM + rows[0][0], rows[0][1])
-        return Draft(rows, self.final_newline)
+        return FileDraft(rows, self.final_newline)
 
     def splice(self, start: int, end: int, rows: list[Row]) -> None:
         self.index.splice(start, end, [text for text, _ in rows])
@@ -57,10 +57,10 @@ class Draft:
         return {line: origin for line, (_, origin) in enumerate(self.rows, 1) if origin}
 
 
-class Change:
+class PlacedHunks:
     """Hunks that are placed in a draft, but not yet made. They may share context, but no more."""
 
-    def __init__(self, draft: Draft | None, *repairs: str) -> None:
+    def __init__(self, draft: FileDraft | None, *repairs: str) -> None:
         self.repairs = list(repairs)
         self._draft = draft
         self._final_newline: bool | None = None
@@ -69,7 +69,7 @@ class Change:
         self._added: dict[int, list[Row]] = {}
 
     @classmethod
-    def of(cls, draft: Draft, path: str, hunks: list[Hunk]) -> "Change":
+    def of(cls, draft: FileDraft, path: str, hunks: list[ReplyHunk]) -> "PlacedHunks":
         change = cls(draft)
         for hunk, fit in place(hunks, path, draft.index):
             change._add(hunk, fit, path)
@@ -81,7 +81,7 @@ class Change:
                 change._final_newline = hunk.final_newline
         return change
 
-    def make(self) -> Draft | None:
+    def make(self) -> FileDraft | None:
         """Alter the draft itself, so that the cost is the hunks' size and not the file's."""
         if (draft := self._draft) is None:
             return None
@@ -93,7 +93,7 @@ class Change:
             draft.final_newline = self._final_newline
         return draft
 
-    def _add(self, hunk: Hunk, fit: Fit, path: str) -> None:
+    def _add(self, hunk: ReplyHunk, fit: Fit, path: str) -> None:
         removed: set[int] = set()
         added: dict[int, list[Row]] = {}
         rows, position, last_mark = iter(fit.rows), fit.start, " "
@@ -122,7 +122,7 @@ def _is_crlf(text: str) -> bool:
     return 0 < text.count("\r\n") == text.count("\n")
 
 
-def patched_exactly(draft: Draft, path: str, hunks: list[Hunk]) -> Draft:
+def patched_exactly(draft: FileDraft, path: str, hunks: list[ReplyHunk]) -> FileDraft:
     """The draft with each hunk made at the line that it states, where it must fit to the letter."""
     rows: list[Row] = []
     lines, position, final_newline = draft.lines, 0, draft.final_newline
@@ -135,10 +135,10 @@ def patched_exactly(draft: Draft, path: str, hunks: list[Hunk]) -> Draft:
         position = start + len(old)
         if hunk.final_newline is not None and position == len(lines):
             final_newline = hunk.final_newline
-    return Draft([*rows, *draft.rows[position:]], final_newline)
+    return FileDraft([*rows, *draft.rows[position:]], final_newline)
 
 
-def as_whole_lines(draft: Draft, path: str, hunk: Hunk) -> Hunk:
+def as_whole_lines(draft: FileDraft, path: str, hunk: ReplyHunk) -> ReplyHunk:
     """A search for part of a line, grown to the whole lines that it changes."""
     wanted = "\n".join(hunk.old)
     fits = [] if hunk.matching == "all" or not hunk.old else draft.index.fits(hunk.old, hunk.start)
@@ -162,7 +162,7 @@ def as_whole_lines(draft: Draft, path: str, hunk: Hunk) -> Hunk:
     numbers = [x.number for x in added] if len(added) == len(new) else [hunk.line] * len(new)
     steps = [HunkLine("-", line, hunk.line) for line in old.split("\n")]
     steps += [HunkLine("+", *line) for line in zip(new, numbers, strict=True)]
-    return Hunk(hunk.line, steps, start=before.count("\n"))
+    return ReplyHunk(hunk.line, steps, start=before.count("\n"))
 
 
 def _is_word(pair: str) -> bool:

@@ -3,7 +3,7 @@
 import re
 
 from evallock.cpp.lexer import masked
-from evallock.patches.edits import Hunk
+from evallock.patches.edits import ReplyHunk
 from evallock.text.patterns import lazy_pattern
 
 CUT_OFF = "The reply stops in the middle of an edit. Was it cut off by a token limit?"
@@ -14,7 +14,7 @@ _HEAD = lazy_pattern(r"(?:\} *)?(?:else +)?(?:if|for|while|switch|catch|[A-Z][A-
 _OPENERS = ("diff --git ", "--- a/", "+++ b/", "@@ -", "<<<<<<< SEARCH", "*** Update File:", "```")
 
 
-def stops_in_added_lines(hunk: Hunk, *, is_short: bool, lacks_newline: bool) -> bool:
+def stops_in_added_lines(hunk: ReplyHunk, *, is_short: bool, lacks_newline: bool) -> bool:
     """For the last hunk of a block. `is_short` is for fewer new lines than its header counts."""
     if not hunk.steps or hunk.steps[-1].mark != "+" or hunk.final_newline is not None:
         return False
@@ -41,7 +41,7 @@ def starts_another_edit(last_line: str) -> bool:
     return bool(last_line) and is_start and not is_rule_or_fence
 
 
-def _text(hunk: Hunk, marks: str) -> str:
+def _text(hunk: ReplyHunk, marks: str) -> str:
     return "\n".join(step.text for step in hunk.steps if step.mark in marks)
 
 

@@ -1,6 +1,6 @@
 """A place in one block of a reply, shared by the readers of each form."""
 
-from evallock.patches.edits import BadPatch, Block, Edit, Line, ParsedReply, without_spaces
+from evallock.patches.edits import BadPatch, Block, FileEdit, Line, ParsedReply, without_spaces
 
 
 class BlockCursor:
@@ -34,7 +34,7 @@ class BlockCursor:
         """Whether some source has this line, which tells code from prose and from headers."""
         return without_spaces(text) in self._source_lines
 
-    def add(self, edit: Edit) -> None:
+    def add(self, edit: FileEdit) -> None:
         edit.block = self.block.lines[0].number
         self._parsed.edits.append(edit)
 

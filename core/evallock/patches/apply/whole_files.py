@@ -6,13 +6,13 @@ from functools import cache
 from msgspec import Struct
 
 from evallock.cpp.lexer import is_code, is_header, is_unit
-from evallock.patches.captions import Caption, caption_of, path_alone
-from evallock.patches.cut_off import CUT_OFF
-from evallock.patches.drafts import Draft, plain
+from evallock.patches.apply.drafts import FileDraft, plain
+from evallock.patches.apply.elisions import Rewrite
+from evallock.patches.apply.outlines import Outline
 from evallock.patches.edits import BadPatch, Block, Line
-from evallock.patches.elisions import Rewrite
-from evallock.patches.outlines import Outline
 from evallock.patches.paths import EditableFiles
+from evallock.patches.read.captions import Caption, caption_of, path_alone
+from evallock.patches.read.cut_off import CUT_OFF
 
 # A rewrite may drop a helper or two, and still be the whole file.
 _MOST = 0.6
@@ -32,8 +32,8 @@ class SourceBlock(Struct):
     flaw: BadPatch | None
 
     @property
-    def draft(self) -> Draft:
-        return Draft([(text, number) for number, text in self.lines])
+    def draft(self) -> FileDraft:
+        return FileDraft([(text, number) for number, text in self.lines])
 
 
 def find_source_blocks(

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from evallock.cpp.lexer import masked
-from evallock.patches.drafts import Draft
+from evallock.patches.apply.drafts import FileDraft
 from evallock.patches.edits import BadPatch
-from evallock.patches.end_markers import END_TOKEN
+from evallock.patches.read.end_markers import END_TOKEN
 from evallock.text.patterns import lazy_pattern
 
 _ENTITY = lazy_pattern(r"&(lt|gt|amp|quot|apos|nbsp|#\d+|#x[\da-fA-F]+);")
@@ -51,7 +51,7 @@ _IN_UNMARKED_CODE = (
 )
 
 
-def check_for_stray_text(path: str, old: str, draft: Draft, *, is_diff: bool) -> None:
+def check_for_stray_text(path: str, old: str, draft: FileDraft, *, is_diff: bool) -> None:
     kinds = _ANYWHERE if is_diff else (*_ANYWHERE, *_IN_UNMARKED_CODE)
     old_lines = set(old.split("\n"))
     suspects = {

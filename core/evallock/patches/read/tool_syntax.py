@@ -8,8 +8,8 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from evallock.patches import tool_words as words
 from evallock.patches.edits import BadPatch
+from evallock.patches.read import tool_words as words
 from evallock.text.patterns import lazy_pattern
 
 _MAX_TRIES = 20_000

@@ -5,10 +5,10 @@ from functools import cached_property
 
 from evallock.cpp.lexer import masked
 from evallock.cpp.syntax import declarations
-from evallock.patches.captions import caption_of, is_aside
-from evallock.patches.cleaning import has_gutter
+from evallock.patches.apply.outlines import Outline
 from evallock.patches.edits import BadPatch, Block, without_spaces
-from evallock.patches.outlines import Outline
+from evallock.patches.read.captions import caption_of, is_aside
+from evallock.patches.read.cleaning import has_gutter
 from evallock.text.patterns import lazy_pattern
 
 _CPP = ("", "c", "cpp", "c++", "cxx", "cc", "h", "hpp")

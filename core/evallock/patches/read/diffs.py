@@ -3,10 +3,10 @@
 import codecs
 import re
 
-from evallock.patches.cursor import BlockCursor
-from evallock.patches.cut_off import CUT_OFF
-from evallock.patches.edits import Edit
-from evallock.patches.hunk_reader import at_file_header, read_hunks
+from evallock.patches.edits import FileEdit
+from evallock.patches.read.cursor import BlockCursor
+from evallock.patches.read.cut_off import CUT_OFF
+from evallock.patches.read.hunk_reader import at_file_header, read_hunks
 from evallock.text import decode, encode
 from evallock.text.patterns import lazy_pattern
 
@@ -54,7 +54,7 @@ def read_envelope(cursor: BlockCursor) -> bool:
     if not (header := _ENVELOPE.match(cursor.peek())):
         return False
     cursor.repair("read a Begin Patch envelope")
-    edit = Edit(cursor.take().number, header[2].strip(" `*"))
+    edit = FileEdit(cursor.take().number, header[2].strip(" `*"))
     if header[1] != "Update":
         edit.action = "create" if header[1] == "Add" else "delete"
     if cursor.peek().startswith("*** Move to:"):
@@ -71,7 +71,7 @@ def read_envelope(cursor: BlockCursor) -> bool:
     return True
 
 
-def read_git_header(cursor: BlockCursor) -> Edit:
+def read_git_header(cursor: BlockCursor) -> FileEdit:
     line, text = cursor.take()
     old, new = _git_names(text[:_MAX_HEADER].removeprefix("diff --git ").strip())
     fields = {}
@@ -90,7 +90,7 @@ def read_git_header(cursor: BlockCursor) -> Edit:
     for action in ("rename", "copy"):
         if f"{action} from" in fields and f"{action} to" in fields:
             old, new = _unquote(fields[f"{action} from"]), _unquote(fields[f"{action} to"])
-            edit = Edit(line, new, action=action, old_path=old)
+            edit = FileEdit(line, new, action=action, old_path=old)
     if any(_SPECIAL_MODE.search(value) for value in fields.values()):
         edit.action = "link"
     elif fields.keys() & {"Binary files", "GIT binary"} and edit.action != "delete":
@@ -129,11 +129,11 @@ def _unquote(name: str) -> str:
     return decode(codecs.decode(encode(name[1:-1]), "unicode_escape").encode("latin-1"))
 
 
-def _edit_between(line: int, old: str | None, new: str | None) -> Edit:
+def _edit_between(line: int, old: str | None, new: str | None) -> FileEdit:
     if old is None:
-        return Edit(line, new and new.removeprefix("b/"), action="create")
+        return FileEdit(line, new and new.removeprefix("b/"), action="create")
     if new is None:
-        return Edit(line, old.removeprefix("a/"), action="delete")
+        return FileEdit(line, old.removeprefix("a/"), action="delete")
     if old[:2] + new[:2] in ("a/b/", "b/a/", "i/w/", "c/w/", "c/i/"):
         old, new = old[2:], new[2:]
-    return Edit(line, new, old_path=None if old == new else old)
+    return FileEdit(line, new, old_path=None if old == new else old)

@@ -3,9 +3,9 @@
 import re
 
 from evallock.cpp.lexer import masked
-from evallock.patches.captions import caption_of
-from evallock.patches.cursor import BlockCursor
-from evallock.patches.edits import Block, Edit, Hunk, HunkLine, Line
+from evallock.patches.edits import Block, FileEdit, HunkLine, Line, ReplyHunk
+from evallock.patches.read.captions import caption_of
+from evallock.patches.read.cursor import BlockCursor
 from evallock.text.patterns import lazy_pattern
 
 _SEARCH = lazy_pattern(r"(\s*)(?:<{3,9}|-{5,9}) ?(?i:SEARCH|ORIGINAL)>?(?::? (\S+\.\w+))?\s*$")
@@ -24,7 +24,7 @@ def read_search_replace(cursor: BlockCursor, last_path: str | None) -> bool:
         return False
     cursor.repair("read SEARCH/REPLACE blocks")
     path = opening[2] or _path_above(cursor) or last_path
-    hunk = Hunk(cursor.take().number, [])
+    hunk = ReplyHunk(cursor.take().number, [])
     if (start := _START_LINE.match(cursor.peek())) and cursor.peek(1).startswith("-----"):
         hunk.start = int(start[1]) - 1
         cursor.position += 2
@@ -38,7 +38,7 @@ def read_search_replace(cursor: BlockCursor, last_path: str | None) -> bool:
             hunk.steps += [HunkLine(mark, x.text.removeprefix(opening[1]), x.number) for x in side]
     else:
         cursor.refuse("This SEARCH needs one ======= and then >>>>>>> REPLACE.", hunk.line)
-    cursor.add(Edit(hunk.line, path, [hunk], action="search"))
+    cursor.add(FileEdit(hunk.line, path, [hunk], action="search"))
     return True
 
 

@@ -6,18 +6,18 @@ from functools import partial
 from msgspec import structs
 
 from evallock.cpp.lexer import is_code
-from evallock.patches.drafts import Draft, plain
+from evallock.patches.apply.drafts import FileDraft, plain
+from evallock.patches.apply.elisions import Rewrite
 from evallock.patches.edits import BadPatch, Block
-from evallock.patches.elisions import Rewrite
-from evallock.patches.leftovers import Leftovers
-from evallock.patches.other_forms import OtherForms, files_named_in
 from evallock.patches.paths import EditableFiles
-from evallock.patches.stray_text import check_for_stray_text
+from evallock.patches.review.leftovers import Leftovers
+from evallock.patches.review.other_forms import OtherForms, files_named_in
+from evallock.patches.review.stray_text import check_for_stray_text
 
 
 def review(
     scope: EditableFiles,
-    drafts: Mapping[str, Draft],
+    drafts: Mapping[str, FileDraft],
     not_by_diff: Collection[str],
     code_blocks: list[Block],
 ) -> None:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator
 
-from evallock.patches.edits import Ambiguous, BadPatch, Hunk, without_spaces
-from evallock.patches.line_index import Fit, LineIndex
+from evallock.patches.apply.line_index import Fit, LineIndex
+from evallock.patches.edits import Ambiguous, BadPatch, ReplyHunk, without_spaces
 
 _NEAR = 3
 _SHOWN_LINES = 14
 
 
-def place(hunks: list[Hunk], path: str, file: LineIndex) -> list[tuple[Hunk, Fit]]:
+def place(hunks: list[ReplyHunk], path: str, file: LineIndex) -> list[tuple[ReplyHunk, Fit]]:
     """Each hunk that changes something, with its place."""
     options = _in_order([_candidates(hunk, path, file) for hunk in hunks])
     placed = []
@@ -29,7 +29,7 @@ def place(hunks: list[Hunk], path: str, file: LineIndex) -> list[tuple[Hunk, Fit
     return placed
 
 
-def _candidates(hunk: Hunk, path: str, file: LineIndex) -> list[Fit]:
+def _candidates(hunk: ReplyHunk, path: str, file: LineIndex) -> list[Fit]:
     if not hunk.old:
         return [Fit(_insertion_row(hunk, path, file), (), True)]
     if not (fits := file.fits(hunk.old, hunk.start)):
@@ -41,7 +41,7 @@ def _candidates(hunk: Hunk, path: str, file: LineIndex) -> list[Fit]:
     return fits
 
 
-def _tie_breakers(hunk: Hunk, file: LineIndex) -> Iterator[Callable[[Fit], bool]]:
+def _tie_breakers(hunk: ReplyHunk, file: LineIndex) -> Iterator[Callable[[Fit], bool]]:
     """What tells two places apart, strongest first."""
     yield lambda fit: fit.start == hunk.start
     yield lambda fit: hunk.at_end and not any(file.keys[fit.end :])
@@ -52,7 +52,7 @@ def _tie_breakers(hunk: Hunk, file: LineIndex) -> Iterator[Callable[[Fit], bool]
     yield lambda fit: fit.exact
 
 
-def _insertion_row(hunk: Hunk, path: str, file: LineIndex) -> int:
+def _insertion_row(hunk: ReplyHunk, path: str, file: LineIndex) -> int:
     if hunk.at_end or not any(file.keys):
         return len(file.lines)
     if hunk.counts_hold and hunk.start is not None and 0 <= hunk.start <= len(file.lines):
@@ -76,7 +76,7 @@ def _in_order(options: list[list[Fit]]) -> list[list[Fit]]:
     return kept
 
 
-def _clearly_nearest(hunk: Hunk, fits: list[Fit]) -> list[Fit]:
+def _clearly_nearest(hunk: ReplyHunk, fits: list[Fit]) -> list[Fit]:
     """A line number that is a slip away from one place, and far from the rest, still chooses."""
     stated = hunk.start
     if not stated or stated < 0 or len(fits) == 1:  # Line 1 is what models write for "unknown".
@@ -86,7 +86,7 @@ def _clearly_nearest(hunk: Hunk, fits: list[Fit]) -> list[Fit]:
     return [best] if miss <= _NEAR and abs(second.start - stated) > miss + 2 * _NEAR else fits
 
 
-def _show(hunk: Hunk, path: str, file: LineIndex, row: int | None) -> str:
+def _show(hunk: ReplyHunk, path: str, file: LineIndex, row: int | None) -> str:
     shown = [f"  {step.mark}{step.text[:200]}" for step in hunk.steps[:_SHOWN_LINES]]
     if row is not None:
         nearest = file.lines[row : row + min(len(hunk.old), _SHOWN_LINES)]

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from evallock.patches import tool_words as words
-from evallock.patches.edits import Block, Edit, Hunk, HunkLine, Line, Unread
-from evallock.patches.messages import message_text
-from evallock.patches.tool_syntax import Located
+from evallock.patches.edits import Block, FileEdit, HunkLine, Line, ReplyHunk, Unread
+from evallock.patches.read import tool_words as words
+from evallock.patches.read.messages import message_text
+from evallock.patches.read.tool_syntax import Located
 
 _MAX_DEPTH = 12
 _EDIT_MARKS = ("\n@@", "SEARCH\n", "```", "*** Begin Patch")
@@ -25,7 +25,7 @@ class Quoted(NamedTuple):
     is_patch: bool = False
 
 
-Effect = Edit | Block | Quoted | Unread
+Effect = FileEdit | Block | Quoted | Unread
 
 
 def effects_of(value: Any, line: int) -> list[Effect]:
@@ -60,8 +60,8 @@ class _Call(NamedTuple):
     def marked(self, mark: str, text: str) -> list[HunkLine]:
         return [HunkLine(mark, text, number) for number, text in self.lines(text)]
 
-    def edit(self, action: Any, *hunks: Hunk) -> Edit:
-        return Edit(self.line, self.path, list(hunks), action, block=self.line)
+    def edit(self, action: Any, *hunks: ReplyHunk) -> FileEdit:
+        return FileEdit(self.line, self.path, list(hunks), action, block=self.line)
 
     def unread(self) -> Unread:
         what = f"this call of {self.name[:60]}" if self.name else "this tool call"
@@ -136,7 +136,7 @@ def _file_effect(fields: dict[str, Any], call: _Call, name: str) -> Effect | Non
         return _replacement(fields, call, old, new or "")
     source, target = _text(fields, words.MOVED_FROM) or call.path, _text(fields, words.MOVED_TO)
     if source and target and content is None:
-        return Edit(call.line, target.strip(), action="rename", old_path=source.strip())
+        return FileEdit(call.line, target.strip(), action="rename", old_path=source.strip())
     if not call.path or old is not None:
         return None
     if ("delete" in name or "remove" in name) and not content and not _is_modified(fields):
@@ -151,7 +151,7 @@ def _file_effect(fields: dict[str, Any], call: _Call, name: str) -> Effect | Non
 def _replacement(fields: dict[str, Any], call: _Call, old: str, new: str) -> Effect:
     if _is_modified(fields, but=("startline", "endline", "line")):
         return call.unread()
-    hunk = Hunk(call.line, call.marked("-", old) + call.marked("+", new), matching="text")
+    hunk = ReplyHunk(call.line, call.marked("-", old) + call.marked("+", new), matching="text")
     # Roo Code's search_and_replace changes every place, unless it is given a range of lines.
     is_global = words.key(call.name) == "searchandreplace" and not _is_modified(fields)
     is_several = (_number(fields.get("expectedreplacements")) or 1) > 1
@@ -164,7 +164,7 @@ def _new_text(fields: dict[str, Any], call: _Call, name: str, content: str) -> E
     added = call.marked("+", content)
     if len(added) > 1 and added[0].text.startswith("```") and added[-1].text.strip() == "```":
         added = added[1:-1]
-    hunk = Hunk(call.line, added, counts_hold=True)
+    hunk = ReplyHunk(call.line, added, counts_hold=True)
     after, before = _number(fields.get("insertline")), _number(fields.get("line"))
     if name == "insertcontent" and before is not None:
         hunk.start, hunk.at_end = (before - 1, False) if before else (None, True)

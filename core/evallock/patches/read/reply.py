@@ -5,21 +5,29 @@ from collections.abc import Iterable
 
 from msgspec import structs
 
-from evallock.patches.blocks import MAIL_START, split_blocks, without_reasoning
-from evallock.patches.captions import caption_of, path_alone
-from evallock.patches.cursor import BlockCursor
-from evallock.patches.cut_off import CUT_OFF, starts_another_edit
-from evallock.patches.diffs import read_diff, read_envelope
-from evallock.patches.edits import BadPatch, Block, Edit, Line, ParsedReply, Unread, without_spaces
-from evallock.patches.embedded_files import code_blocks, delimited_files, opens_a_file
-from evallock.patches.end_markers import with_markers_apart, without_last_tokens
-from evallock.patches.git_diffs import read_git_diff
-from evallock.patches.hunk_reader import looks_like_a_change, read_hunks
+from evallock.patches.edits import (
+    BadPatch,
+    Block,
+    FileEdit,
+    Line,
+    ParsedReply,
+    Unread,
+    without_spaces,
+)
 from evallock.patches.paths import without_side
-from evallock.patches.search_replace import read_search_replace
-from evallock.patches.tool_calls import Effect, effects_of, is_harmless
-from evallock.patches.tool_syntax import find_calls
-from evallock.patches.unread import unread_edits
+from evallock.patches.read.blocks import MAIL_START, split_blocks, without_reasoning
+from evallock.patches.read.captions import caption_of, path_alone
+from evallock.patches.read.cursor import BlockCursor
+from evallock.patches.read.cut_off import CUT_OFF, starts_another_edit
+from evallock.patches.read.diffs import read_diff, read_envelope
+from evallock.patches.read.embedded_files import code_blocks, delimited_files, opens_a_file
+from evallock.patches.read.end_markers import with_markers_apart, without_last_tokens
+from evallock.patches.read.git_diffs import read_git_diff
+from evallock.patches.read.hunk_reader import looks_like_a_change, read_hunks
+from evallock.patches.read.search_replace import read_search_replace
+from evallock.patches.read.tool_calls import Effect, effects_of, is_harmless
+from evallock.patches.read.tool_syntax import find_calls
+from evallock.patches.read.unread import unread_edits
 from evallock.text.patterns import lazy_pattern
 
 MAX_REPLY_BYTES = 1 << 20
@@ -34,7 +42,7 @@ _BETWEEN_FILES = lazy_pattern(r"diff |Index: |={20}|Only in |\*\*\* (?:Begin|End
 def read_reply(reply: str, sources: Iterable[str] = ()) -> ParsedReply:
     """`sources` are the texts that the reply is about."""
     source_lines = frozenset(without_spaces(line) for text in sources for line in text.split("\n"))
-    reader = _Reader(source_lines)
+    reader = _ReplyReader(source_lines)
     parsed, text = reader.parsed, _answer(reply, reader.parsed)
     lines = [Line(*line) for line in enumerate(text.removesuffix("\n").split("\n"), 1)]
     if not text.endswith("\n"):
@@ -95,7 +103,7 @@ def _answer(reply: str, parsed: ParsedReply) -> str:
     return text
 
 
-class _Reader:
+class _ReplyReader:
     def __init__(self, source_lines: frozenset[str]) -> None:
         self.parsed = ParsedReply()
         self._source_lines = source_lines
@@ -127,7 +135,7 @@ class _Reader:
 
     def _take(self, effect: Effect, depth: int) -> None:
         edits = self.parsed.edits
-        if isinstance(effect, Edit):
+        if isinstance(effect, FileEdit):
             edits.append(effect)
         elif isinstance(effect, Unread):
             self.parsed.unread.append(effect)
@@ -206,7 +214,7 @@ def _skip_message(cursor: BlockCursor) -> None:
         cursor.take()
 
 
-def _read_edit(cursor: BlockCursor, previous: Edit | None, in_edit: bool) -> bool:
+def _read_edit(cursor: BlockCursor, previous: FileEdit | None, in_edit: bool) -> bool:
     # In a later block, an edit without a name goes to the one source that it fits.
     last_path = previous.path if previous and in_edit else None
     return (
@@ -224,7 +232,9 @@ def _read_bare_hunks(cursor: BlockCursor, last_path: str | None) -> bool:
     caption = caption_of(cursor.block)
     if hunks := read_hunks(cursor):
         cursor.repair(f"line {line}: read a hunk that has no file header")
-        cursor.add(Edit(line, last_path or (caption.path if caption.is_explicit else None), hunks))
+        cursor.add(
+            FileEdit(line, last_path or (caption.path if caption.is_explicit else None), hunks)
+        )
     return cursor.position > position
 
 

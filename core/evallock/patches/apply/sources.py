@@ -4,16 +4,22 @@ from collections import defaultdict
 from pathlib import PurePosixPath
 
 from evallock.cpp.lexer import is_code
-from evallock.patches.drafts import Change, Draft, as_whole_lines, patched_exactly, plain
-from evallock.patches.edits import Ambiguous, BadPatch, Edit, Hunk
-from evallock.patches.outlines import Outline
+from evallock.patches.apply.drafts import (
+    FileDraft,
+    PlacedHunks,
+    as_whole_lines,
+    patched_exactly,
+    plain,
+)
+from evallock.patches.apply.outlines import Outline
+from evallock.patches.apply.whole_files import SourceBlock, choose_version
+from evallock.patches.edits import Ambiguous, BadPatch, FileEdit, ReplyHunk
 from evallock.patches.paths import EditableFiles
-from evallock.patches.whole_files import SourceBlock, choose_version
 
 _NO_TARGET = "The edit does not say which file it is for."
 
 
-class Tree:
+class EditedSources:
     """With `is_exact`, it takes the edits of a git diff, and sees every byte of a file."""
 
     def __init__(self, scope: EditableFiles, repairs: list[str], *, is_exact: bool) -> None:
@@ -22,9 +28,9 @@ class Tree:
         self.not_by_diff: set[str] = set()
         self._scope = scope
         self._is_exact = is_exact
-        self._drafts: dict[str, Draft | None] = {}
-        self._unchanged: dict[str, Draft | None] = {}
-        self._hunks: defaultdict[str, list[Hunk]] = defaultdict(list)
+        self._drafts: dict[str, FileDraft | None] = {}
+        self._unchanged: dict[str, FileDraft | None] = {}
+        self._hunks: defaultdict[str, list[ReplyHunk]] = defaultdict(list)
 
     def changed_files(self) -> dict[str, str | None]:
         texts = {path: self._saved(path, draft) for path, draft in self._drafts.items()}
@@ -32,7 +38,7 @@ class Tree:
         order = [path for path in self._scope.paths if path in changed]
         return {path: changed[path] for path in (*order, *changed)}
 
-    def draft(self, path: str) -> Draft | None:
+    def draft(self, path: str) -> FileDraft | None:
         """A changed file, unless it is deleted."""
         return self._drafts[path]
 
@@ -48,7 +54,7 @@ class Tree:
             if is_folder or folders & files or any(map(self._scope.exists, others)):
                 raise BadPatch(f"The patch creates {path}, where a file or a folder is in the way.")
 
-    def make(self, edit: Edit) -> None:
+    def make(self, edit: FileEdit) -> None:
         """Make an edit to the one source that it can mean and that it fits."""
         results, refusals = {}, []
         for path in self._scope.targets(edit):
@@ -85,38 +91,38 @@ class Tree:
                 line = version.lines[0].number
                 self.repairs.append(f"line {line}: took the code as the whole of {path}")
 
-    def _original(self, path: str) -> Draft | None:
+    def _original(self, path: str) -> FileDraft | None:
         text = self._scope.text(path)
-        return None if text is None else Draft.of(text if self._is_exact else plain(text))
+        return None if text is None else FileDraft.of(text if self._is_exact else plain(text))
 
-    def _draft(self, path: str) -> Draft | None:
+    def _draft(self, path: str) -> FileDraft | None:
         if path in self._drafts:
             return self._drafts[path]
         if path not in self._unchanged:
             self._unchanged[path] = self._original(path)
         return self._unchanged[path]
 
-    def _saved(self, path: str, draft: Draft | None) -> str | None:
+    def _saved(self, path: str, draft: FileDraft | None) -> str | None:
         if draft is None:
             return None
         return (draft if self._is_exact else draft.saved_like(self._scope.text(path) or "")).text
 
-    def _origin(self, edit: Edit) -> str:
+    def _origin(self, edit: FileEdit) -> str:
         origins = self._scope.meanings(edit.old_path or "")
         if len(origins) != 1:
             raise BadPatch(f"{edit.old_path} could be any of {', '.join(origins)}.", edit.line)
         return origins[0]
 
-    def _result(self, edit: Edit, path: str) -> Change:
+    def _result(self, edit: FileEdit, path: str) -> PlacedHunks:
         if edit.action == "binary":
             raise BadPatch(f"The patch changes {path} as a binary file.", edit.line)
         is_moved = edit.action in ("rename", "copy")
         if self._is_exact:
             draft = self._original(self._origin(edit)) if is_moved else self._draft(path)
-            return Change(_exact_result(edit, path, draft))
+            return PlacedHunks(_exact_result(edit, path, draft))
         draft = self._draft(self._origin(edit) if is_moved else path)
         if edit.action in ("create", "write"):
-            change = Change.of(Draft(), path, edit.hunks)
+            change = PlacedHunks.of(FileDraft(), path, edit.hunks)
             if draft:
                 _check_is_whole(edit, path, draft)
             if draft and edit.action == "create":
@@ -125,35 +131,35 @@ class Tree:
             return change
         if draft is None and (not edit.hunks or edit.path is None or edit.hunks[0].old):
             raise BadPatch(f"The patch changes {path}, which does not exist yet.", edit.line)
-        draft = draft or Draft()
+        draft = draft or FileDraft()
         if edit.action == "search":
-            return Change.of(draft, path, [as_whole_lines(draft, path, edit.hunks[0])])
+            return PlacedHunks.of(draft, path, [as_whole_lines(draft, path, edit.hunks[0])])
         if edit.action == "delete":
-            rest = Change.of(draft.copy(), path, edit.hunks).make() if edit.hunks else None
+            rest = PlacedHunks.of(draft.copy(), path, edit.hunks).make() if edit.hunks else None
             if rest and rest.text.strip():
                 raise BadPatch(f"The patch deletes {path}, but not all of its lines.", edit.line)
-            return Change(None)
+            return PlacedHunks(None)
         return self._changed(draft.copy() if is_moved else draft, path, edit.hunks)
 
-    def _changed(self, draft: Draft, path: str, hunks: list[Hunk]) -> Change:
+    def _changed(self, draft: FileDraft, path: str, hunks: list[ReplyHunk]) -> PlacedHunks:
         try:
-            return Change.of(draft, path, hunks)
+            return PlacedHunks.of(draft, path, hunks)
         except BadPatch:
             if not self._hunks[path]:
                 raise
         # Two diffs of one file are either a series, or both written against the original.
-        return Change.of(self._original(path) or Draft(), path, self._hunks[path] + hunks)
+        return PlacedHunks.of(self._original(path) or FileDraft(), path, self._hunks[path] + hunks)
 
 
-def _exact_result(edit: Edit, path: str, draft: Draft | None) -> Draft | None:
-    result = patched_exactly(draft or Draft(), path, edit.hunks)
+def _exact_result(edit: FileEdit, path: str, draft: FileDraft | None) -> FileDraft | None:
+    result = patched_exactly(draft or FileDraft(), path, edit.hunks)
     is_partial = edit.action == "delete" and edit.hunks and result.rows
     if (draft is None) != (edit.action == "create") or is_partial:
         raise BadPatch(f"The patch does not fit {path}.", edit.line)
     return None if edit.action == "delete" else result
 
 
-def _check_is_whole(edit: Edit, path: str, replaced: Draft) -> None:
+def _check_is_whole(edit: FileEdit, path: str, replaced: FileDraft) -> None:
     old = Outline(replaced.text)
     new = Outline("\n".join(step.text for hunk in edit.hunks for step in hunk.steps))
     if is_code(path) and old.has_directives and not new.has_directives and new.fraction_of(old) < 1:
@@ -168,7 +174,7 @@ def _check_agreement(source_blocks: list[SourceBlock], old_and_new: str) -> None
             raise BadPatch(message, block.lines[0].number)
 
 
-def _path_repairs(edit: Edit, path: str) -> list[str]:
+def _path_repairs(edit: FileEdit, path: str) -> list[str]:
     if edit.path is None:
         return [f"line {edit.line}: took the edit to be for {path}, the one source that it fits"]
     names = [edit.path.removeprefix("./")]

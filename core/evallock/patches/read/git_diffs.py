@@ -6,10 +6,10 @@ Such a diff may hold any text at all, so none of the guesses that chat replies n
 import hashlib
 import re
 
-from evallock.patches.cursor import BlockCursor
-from evallock.patches.cut_off import stops_in_added_lines
-from evallock.patches.diffs import read_git_header
-from evallock.patches.edits import Block, Hunk, HunkLine, Line, ParsedReply
+from evallock.patches.edits import Block, HunkLine, Line, ParsedReply, ReplyHunk
+from evallock.patches.read.cursor import BlockCursor
+from evallock.patches.read.cut_off import stops_in_added_lines
+from evallock.patches.read.diffs import read_git_header
 from evallock.text import encode
 from evallock.text.patterns import lazy_pattern
 
@@ -66,9 +66,9 @@ def _unless_cut_off(parsed: ParsedReply) -> ParsedReply | None:
     return None if is_cut else parsed
 
 
-def _read_hunk(cursor: BlockCursor, header: re.Match[str], raw: bool) -> Hunk | None:
+def _read_hunk(cursor: BlockCursor, header: re.Match[str], raw: bool) -> ReplyHunk | None:
     old, new = int(header[2] or 1), int(header[3] or 1)
-    hunk = Hunk(cursor.take().number, [], start=int(header[1]) - (old > 0), counts_hold=True)
+    hunk = ReplyHunk(cursor.take().number, [], start=int(header[1]) - (old > 0), counts_hold=True)
     while old or new or cursor.peek().startswith("\\ "):
         # A program that trims a diff takes the blank context at its end too.
         if not cursor and not old == new <= _CONTEXT_LINES:

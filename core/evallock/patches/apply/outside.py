@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from evallock.patches.edits import BadPatch, Edit, OutsideSources, ParsedReply, Unread
+from evallock.patches.edits import BadPatch, FileEdit, OutsideSources, ParsedReply, Unread
 from evallock.patches.paths import EditableFiles
 
 
@@ -17,7 +17,7 @@ class OutsideEdits:
             raise self._scope.outside(path, line)
         self.dropped[path] = None
 
-    def kept(self, edits: list[Edit], *, is_exact: bool) -> list[Edit]:
+    def kept(self, edits: list[FileEdit], *, is_exact: bool) -> list[FileEdit]:
         """The edits to the sources."""
         if self._drop:
             return [kept for edit in edits if (kept := self._kept(edit, is_exact))]
@@ -46,7 +46,7 @@ class OutsideEdits:
                 lines[start:end] = [""] * (end - start)
         return "\n".join(lines)
 
-    def _kept(self, edit: Edit, is_exact: bool) -> Edit | None:
+    def _kept(self, edit: FileEdit, is_exact: bool) -> FileEdit | None:
         if edit.path is None or self._is_inside(edit, edit.path, is_exact):
             return edit
         origin = edit.old_path if edit.action in ("rename", "copy") else None
@@ -57,11 +57,11 @@ class OutsideEdits:
         self.add(edit.path, edit.line)
         if origin and edit.action == "rename":
             if is_from_source:
-                return Edit(edit.line, origin, action="delete", block=edit.block)
+                return FileEdit(edit.line, origin, action="delete", block=edit.block)
             self.add(origin, edit.line)
         return None
 
-    def _is_inside(self, edit: Edit, path: str, is_exact: bool) -> bool:
+    def _is_inside(self, edit: FileEdit, path: str, is_exact: bool) -> bool:
         if edit.action == "mode" and not edit.hunks:
             return False
         if (

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 from msgspec import structs
 
-from evallock.patches.captions import path_alone
 from evallock.patches.edits import Block, Line
+from evallock.patches.read.captions import path_alone
 from evallock.text.patterns import lazy_pattern
 
 _NOT_SOURCE = lazy_pattern(r"(?:ba|z)?sh|shell.*|console|output|log|diff|patch|udiff")

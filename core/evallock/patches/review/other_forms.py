@@ -8,9 +8,9 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
 
-from evallock.patches.captions import is_aside
 from evallock.patches.edits import BadPatch, Block, without_spaces
-from evallock.patches.leftovers import is_about_use, is_cpp
+from evallock.patches.read.captions import is_aside
+from evallock.patches.review.leftovers import is_about_use, is_cpp
 from evallock.text.patterns import lazy_pattern
 
 _FILE = lazy_pattern(r"(?<![\w./+-])[\w./+-]*\w\.(?:[ch](?:pp|xx)?|cc|hh|inl|[it]pp)\b(?!:\d+:)")

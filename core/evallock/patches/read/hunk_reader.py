@@ -2,9 +2,9 @@
 
 import re
 
-from evallock.patches.cursor import BlockCursor
-from evallock.patches.cut_off import CUT_OFF, stops_in_added_lines
-from evallock.patches.edits import Hunk, HunkLine
+from evallock.patches.edits import HunkLine, ReplyHunk
+from evallock.patches.read.cursor import BlockCursor
+from evallock.patches.read.cut_off import CUT_OFF, stops_in_added_lines
 from evallock.text.patterns import lazy_pattern
 
 _NUMBERS = lazy_pattern(r"@@+ *-(\d{1,9})(?:, ?(\d{1,9}))? +\+\d{1,9}(?:, ?(\d{1,9}))? *(?:@@+|$)")
@@ -23,9 +23,9 @@ def at_file_header(cursor: BlockCursor) -> bool:
     return cursor.peek(1).startswith(("+++ ", "@@"))
 
 
-def read_hunks(cursor: BlockCursor, *, numbered: bool = True) -> list[Hunk]:
+def read_hunks(cursor: BlockCursor, *, numbered: bool = True) -> list[ReplyHunk]:
     """Every hunk from here on. `numbered` says whether the form calls for line numbers."""
-    hunks: list[Hunk] = []
+    hunks: list[ReplyHunk] = []
     while cursor and not cursor.peek():
         cursor.take()
     if cursor and not _ends_hunk(cursor):
@@ -44,8 +44,8 @@ def looks_like_a_change(cursor: BlockCursor) -> bool:
     return is_code or cursor.block.fenced or mark == "+"
 
 
-def _read_hunk(cursor: BlockCursor, numbered: bool) -> list[Hunk]:
-    hunk = Hunk(cursor.number, [])
+def _read_hunk(cursor: BlockCursor, numbered: bool) -> list[ReplyHunk]:
+    hunk = ReplyHunk(cursor.number, [])
     counts = _read_header(cursor, hunk)
     if counts is None and numbered:
         cursor.repair(f"line {hunk.line}: placed a hunk without line numbers by its text")
@@ -64,7 +64,7 @@ def _read_hunk(cursor: BlockCursor, numbered: bool) -> list[Hunk]:
     return _split_at_gaps(cursor, hunk)
 
 
-def _read_header(cursor: BlockCursor, hunk: Hunk) -> tuple[int, int] | None:
+def _read_header(cursor: BlockCursor, hunk: ReplyHunk) -> tuple[int, int] | None:
     counts = None
     while cursor.peek().startswith("@@"):
         text = cursor.take().text
@@ -81,7 +81,7 @@ def _read_header(cursor: BlockCursor, hunk: Hunk) -> tuple[int, int] | None:
     return counts
 
 
-def _read_steps(cursor: BlockCursor, hunk: Hunk, counts: tuple[int, int] | None) -> int:
+def _read_steps(cursor: BlockCursor, hunk: ReplyHunk, counts: tuple[int, int] | None) -> int:
     """Fill the hunk in, and count the empty lines after it, which may or may not be context."""
     blanks: list[HunkLine] = []
     while cursor and not _ends_hunk(cursor) and not _at_text_after_hunk(cursor, hunk, counts):
@@ -112,7 +112,9 @@ def _ends_hunk(cursor: BlockCursor) -> bool:
     return not (cursor.in_sources(text) or _CODE.match(text) or _GAP.match(text))
 
 
-def _at_text_after_hunk(cursor: BlockCursor, hunk: Hunk, counts: tuple[int, int] | None) -> bool:
+def _at_text_after_hunk(
+    cursor: BlockCursor, hunk: ReplyHunk, counts: tuple[int, int] | None
+) -> bool:
     """Whether this is an example, a list, a rule or a signature that follows the hunk."""
     text = cursor.peek()
     if counts and not cursor.peek(-1) and text[:1] not in "+-\\" and not cursor.in_sources(text):
@@ -124,12 +126,12 @@ def _at_text_after_hunk(cursor: BlockCursor, hunk: Hunk, counts: tuple[int, int]
     return not cursor.peek(-1) or (counts is not None and _shortfall(hunk, counts) == (0, 0))
 
 
-def _shortfall(hunk: Hunk, counts: tuple[int, int]) -> tuple[int, int]:
+def _shortfall(hunk: ReplyHunk, counts: tuple[int, int]) -> tuple[int, int]:
     marks = [step.mark for step in hunk.steps]
     return counts[0] - len(marks) + marks.count("+"), counts[1] - len(marks) + marks.count("-")
 
 
-def _is_cut_off(cursor: BlockCursor, hunk: Hunk, short_old: int, short_new: int) -> bool:
+def _is_cut_off(cursor: BlockCursor, hunk: ReplyHunk, short_old: int, short_new: int) -> bool:
     if stops_in_added_lines(hunk, is_short=short_new > 0, lacks_newline=cursor.lacks_newline):
         return True
     if hunk.counts_hold:
@@ -142,7 +144,7 @@ def _is_cut_off(cursor: BlockCursor, hunk: Hunk, short_old: int, short_new: int)
     return last is None or (last == "-" and short_new > short_old >= 0)
 
 
-def _split_at_gaps(cursor: BlockCursor, hunk: Hunk) -> list[Hunk]:
+def _split_at_gaps(cursor: BlockCursor, hunk: ReplyHunk) -> list[ReplyHunk]:
     """A context line such as `// ...` stands for lines left out, so it parts two hunks."""
     parts: list[list[HunkLine]] = [[]]
     for step in hunk.steps:
@@ -153,4 +155,4 @@ def _split_at_gaps(cursor: BlockCursor, hunk: Hunk) -> list[Hunk]:
             parts[-1].append(step)
     if len(parts) == 1:
         return [hunk] if hunk.steps else []
-    return [Hunk(part[0].number, part, headings=hunk.headings) for part in parts if part]
+    return [ReplyHunk(part[0].number, part, headings=hunk.headings) for part in parts if part]

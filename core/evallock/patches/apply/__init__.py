@@ -1,0 +1,1 @@
+"""Making a reply's edits in the sources."""

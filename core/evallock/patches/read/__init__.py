@@ -1,0 +1,1 @@
+"""Reading a reply, in any of its forms, into edits and code blocks."""

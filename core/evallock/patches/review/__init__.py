@@ -1,0 +1,1 @@
+"""Refusing a reply that applied, where the result is not all that it meant."""
