@@ -44,10 +44,11 @@ def test_a_rewrite_of_every_row_is_counted_not_listed(repo):
     assert "5000 more places" in rest["message"]
 
 
-def test_an_older_lock_holds_until_a_new_one_takes_the_rows_in(project):
+def test_rows_that_an_older_lock_lacks_are_drift(project):
     lock = project.json(LOCK)
     del lock["byte_exact"]
-    assert project.write({LOCK: lock, ROWS: "{}\n"}).findings() == []
+    [found] = project.write({LOCK: lock, ROWS: "{}\n"}).findings()
+    assert (found["code"], found["path"]) == ("drift", ROWS)
     assert [change.path for change in project.lock().files] == [ROWS]
     found = project.write({ROWS: "[]\n", "golden/more.jsonl": "{}\n"}).findings()
     assert [x["path"] for x in found] == [ROWS, "golden/more.jsonl"]

@@ -4,7 +4,4 @@ from evallock.grading.bundle import CaseBundle, bundle_for
 from evallock.grading.grader import Grader
 from evallock.grading.inference import UnclearCase, infer_case
 
-# The names in the first release.
-Task, task_for = CaseBundle, bundle_for
-
-__all__ = ["CaseBundle", "Grader", "Task", "UnclearCase", "bundle_for", "infer_case", "task_for"]
+__all__ = ["CaseBundle", "Grader", "UnclearCase", "bundle_for", "infer_case"]

@@ -64,7 +64,7 @@ def covered_files(project: Project) -> frozenset[str]:
     """The present files that this lock has a say in."""
     lock = project.lock or Lock()
     if lock.files is not None:
-        return project.inputs - {path for path in project.golden_rows if _predates(lock, path)}
+        return project.inputs
     paths = [path for path, key in prompt_keys(project.settings).items() if getattr(lock, key)]
     if lock.golden_manifest_sha256:
         paths += golden_files(project.snapshot, project.settings)
@@ -76,8 +76,7 @@ def file_change(project: Project, history: History, path: str) -> FileChange | N
     lock, settings = project.lock or Lock(), project.settings
     locked = current = _current_hash(project, lock, path)
     if lock.files is not None:
-        is_exempt = path in project.golden_rows and _predates(lock, path)
-        locked = lock.files.get(path) if path in project.inputs and not is_exempt else current
+        locked = lock.files.get(path) if path in project.inputs else current
     elif key := prompt_keys(settings).get(path):
         if (digest := getattr(lock, key)) and not file_matches(project.snapshot, path, digest):
             locked = digest
@@ -91,11 +90,6 @@ def _current_hash(project: Project, lock: Lock, path: str) -> str | None:
     if path in (lock.files or ()) and path not in project.mixed_diffs:
         return digest_as_locked(project.snapshot, lock, path)
     return project.digest(path)
-
-
-def _predates(lock: Lock, golden_rows: str) -> bool:
-    """The first release locked no JSONL file unless it was named, and its locks still hold."""
-    return lock.byte_exact is None and golden_rows not in (lock.files or ())
 
 
 def accepted_as(project: Project, path: str) -> str:

@@ -18,7 +18,7 @@ def input_hashes(project: Project) -> dict[str, str]:
 
 def digest_as_locked(snapshot: Snapshot, lock: Lock, path: str) -> str | None:
     """A file's hash, taken in the way that this lock took it."""
-    return snapshot.digest(path, exact=path in (lock.byte_exact or ()))
+    return snapshot.digest(path, exact=path in lock.byte_exact)
 
 
 def golden_hash(snapshot: Snapshot, settings: Settings) -> str:

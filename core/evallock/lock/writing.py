@@ -17,7 +17,6 @@ from evallock.lock.changes import (
     FileChange,
     SettingChange,
     accepted_as,
-    covered_files,
     file_changes,
     is_golden,
     locked_hashes,
@@ -81,7 +80,6 @@ def relock(
             settings = setting_changes(project.settings, project.lock)
         lock = _as_json(project)
         if only is None or project.lock is None:
-            files += _newly_covered(project)
             _accept_everything(lock, project)
         else:
             names = named_inputs(project, files, settings, only, start or project.root)
@@ -136,12 +134,6 @@ def _write(before: Snapshot, path: str, lock: LockJson) -> bool:
     if is_new := content != before.peek(path):
         write_atomically(before.root / path, content)
     return is_new
-
-
-def _newly_covered(project: Project) -> list[FileChange]:
-    """What an older lock had no say in, and so shows no drift."""
-    rows = (project.golden_rows & project.inputs) - covered_files(project) if project.lock else ()
-    return [FileChange(path, None, project.digest(path)) for path in sorted(rows)]
 
 
 def _without_conflict(project: Project) -> tuple[Project, list[str]]:

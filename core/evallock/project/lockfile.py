@@ -83,8 +83,8 @@ class Lock(Struct, frozen=True):
     toolchain: LockedToolchain = LockedToolchain()
     lock_version: int | None = None
     files: dict[str, str] | None = None
-    # Those of `files` that are hashed as stored. The first release wrote no such key.
-    byte_exact: frozenset[str] | None = None
+    # Those of `files` that are hashed as stored.
+    byte_exact: frozenset[str] = frozenset()
     settings: LockedSettings | None = None
 
 
