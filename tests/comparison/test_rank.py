@@ -1,12 +1,12 @@
 import json
-import random
+import re
 from itertools import combinations, product
 from math import prod
 from statistics import fmean
 
 import pytest
 
-from evallock.comparison.pass_at_k import pass_at, pass_at_interval
+from evallock.comparison.ranking import pass_at
 from evallock.comparison.statistics import Tally
 from tests.experiments.replies import GOOD, OVERFIT, PROSE
 from tests.model_server import Raw, completion, serving
@@ -24,41 +24,72 @@ def ranked(folder, *arguments):
 @pytest.mark.parametrize("passes", range(6))
 def test_pass_at_k_is_the_share_of_subsets_with_a_pass(k, passes):
     subsets = combinations([True] * passes + [False] * (5 - passes), k)
-    assert pass_at([Tally(passes, 5)], k) == pytest.approx(fmean(map(any, subsets)))
+    assert pass_at(Tally(passes, 5), k) == pytest.approx(fmean(map(any, subsets)))
 
 
 def test_pass_at_k_is_unbiased():
     expected = sum(
-        prod(0.3 if x else 0.7 for x in draw) * pass_at([Tally(sum(draw), 6)], 3)
+        prod(0.3 if x else 0.7 for x in draw) * pass_at(Tally(sum(draw), 6), 3)
         for draw in product([0, 1], repeat=6)
     )
     assert expected == pytest.approx(1 - 0.7**3)
 
 
-@pytest.mark.parametrize("k", [1, 3])
-@pytest.mark.parametrize("rates", [[0.5] * 20, [0.97] * 20, [0.02, 0.4, 0.98] * 7, [0.1]])
-def test_the_interval_holds_the_truth(rates, k):
-    chance, truth = random.Random(1), fmean(1 - (1 - rate) ** k for rate in rates)
-    repeats = [3 + 9 * (n % 2) for n in range(len(rates))]
-    held = 0
-    for _ in range(100):
-        tallies = [
-            Tally(sum(chance.random() < rate for _ in range(n)), n)
-            for rate, n in zip(rates, repeats, strict=True)
-        ]
-        low, high = pass_at_interval(tallies, k, 0.05)
-        held += low <= truth <= high
-    assert held >= 93
+def solving(cases, solved, repeats=1):
+    return {f"c{n}": ("1" if n in solved else "0") * repeats for n in cases}
 
 
-def test_the_interval_is_no_wider_than_it_must_be():
-    assert pass_at_interval([Tally(5, 10)] * 100, 1, 0.05) == pytest.approx((0.469, 0.531), 0.01)
+def test_a_run_gains_nothing_by_lacking_cases(folder):
+    foreign_run(folder, "thorough", solving(range(40), range(2, 32)))
+    foreign_run(folder, "picky", solving(range(10), range(10)))
+    ranking = ranked(folder, "picky", "thorough")
+    thorough, picky = ranking["rows"]
+    assert (thorough["run"], thorough["pass_at"], picky["pass_at"]) == (
+        *("thorough", {"1": 0.75}, {"1": 0.25}),
+    )
+    assert thorough["interval"] == ranked(folder, "thorough")["rows"][0]["interval"]
+    assert "picky lacks 30 of the 40 cases" in ranking["warnings"][0]
+    assert "10 of 40" in folder.evallock("rank", "picky", "thorough").stdout
 
 
-def test_runs_are_ranked_over_the_cases_that_they_share(folder):
+def test_a_run_is_not_called_worse_for_cases_that_errors_took(folder):
+    foreign_run(folder, "whole", solving(range(40), range(40)))
+    foreign_run(folder, "unlucky", solving(range(20), range(20)))
+    foreign_run(folder, "weak", solving(range(39), range(5)))
+    folder.write({f"unlucky/c{n}/1.error": "HTTP 503" for n in range(20, 40)})
+    whole, unlucky, _ = ranked(folder, "whole", "unlucky", "weak")["rows"]
+    assert whole["better_than"] == ["weak"]
+    assert (unlucky["pass_at"]["1"], unlucky["interval"][1], len(unlucky["lacks"])) == (0.5, 1, 20)
+
+
+def test_a_third_run_s_own_cases_do_not_hide_a_lead(folder):
+    foreign_run(folder, "strong", solving(range(12), range(12)))
+    foreign_run(folder, "weak", solving(range(12), ()))
+    foreign_run(folder, "wide", solving(range(30), ()))
+    assert "weak" in ranked(folder, "strong", "weak", "wide")["rows"][0]["better_than"]
+
+
+@pytest.mark.parametrize(("apart", "repeats", "is_shown"), [(1, 20, 0), (5, 20, 0), (6, 1, 1)])
+def test_repeats_do_not_stand_in_for_cases(folder, apart, repeats, is_shown):
+    foreign_run(folder, "one", solving(range(20), range(10 + apart), repeats))
+    foreign_run(folder, "two", solving(range(20), range(10), repeats))
+    [lead] = ranked(folder, "one", "two")["differences"]
+    assert (lead["outcome"] == "better", lead["interval"][0] > 0) == (is_shown, is_shown)
+    assert lead["p_value"] == pytest.approx(2 / 2**apart, rel=0.03)
+
+
+def test_it_says_how_many_cases_a_lead_needs_and_what_is_set_aside(folder):
+    foreign_run(folder, "one", solving(range(21), range(11)))
+    foreign_run(folder, "two", solving(range(21), range(10)))
+    said = folder.evallock("rank", "one", "two", "--set-aside", "c20").stdout
+    assert re.search(r"about 4\d for 20, \d+ for 10, [12]\d0 for 5 points", said)
+    assert "1 set aside (c20)" in said
+
+
+def test_runs_can_be_ranked_over_the_cases_that_they_share(folder):
     foreign_run(folder, "weak", {"a": "1000", "b": "0000", "easy": "1111"})
     foreign_run(folder, "strong", {"a": "1111", "b": "1100"})
-    ranking = ranked(folder, "weak", "strong", "-k", "2,5")
+    ranking = ranked(folder, "weak", "strong", "-k", "2,5", "--only-shared")
     strong, weak = ranking["rows"]
     assert strong["pass_at"] == {"1": 0.75, "2": pytest.approx(11 / 12), "5": None}
     assert (weak["run"], weak["pass_at"]["1"], weak["pass_at"]["2"]) == ("weak", 0.125, 0.25)
@@ -66,17 +97,18 @@ def test_runs_are_ranked_over_the_cases_that_they_share(folder):
     assert [weak[key] for key in ("input_tokens", "cost", "overfit_rate")] == [None] * 3
     warnings = " ".join(ranking["warnings"])
     assert "some run lacks: easy" in warnings and "pass@5 needs 5 samples" in warnings
-    assert ranked(folder, "weak", "strong", "--set-aside", "b")["cases"] == ["a"]
+    assert ranked(folder, "weak", "strong", "--set-aside", "b")["cases"] == ["a", "easy"]
 
 
 def test_only_a_difference_that_survives_all_the_pairs_is_claimed(folder):
     for name, passes in {"top": 20, "near": 14, "far": 2}.items():
-        foreign_run(folder, name, {"case": ("1" * passes).ljust(20, "0")})
+        foreign_run(folder, name, solving(range(20), range(passes)))
     assert ranked(folder, "near", "top")["rows"][0]["better_than"] == ["near"]
     rows = ranked(folder, "far", "near", "top")["rows"]
     assert [row["better_than"] for row in rows] == [["far"], ["far"], []]
     said = folder.evallock("rank", "far", "near", "top")
     assert "is not shown to be better than near" in said.stdout + said.stderr
+    assert [line.split()[-2] for line in said.stdout.splitlines()[1:4]] == ["#3", "#3", "none"]
 
 
 def test_a_folder_of_runs_stands_for_them_all(folder):

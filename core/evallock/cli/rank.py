@@ -33,12 +33,20 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="CASE",
         help="leave a case out, like those under [gate.set_aside]",
     )
+    add_only_shared_option(parser)
     add_output_options(parser)
+
+
+def add_only_shared_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--only-shared", action="store_true", help="rank on the cases that every run has"
+    )
 
 
 def run(arguments: Namespace) -> int:
     root, settings = settings_around(Path.cwd())
     runs = find_runs(RunsFolder.at(root, settings), arguments.runs)
-    ranking = rank(runs, arguments.k, settings, {*settings.gate.set_aside, *arguments.set_aside})
+    set_aside = {*settings.gate.set_aside, *arguments.set_aside}
+    ranking = rank(runs, arguments.k, settings, set_aside, only_shared=arguments.only_shared)
     show(arguments.form, ranking, ranking_report(ranking))
     return 0

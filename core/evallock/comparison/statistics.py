@@ -18,7 +18,7 @@ Direction = Literal["worse", "better", "no-worse", "inconclusive"]
 
 POWER = 0.8
 _NEGLIGIBLE = 1e-18
-_JUST_OFF_ZERO = 1e-6
+JUST_OFF_ZERO = 1e-6
 # With unequal repeats, the steps that one standard deviation of the difference is counted in.
 _STEPS = 100
 
@@ -73,9 +73,9 @@ def estimate(strata: Sequence[Stratum], alpha: float, *, matched: bool = False) 
     if tail > alpha / 2:
         outcome, low, high = "inconclusive", min(low, 0.0), max(high, 0.0)
     elif difference < 0:
-        outcome, high = "worse", min(high, -_JUST_OFF_ZERO)
+        outcome, high = "worse", min(high, -JUST_OFF_ZERO)
     else:
-        outcome, low = "better", max(low, _JUST_OFF_ZERO)
+        outcome, low = "better", max(low, JUST_OFF_ZERO)
     return Effect(
         difference=difference,
         interval=(low, high),

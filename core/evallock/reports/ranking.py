@@ -7,14 +7,27 @@ from evallock.comparison.words import dollars, effect_words, p_words, percent, p
 from evallock.reports.outline import Block, Bullets, Paragraph, Table, Warnings
 from evallock.text import plural, some_of
 
+BEATS = "shown to beat"
 _UNKNOWN = "n/a"
 
 
 def ranking_report(ranking: Ranking) -> Iterator[Block]:
     yield ranking_table(ranking)
-    yield Bullets([*_supported(ranking), *_cheaper_rival(ranking)])
+    yield Bullets([*_supported(ranking), *_cheaper_rival(ranking), *_scope(ranking)])
     yield Warnings(ranking.warnings)
-    yield Paragraph(ranking_headline(ranking), "bold")
+    yield Paragraph(f"{best_buy_words(ranking)} {ranking_headline(ranking)}".strip(), "bold")
+
+
+def best_buy_words(ranking: Ranking) -> str:
+    """Empty where there is none."""
+    best = next((row for row in ranking.rows if row.run == ranking.best_buy), None)
+    if best is None:
+        return ""
+    is_all_priced = all(row.cost is not None for row in ranking.rows)
+    opening = "The best buy" if is_all_priced else "Of the runs with a price, the best buy"
+    price, first = dollars(best.cost_per_sample or 0), ranking.rows[0]
+    rival = f", where {first.run} costs {dollars(first.cost_per_sample or 0)}" * (best is not first)
+    return f"{opening} is {best.run}: {percent(best.pass_rate)} for {price} a sample{rival}."
 
 
 def ranking_headline(ranking: Ranking) -> str:
@@ -31,18 +44,23 @@ def ranking_headline(ranking: Ranking) -> str:
 
 def ranking_table(ranking: Ranking) -> Table:
     """A column that is known of no run is left out."""
-    cells = [_cells(place, row) for place, row in enumerate(ranking.rows, 1)]
+    cells = [_cells(row, ranking) for row in ranking.rows]
     header = [name for name in cells[0] if any(row[name] is not None for row in cells)]
     if all(row["model"] == row["run"] for row in cells):
         header.remove("model")
     return Table(header, [[row[name] or _UNKNOWN for name in header] for row in cells])
 
 
-def _cells(place: int, row: RankedRun) -> dict[str, str | None]:
-    cells = {"": str(place), "run": row.run, "model": ", ".join(row.models) or None}
+def _cells(row: RankedRun, ranking: Ranking) -> dict[str, str | None]:
+    places = {each.run: place for place, each in enumerate(ranking.rows, 1)}
+    cells = {"": str(places[row.run]), "run": row.run, "model": ", ".join(row.models) or None}
+    if any(each.lacks for each in ranking.rows):
+        cells["cases"] = f"{len(ranking.cases) - len(row.lacks)} of {len(ranking.cases)}"
     for k, rate in row.pass_at.items():
         ends = " to ".join(f"{100 * end:.1f}" for end in row.intervals[k] or ())
         cells[f"pass@{k}"] = None if rate is None else f"{percent(rate)} ({ends})"
+    if ranking.differences:
+        cells[BEATS] = ", ".join(f"#{places[name]}" for name in row.better_than) or "none"
     cells["OVERFIT"] = None if row.overfit_rate is None else percent(row.overfit_rate)
     tokens = {"tokens in": row.input_tokens, "tokens out": row.output_tokens}
     cells |= {name: None if count is None else f"{count:,}" for name, count in tokens.items()}
@@ -84,6 +102,19 @@ def _cheaper_rival(ranking: Ranking) -> Iterator[str]:
             f"{dollars(first.cost_per_sample)}. It is not shown to be worse, though it may be by "
             f"up to {points(most).lstrip('+')} points."
         )
+
+
+def _scope(ranking: Ranking) -> Iterator[str]:
+    if leads := ranking.differences:
+        lead = next((x for x in leads if x.outcome != "better"), leads[0])
+        sizes = ", ".join(f"{n:,} for {size}" for size, n in lead.cases_needed.items())
+        yield (
+            f"Cases needed to show a lead four times in five: about {sizes} points, going by how "
+            f"{lead.run} and {lead.against} differ from case to case."
+        )
+    yield "The figures allow for the choice of cases, so they hold for other tasks like these."
+    if aside := ranking.set_aside:
+        yield f"{len(aside)} set aside ({some_of(aside)}): left out of every figure."
 
 
 def _any_of(names: Sequence[str]) -> str:

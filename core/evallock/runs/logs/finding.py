@@ -14,7 +14,7 @@ from evallock.errors import UsageError
 from evallock.runs.documents import BrokenDocument
 from evallock.runs.folder import RunsFolder
 from evallock.runs.logs import inspect_ai, promptfoo
-from evallock.runs.logs.logged_run import LoggedRun, Part
+from evallock.runs.logs.logged_run import LoggedRun, LogPart
 from evallock.runs.scores import holds_samples
 from evallock.runs.store import Run
 from evallock.text import plural
@@ -87,7 +87,7 @@ def _runs_in(path: Path, choice: str) -> list[LoggedRun]:
     ]
 
 
-def _chosen(parts: Sequence[Part], choice: str, path: Path) -> list[Part]:
+def _chosen(parts: Sequence[LogPart], choice: str, path: Path) -> list[LogPart]:
     if chosen := [x for x in parts if x.name == choice] or [
         x for x in parts if choice in x.other_names
     ]:

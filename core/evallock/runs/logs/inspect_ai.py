@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from evallock.errors import UsageError
 from evallock.runs.costs import Seller, Usage, listed_cost
-from evallock.runs.logs.logged_run import Entry, Part
+from evallock.runs.logs.logged_run import LoggedSample, LogPart
 from evallock.runs.scores import Score
 from evallock.text import plural, sha256, some_of
 from evallock.verdicts import Verdict
@@ -132,7 +132,7 @@ def unpacked(path: Path, max_bytes: int) -> object:
         raise ValueError(str(error)) from error
 
 
-def part_of(document: object, choice: str) -> Part:
+def part_of(document: object, choice: str) -> LogPart:
     log = msgspec.convert(document, _Log)
     # A sample that was run again comes later.
     samples = {(str(x.id), x.epoch): x for x in log.samples or ()}
@@ -142,7 +142,7 @@ def part_of(document: object, choice: str) -> Part:
         warnings.append(f"is unfinished: Inspect gives its status as `{log.status}`.")
     if not names:
         why = "needs `inspect score`." if samples else "was logged without its samples."
-        return Part(choice, (), log.eval.model, [], warnings or [why])
+        return LogPart(choice, (), log.eval.model, [], warnings or [why])
     if choice and choice not in names:
         raise UsageError(f"the log has no score `{choice}`. It has {some_of(names, 20)}.")
     name = choice or _main_score(log, names)
@@ -153,7 +153,7 @@ def part_of(document: object, choice: str) -> Part:
         number = None if is_void else _number(value, name)
         partial += number not in (None, 0, 1)
         score = None if number is None else Score(number == 1, _verdict(value))
-        entries.append(Entry(case, str(epoch), score, _usage(sample, log.eval)))
+        entries.append(LoggedSample(case, str(epoch), score, _usage(sample, log.eval)))
     if others := [other for other in names if other != name and not choice]:
         warnings.append(
             f"is read by its score `{name}`. For another, add #{others[0]} to its name."
@@ -166,7 +166,7 @@ def part_of(document: object, choice: str) -> Part:
             "answers, they may repeat those of another run."
         )
     questions = {case: sample.question() for (case, _), sample in samples.items()}
-    return Part(name, (), log.eval.model, entries, warnings, questions)
+    return LogPart(name, (), log.eval.model, entries, warnings, questions, log.status == "success")
 
 
 def title_of(path: Path, model: str) -> str:

@@ -1,6 +1,6 @@
 """A run that was read from a log. A log's texts may quote its tests, so it keeps only results."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -10,7 +10,7 @@ from evallock.runs.store import Run
 from evallock.text import plural, some_of
 
 
-class Entry(NamedTuple):
+class LoggedSample(NamedTuple):
     case: str
     repeat: str
     # None for an error, which counts neither way.
@@ -18,28 +18,29 @@ class Entry(NamedTuple):
     usage: Usage
 
 
-class Part(NamedTuple):
+class LogPart(NamedTuple):
     """One run in a log. `FILE#name` chooses it, and so do its other names."""
 
     name: str
     other_names: Sequence[str]
     model: str
-    entries: Sequence[Entry]
+    entries: Sequence[LoggedSample]
     # Each continues a sentence that starts with the run's id.
     warnings: Sequence[str]
     # By case, a hash of what was asked, where a case's name does not show it.
     questions: Mapping[str, str] = {}
+    is_finished: bool = True
 
 
 class LoggedRun(Run):
     """Its folder is a name beside the log, and does not exist. So it is like any foreign run."""
 
-    part: Part
+    part: LogPart
     # Stands for the file in the run's id.
     title: str
 
     @classmethod
-    def of(cls, place: Path, part: Part, title: str) -> Self:
+    def of(cls, place: Path, part: LogPart, title: str) -> Self:
         run = cls(place)
         run.part, run.title = part, title
         return run
@@ -54,6 +55,12 @@ class LoggedRun(Run):
             if entry.score is not None:
                 scores.setdefault(entry.case, {})[entry.repeat] = entry.score
         return scores
+
+    def was_cut_short(self, set_aside: Collection[str]) -> bool:
+        return not self.part.is_finished or super().was_cut_short(set_aside)
+
+    def cases_lost_to_errors(self) -> list[str]:
+        return sorted({entry.case for entry in self.part.entries} - self.scores().keys())
 
     def fault_count(self) -> int:
         return sum(entry.score is None for entry in self.part.entries)

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct, field
 
 from evallock.runs.costs import Usage
-from evallock.runs.logs.logged_run import Entry, Part
+from evallock.runs.logs.logged_run import LoggedSample, LogPart
 from evallock.runs.scores import Score
 from evallock.text import plural, sha256
 
@@ -29,14 +29,14 @@ class _CacheTokens(Struct, rename="camel"):
     cache_creation_input_tokens: int | None = None
 
 
-class _Tokens(Struct, rename="camel"):
+class _TokenUsage(Struct, rename="camel"):
     prompt: int | None = None
     completion: int | None = None
     completion_details: _CacheTokens | None = None
 
 
-class _Response(Struct, rename="camel"):
-    token_usage: _Tokens | None = None
+class _ProviderResponse(Struct, rename="camel"):
+    token_usage: _TokenUsage | None = None
     cost: float | None = None
     cached: bool | None = None
 
@@ -78,14 +78,14 @@ class _Prompt(Struct):
     label: str | None = None
 
 
-class _Result(Struct, rename="camel"):
+class _TestResult(Struct, rename="camel"):
     prompt_idx: int
     test_idx: int
     test_case: _Test
     success: bool
     provider: _Provider
     prompt: _Prompt
-    response: _Response | None = None
+    response: _ProviderResponse | None = None
     grading_result: _Grading | None = None
     failure_reason: int | None = None
     error: Any = None
@@ -106,14 +106,14 @@ class _Result(Struct, rename="camel"):
         """A reply from promptfoo's cache looks free, and says nothing of what the model costs."""
         if self.response is None or self.response.cached:
             return Usage()
-        tokens = self.response.token_usage or _Tokens()
+        tokens = self.response.token_usage or _TokenUsage()
         cache = tokens.completion_details or _CacheTokens()
         read, written = cache.cache_read_input_tokens, cache.cache_creation_input_tokens
         return Usage(tokens.prompt, tokens.completion, read, written, self.response.cost)
 
 
 class _Summary(Struct):
-    results: list[_Result]
+    results: list[_TestResult]
 
 
 class _Output(Struct):
@@ -133,23 +133,25 @@ def from_lines(data: bytes) -> object:
     return None
 
 
-def parts_of(document: object) -> list[Part]:
+def parts_of(document: object) -> list[LogPart]:
     results = msgspec.convert(document, _Output).results.results
     if not results:
         raise ValueError("it has no results")
     results.sort(key=lambda result: (result.prompt_idx, result.test_idx))
-    columns: dict[int, list[tuple[str, _Result]]] = {}
+    columns: dict[int, list[tuple[str, _TestResult]]] = {}
     for case, result in zip(_case_names(results), results, strict=True):
         columns.setdefault(result.prompt_idx + 1, []).append((case, result))
     models = {column[0][1].model for column in columns.values()} - {""}
     return [_part(n, column, len(models) == len(columns)) for n, column in columns.items()]
 
 
-def _part(number: int, column: Sequence[tuple[str, _Result]], is_named_by_model: bool) -> Part:
+def _part(
+    number: int, column: Sequence[tuple[str, _TestResult]], is_named_by_model: bool
+) -> LogPart:
     entries, repeats = [], Counter[str]()
     for case, result in column:
         repeats[case] += 1
-        entries.append(Entry(case, str(repeats[case]), result.score(), result.usage()))
+        entries.append(LoggedSample(case, str(repeats[case]), result.score(), result.usage()))
     warnings = []
     if cached := sum(bool(x.response and x.response.cached) for _, x in column):
         warnings.append(
@@ -159,10 +161,10 @@ def _part(number: int, column: Sequence[tuple[str, _Result]], is_named_by_model:
     first = column[0][1]
     name = first.model if is_named_by_model else str(number)
     other_names = (str(number), first.model, first.prompt.label or "")
-    return Part(name, other_names, first.model, entries, warnings)
+    return LogPart(name, other_names, first.model, entries, warnings)
 
 
-def _case_names(results: Sequence[_Result]) -> list[str]:
+def _case_names(results: Sequence[_TestResult]) -> list[str]:
     """A test's number changes with --repeat and with its neighbours, so its content names it."""
     choices = [result.test_case.names() for result in results]
     tests_named = Counter(name for names in set(choices) for name in set(names))
