@@ -1,5 +1,8 @@
 """The errors that reach a user. Each message says what went wrong and what to do next."""
 
+# A gate that stopped before it had an answer. Like 64 and 70, the number is from sysexits.h.
+UNDECIDED = 75
+
 
 class EvallockError(Exception):
     """The job could not be done. This is never a verdict on a patch or a model."""

@@ -126,3 +126,10 @@ def test_case_names_stay_text_in_markdown(folder):
     page = MarkdownIt("commonmark").enable("table").render(flip(folder, "--markdown").stdout)
     assert page.startswith("<p><strong>B is worse than A: -100 points")
     assert "<td>&lt;b&gt;a|b*c*[d](e)`f`\\x1b</td>" in page
+
+
+def test_the_gate_is_undecided_while_errors_hide_a_case(folder):
+    write_runs(folder, {"x": "PP PP", "y": "PP -"})
+    folder.write({"runs/b/y/1.error": "HTTP 503"})
+    assert folder.evallock("flip", "a", "b", "--gate").returncode == 75
+    assert folder.evallock("flip", "a", "b", "--gate", "--set-aside", "y").returncode == 0

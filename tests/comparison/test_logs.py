@@ -76,6 +76,7 @@ def test_promptfoo_s_lines_read_like_its_json(logs):
 
 def test_a_log_that_stopped_says_so(logs):
     assert "stopped is unfinished" in result(logs, "rank", "stopped.eval")["warnings"][0]
+    assert logs.evallock("flip", "stopped.eval", "stopped.eval", "--gate").returncode == 75
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def test_an_improvement_is_called_better(gated, server):
 
 def test_an_inconclusive_replay_does_not_pass_and_can_go_on(gated, server):
     status, result = replay(gated, "--repeats", 4, "--id", "x")
-    assert (status, result["outcome"], len(server.requests)) == (0, "inconclusive", 8)
+    assert (status, result["outcome"], len(server.requests)) == (75, "inconclusive", 8)
     assert "too few to rule out" in result["warnings"][0]
     gated.lock()
     assert codes(gated) == ["inconclusive-replay"]
@@ -76,11 +76,19 @@ def test_an_inconclusive_replay_does_not_pass_and_can_go_on(gated, server):
 
 def test_the_cap_on_requests_leaves_it_inconclusive_and_resumable(gated, server):
     status, result = replay(gated, "--max-requests", 11)
-    assert (status, result["outcome"], len(server.requests)) == (0, "inconclusive", 11)
+    assert (status, result["outcome"], len(server.requests)) == (75, "inconclusive", 11)
     assert "unfinished" in result["experiment"]["shortfall"]
     _, resumed = replay(gated)
     assert resumed["experiment"]["id"] == result["experiment"]["id"]
     assert len(server.requests) == 2 * resumed["rows"][0]["a_tally"][1]
+
+
+def test_a_gate_that_is_cut_short_does_not_pass(gated, server):
+    server.script = unless("terse")
+    done = gated.evallock("replay", "--max-requests", 6, "--id", "x")
+    assert done.returncode == 75 and "A passes 100.0% and B 0.0%" in done.stderr
+    assert "--max-requests 6 is too few" in done.stderr and "these very cases" in done.stderr
+    assert gated.evallock("flip", "x-a", "x-b", "--gate").returncode == 75
 
 
 def test_a_margin_that_is_set_later_does_not_reopen_a_change(gated):

@@ -9,7 +9,7 @@ from evallock.experiments.sampling.sentences import (
     split_sentences,
     words_of,
 )
-from evallock.runs.wording import Edit
+from evallock.runs.wording import PromptEdit
 from evallock.text.hunks import apply_hunks, hunks_between
 
 PIECES = ["Be brief.", "Be kind!", "e.g.", "1.", "use it", "{{ x }}", " ", " ", "\n", "\n", "é"]
@@ -17,7 +17,7 @@ texts = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
 
 
 def edits(old, new):
-    return [Edit("p", hunk) for hunk in hunks_between(old, new)]
+    return [PromptEdit("p", hunk) for hunk in hunks_between(old, new)]
 
 
 def alone(old, new):

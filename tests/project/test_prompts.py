@@ -19,8 +19,11 @@ def rendered(folder):
     return render_prompt(project, project.case("wrap"))
 
 
-def test_without_a_model_the_template_is_opaque(project):
-    assert rendered(project).user == FILES[TEMPLATE]
+def test_the_template_is_filled_in_without_a_model_too(project):
+    done = project.evallock("render", "wrap")
+    assert (FILES["tasks/wrap.md"] in done.stdout, done.stderr) == (True, "")
+    done = project.write({TEMPLATE: "Fix {task}.\n"}).evallock("render", "wrap")
+    assert "Fix {task}." in done.stdout and "Nothing was filled in" in done.stderr
 
 
 def test_the_model_gets_the_bytes_that_were_hashed(modelled):

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from evallock.cli.output_options import add_output_options, show_comparison
 from evallock.comparison.runs import compare_runs
-from evallock.errors import UsageError
+from evallock.console.output import explain
+from evallock.errors import UNDECIDED, UsageError
 from evallock.project.loading import settings_around
 from evallock.reports.comparison import comparison_summary
 from evallock.runs.folder import RunsFolder
@@ -19,7 +20,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("b", metavar="B", nargs="?", help="the later run, unless A holds both")
     parser.add_argument(
-        "--gate", action="store_true", help="exit 1 when the test finds that B is worse"
+        "--gate",
+        action="store_true",
+        help="exit 1 if B is worse, or else 75 if a run was cut short",
     )
     parser.add_argument(
         "--set-aside",
@@ -41,6 +44,14 @@ def run(arguments: Namespace) -> int:
         found = some_of([run.id for run in runs], 20)
         raise UsageError(f"flip compares two runs, and got {len(runs)}: {found}. {advice}")
     a, b = runs
-    comparison = compare_runs(a, b, {*settings.gate.set_aside, *arguments.set_aside})
+    set_aside = {*settings.gate.set_aside, *arguments.set_aside}
+    comparison = compare_runs(a, b, set_aside)
     show_comparison(arguments.form, comparison, comparison_summary(comparison))
-    return int(arguments.gate and comparison.outcome == "worse")
+    if not arguments.gate:
+        return 0
+    if comparison.outcome == "worse":
+        return 1
+    if short := [run.id for run in runs if run.was_cut_short(set_aside)]:
+        explain(f"The gate is undecided until {some_of(short)} has all its samples.")
+        return UNDECIDED
+    return 0

@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from evallock.console.output import say, say_json
+from evallock.console.output import explain, say, say_json
 from evallock.experiments.sampling.requests import Requests
 from evallock.project import open_project
 from evallock.text import encode
@@ -20,6 +20,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     project = open_project(Path.cwd())
     request = Requests(project).for_case(project.case(arguments.case))
+    template = project.settings.paths.template
+    if request.messages[0].content == project.snapshot.text(template):
+        explain(f"Nothing was filled in: {template} has no Jinja, such as {{{{ task }}}}.")
     if arguments.json:
         say_json(request)
     elif sys.stdout.isatty():

@@ -12,6 +12,7 @@ from evallock.cli.sampling_options import (
     run_plan,
 )
 from evallock.console.output import explain
+from evallock.errors import UNDECIDED
 from evallock.experiments.replay import ReplayOptions, plan_replay, run_replay
 from evallock.lock.history import History
 from evallock.project import open_project
@@ -76,7 +77,7 @@ def run(arguments: Namespace) -> int:
     if replay is None:
         return 0
     show_comparison(arguments.form, replay, replay_summary(replay))
-    return int(replay.alarming)
+    return UNDECIDED if replay.is_undecided else int(replay.alarming)
 
 
 def _points(text: str) -> float:

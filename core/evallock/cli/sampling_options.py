@@ -13,14 +13,14 @@ from evallock.console.output import explain
 from evallock.errors import EvallockError
 from evallock.experiments.planning import DEFAULT_REPEATS
 from evallock.experiments.sampling.pricing import price_words
-from evallock.experiments.sampling.sampler import Controls, Cost, Plan
+from evallock.experiments.sampling.sampler import Controls, Cost, SamplingPlan
 from evallock.grading import Grader
 from evallock.models.client import Traffic
 from evallock.reports.outline import Warnings, print_blocks
 from evallock.runs.sample_queue import Progress
 from evallock.text import plural
 
-AnyPlan = TypeVar("AnyPlan", bound=Plan)
+AnyPlan = TypeVar("AnyPlan", bound=SamplingPlan)
 AnyResult = TypeVar("AnyResult")
 
 _SECONDS_BETWEEN_LOG_LINES = 15
@@ -93,6 +93,8 @@ def run_plan(
     """Say what the plan costs, and do it. None for a dry run."""
     print_blocks([Warnings(plan.warnings)], sys.stderr)
     _announce(plan.folders.id, plan.cost)
+    if arguments.max_requests and arguments.max_requests < plan.cost.requests:
+        explain(f"--max-requests {arguments.max_requests} is too few to finish in one go.")
     models = (plan.folders.setup.for_model(name).model for name in plan.models)
     if steps := max((x.max_steps for x in models if x.provider == "agent" and x.api), default=0):
         explain(f"Each starts an agent, which may ask the model up to {plural(steps, 'time')}.")

@@ -19,7 +19,7 @@ ENOUGH_REPEATS = 5
 ENOUGH_CASES = 20
 
 
-class Row(Struct, frozen=True, kw_only=True):
+class CaseRow(Struct, frozen=True, kw_only=True):
     case: str
     # Pass rates. None on the side that lacks the case.
     a: float | None
@@ -48,7 +48,7 @@ class Shift(Struct, frozen=True):
 
 
 class Comparison(Effect, frozen=True, kw_only=True):
-    rows: tuple[Row, ...]
+    rows: tuple[CaseRow, ...]
     # Those to or from PASS first, then by size.
     shifts: tuple[Shift, ...]
     # None when not even the loss of every pass would show.
@@ -58,7 +58,7 @@ class Comparison(Effect, frozen=True, kw_only=True):
     same_replies: bool = False
 
     @property
-    def tested(self) -> list[Row]:
+    def tested(self) -> list[CaseRow]:
         return [row for row in self.rows if row.tested]
 
 
@@ -91,7 +91,7 @@ def compare(
     )
 
 
-def rows_of(a: Scores, b: Scores, set_aside: Collection[str]) -> tuple[Row, ...]:
+def rows_of(a: Scores, b: Scores, set_aside: Collection[str]) -> tuple[CaseRow, ...]:
     rows = tuple(
         _row(case, a.get(case, {}), b.get(case, {}), case in set_aside) for case in sorted({*a, *b})
     )
@@ -107,10 +107,10 @@ def tally(scores: Mapping[str, Score]) -> Tally:
     return Tally(sum(score.passed for score in scores.values()), len(scores))
 
 
-def _row(case: str, a: Mapping[str, Score], b: Mapping[str, Score], set_aside: bool) -> Row:
+def _row(case: str, a: Mapping[str, Score], b: Mapping[str, Score], set_aside: bool) -> CaseRow:
     a_tally, b_tally = tally(a), tally(b)
     a_rate, b_rate = (side.rate if side.total else None for side in (a_tally, b_tally))
-    return Row(
+    return CaseRow(
         case=case,
         a=a_rate,
         b=b_rate,
@@ -165,7 +165,7 @@ def _usual_verdict(scores: Mapping[str, Score]) -> Verdict | None:
     return label if 2 * count > len(scores) else None
 
 
-def size_warnings(rows: Sequence[Row], *, repeats_matter: bool) -> tuple[str, ...]:
+def size_warnings(rows: Sequence[CaseRow], *, repeats_matter: bool) -> tuple[str, ...]:
     tested = [row for row in rows if row.tested]
     warnings = []
     if missing := sum(row.kind == "missing" for row in rows):

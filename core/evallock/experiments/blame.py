@@ -15,7 +15,7 @@ from evallock.experiments.decisions.draws import Arm
 from evallock.experiments.decisions.paired import Design
 from evallock.experiments.planning import Options, design_for, folders_for, record
 from evallock.experiments.results import Blame, Culprit
-from evallock.experiments.sampling.sampler import Controls, ModelSampler, Plan, open_sampler
+from evallock.experiments.sampling.sampler import Controls, ModelSampler, SamplingPlan, open_sampler
 from evallock.experiments.sampling.sentences import lines_of, words_of
 from evallock.experiments.sampling.setup import Setup, select_cases
 from evallock.experiments.sampling.versions import locked_wording
@@ -39,7 +39,7 @@ class BlameOptions(Options, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True)
-class BlamePlan(Plan):
+class BlamePlan(SamplingPlan):
     design: Design
     run: Run
     # None for a foreign run.

@@ -9,7 +9,7 @@ from evallock.experiments.results import Blame, Culprit, Result, results_in
 from evallock.lock.evidence import decode_hash
 from evallock.project import Project
 from evallock.runs.folder import RunsFolder
-from evallock.runs.wording import Edit, assignment
+from evallock.runs.wording import PromptEdit, assignment
 from evallock.text import plural
 from evallock.text.hunks import Hunk
 
@@ -24,7 +24,9 @@ class StoredEvidence:
 
     def for_hunk(self, project: Project, path: str, hunk: Hunk) -> str | None:
         """None unless this very edit was measured, in a file that still has the measured text."""
-        return self._sentence(project.snapshot.digest(path), lambda edit: edit == Edit(path, hunk))
+        return self._sentence(
+            project.snapshot.digest(path), lambda edit: edit == PromptEdit(path, hunk)
+        )
 
     def for_parameter(self, project: Project, name: str) -> str | None:
         """Likewise for a decode parameter that differs from the lock's."""
@@ -34,7 +36,7 @@ class StoredEvidence:
             lambda edit: edit.parameter == name and edit.hunk.old == locked,
         )
 
-    def _sentence(self, digest: str | None, is_it: Callable[[Edit], bool]) -> str | None:
+    def _sentence(self, digest: str | None, is_it: Callable[[PromptEdit], bool]) -> str | None:
         """The latest result speaks, unless an earlier one of the same change found harm."""
         found = [
             (result, paired, position)

@@ -8,7 +8,7 @@ from evallock.errors import UsageError
 from evallock.experiments.decisions.draws import Arm
 from evallock.experiments.decisions.paired import Design, Paired
 from evallock.experiments.decisions.sequential import default_repeats, tested_cases
-from evallock.experiments.results import Experiment, read_result
+from evallock.experiments.results import ExperimentRecord, read_result
 from evallock.experiments.sampling.sampler import ExperimentFolders
 from evallock.experiments.sampling.setup import Setup
 from evallock.experiments.sampling.versions import wording_of
@@ -66,7 +66,7 @@ def record(
     paired: Paired | None,
     shortfall: str | None,
     model_b: str | None = None,
-) -> Experiment:
+) -> ExperimentRecord:
     setup = folders.setup
     changes = changes_between(setup.old.hashes(), setup.new.hashes())
     evidence = None
@@ -85,7 +85,7 @@ def record(
     if not (evidence and evidence.shows_harm):
         # This result may take the place of that one, under the same id.
         evidence = earlier_harm(setup) or evidence
-    return Experiment(
+    return ExperimentRecord(
         id=folders.id,
         finished=now(),
         against=against,

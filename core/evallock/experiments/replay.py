@@ -26,7 +26,7 @@ from evallock.experiments.sampling.sampler import (
     Cost,
     ExperimentFolders,
     ModelSampler,
-    Plan,
+    SamplingPlan,
     open_sampler,
 )
 from evallock.experiments.sampling.setup import Setup, select_cases
@@ -52,7 +52,7 @@ class ReplayOptions(Options, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True)
-class ReplayPlan(Plan):
+class ReplayPlan(SamplingPlan):
     design: Design
     options: ReplayOptions
     arms: tuple[Arm, Arm]

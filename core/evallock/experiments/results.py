@@ -12,11 +12,11 @@ from evallock.experiments.decisions.paired import Design, Paired
 from evallock.lock.evidence import Evidence
 from evallock.runs.documents import BrokenDocument, read_document
 from evallock.runs.folder import RunsFolder
-from evallock.runs.wording import Edit
+from evallock.runs.wording import PromptEdit
 from evallock.text.hunks import Hunk
 
 
-class Experiment(Struct, frozen=True, kw_only=True):
+class ExperimentRecord(Struct, frozen=True, kw_only=True):
     """What was done. Runs are named by their folders, beside the result."""
 
     id: str
@@ -28,8 +28,8 @@ class Experiment(Struct, frozen=True, kw_only=True):
     # The old prompt's run, and the new one's. A blame with no edits has no B.
     run_a: str
     run_b: str | None
-    edits: tuple[Edit, ...]
-    # The hash of each edited input as it was measured, by `Edit.input`.
+    edits: tuple[PromptEdit, ...]
+    # The hash of each edited input as it was measured, by `PromptEdit.input`.
     measured: dict[str, str]
     # Why errors left too little data, if they did.
     shortfall: str | None
@@ -45,7 +45,7 @@ class Experiment(Struct, frozen=True, kw_only=True):
 class Replay(Paired, frozen=True, kw_only=True, tag_field="kind", tag="replay"):
     format_version: Literal[1] = 1
     same_prompt: bool
-    experiment: Experiment
+    experiment: ExperimentRecord
 
 
 class Culprit(Struct, frozen=True, kw_only=True):
@@ -55,7 +55,7 @@ class Culprit(Struct, frozen=True, kw_only=True):
     line: int
     # The lines that hold it.
     hunk: Hunk
-    # Its position in `Experiment.edits`, and those of the edits that it needs for its effect.
+    # Its position in `ExperimentRecord.edits`, and those of the edits that it needs for its effect.
     edit: int
     together_with: tuple[int, ...]
     # Those that are shown to have moved. A small move of many cases shows in none.
@@ -90,7 +90,7 @@ class Blame(Struct, frozen=True, kw_only=True, tag_field="kind", tag="blame"):
     warnings: tuple[str, ...]
     baseline: str
     run_regraded: str | None
-    experiment: Experiment
+    experiment: ExperimentRecord
     # Like `culprits`, for the sentences that raised the score.
     helpful: tuple[Culprit, ...] = ()
 

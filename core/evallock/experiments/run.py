@@ -11,7 +11,7 @@ from evallock.experiments.sampling.sampler import (
     Controls,
     ExperimentFolders,
     ModelSampler,
-    Plan,
+    SamplingPlan,
     open_sampler,
 )
 from evallock.experiments.sampling.setup import Setup, select_cases
@@ -41,7 +41,7 @@ class TooManyErrors(EvallockError):
 
 
 @dataclass(frozen=True)
-class RunPlan(Plan):
+class RunPlan(SamplingPlan):
     repeats: int
 
 

@@ -65,8 +65,6 @@ def render_prompt(project: Project, case: Case, *, cancel: Event | None = None) 
     has_system = is_value or project.snapshot.read(paths.system) is not None
     system = _text(project, paths.system) if has_system else ""
     source = _text(project, paths.template)
-    if project.settings.model is None:
-        return Prompt(system, source)
     sources, visible = _code(project, case)
     variables = {"task": _text(project, case.prompt), "sources": sources, "visible": visible}
     try:

@@ -9,7 +9,7 @@ from evallock.comparison.words import effect_words, p_words, shift_words
 from evallock.experiments.decisions.causes import Cause
 from evallock.experiments.results import Blame, Culprit
 from evallock.reports.findings import hunk_lines
-from evallock.reports.outline import Block, Bullets, Diff, Paragraph, Table, Warnings
+from evallock.reports.outline import Block, Bullets, DiffBlock, Paragraph, Table, Warnings
 from evallock.text import some_of, split_lines
 from evallock.text.hunks import Hunk
 
@@ -45,7 +45,7 @@ def blame_report(blame: Blame) -> Iterator[Block]:
     for found, verb in ((blame.culprits, "hurt"), (blame.helpful, "helped")):
         for culprit in found:
             yield Paragraph(_finding(culprit, verb, found), "bold")
-            yield Diff(hunk_lines(words_alone(culprit)))
+            yield DiffBlock(hunk_lines(words_alone(culprit)))
     for reason in blame.inconclusive:
         yield Paragraph(f"The search among the edits is inconclusive. {reason}")
     yield Warnings(blame.warnings)

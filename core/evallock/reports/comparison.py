@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from statistics import fmean
 
-from evallock.comparison.flip import Comparison, Kind, Row
+from evallock.comparison.flip import CaseRow, Comparison, Kind
 from evallock.comparison.statistics import Direction, Tally
 from evallock.comparison.words import effect_words, p_words, percent, shift_words
 from evallock.console.output import Style
 from evallock.experiments.decisions.paired import Paired
+from evallock.experiments.decisions.sequential import tested_cases
 from evallock.experiments.results import Replay
 from evallock.reports.outline import Block, Bullets, Paragraph, Table, Warnings
 from evallock.text import plural, some_of
@@ -29,7 +30,7 @@ _NEXT_STEPS: dict[Kind, str] = {
 _FLAKY_STEP = "passed and failed under A. Tighten the task, and until then use [gate.set_aside]."
 
 
-def piped_row(row: Row) -> str:
+def piped_row(row: CaseRow) -> str:
     a, b = ("n/a" if rate is None else f"{rate:.2f}" for rate in (row.a, row.b))
     return f"{row.kind:9} {row.case:44} A={a} B={b}"
 
@@ -114,7 +115,7 @@ def _count(tally: Tally) -> str:
     return f"{tally.passes}/{tally.total}" if tally.total else "n/a"
 
 
-def _marks(row: Row, confirmed: Collection[str]) -> str:
+def _marks(row: CaseRow, confirmed: Collection[str]) -> str:
     marks = {"confirmed": row.case in confirmed, "flaky": row.flaky, "set aside": row.set_aside}
     return ", ".join(mark for mark, applies in marks.items() if applies)
 
@@ -132,11 +133,30 @@ def _next_steps(comparison: Comparison) -> Iterator[str]:
         yield f"{kinds['stable']} stable."
 
 
+def interval_scope(replay: Replay) -> str:
+    """What the interval rests on."""
+    if not replay.margin:
+        return plural(len(replay.tested), "case")
+    if replay.tested_pairs is None:
+        return "the pairs taken until it had an answer"
+    first = "the first " if replay.tested_pairs < _pairs(replay) else ""
+    return f"{first}{plural(replay.tested_pairs, 'pair')}"
+
+
+def _pairs(replay: Replay) -> int:
+    return sum(row.a_tally.total for row in replay.tested)
+
+
 def _stopping(replay: Replay) -> Iterator[str]:
-    pairs = plural(sum(row.a_tally.total for row in replay.tested), "pair")
-    yield f"It stopped after {pairs} of samples. A case's own row has too few to judge it by."
+    pairs, cases = plural(_pairs(replay), "pair"), len(tested_cases(replay.experiment.design))
+    reach = f", in {len(replay.tested)} of {cases} cases" * (len(replay.tested) < cases)
+    rows = "Unless a case is confirmed, its" if replay.confirmed else "A case's"
+    yield f"It stopped after {pairs} of samples{reach}. {rows} own row has too few to judge it by."
+    looked_again = (replay.tested_pairs or _pairs(replay)) < _pairs(replay)
+    if looked_again:
+        yield f"The interval rests on {interval_scope(replay)}. The rest went to single cases."
     again = f"repeat the command with --id {replay.experiment.id}"
-    if replay.outcome == "worse" and not replay.confirmed:
+    if replay.outcome == "worse" and not replay.confirmed and not looked_again:
         blame = "" if replay.experiment.model_b else ", or use `evallock blame`"
         yield f"To look for cases that collapsed, {again} --name-cases{blame}."
     if replay.outcome == "inconclusive" and not replay.experiment.shortfall:
@@ -150,7 +170,8 @@ def _facts(comparison: Comparison) -> Iterator[str]:
     a, b = fmean(row.a_tally.rate for row in tested), fmean(row.b_tally.rate for row in tested)
     yield (
         f"Over {plural(len(tested), 'case')}, A passes {percent(a)} and B {percent(b)}. "
-        f"The interval is at {round(comparison.confidence * 100, 1):g}%."
+        f"The interval is at {round(comparison.confidence * 100, 1):g}%. "
+        "It is a test of these very cases, and says nothing of other tasks."
     )
     for shift in comparison.shifts:
         yield f"{shift_words(shift)}: {some_of(shift.cases)}."

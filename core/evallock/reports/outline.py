@@ -29,18 +29,18 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
 
 
-class Diff(NamedTuple):
+class DiffBlock(NamedTuple):
     lines: Sequence[str]
 
 
-Block = Paragraph | Bullets | Warnings | Table | Diff
+Block = Paragraph | Bullets | Warnings | Table | DiffBlock
 
 
 def print_blocks(blocks: Iterable[Block], stream: TextIO | None = None) -> None:
     printed = False
     for block in blocks:
         lines = list(_terminal_lines(block))
-        if printed and lines and not isinstance(block, Diff):
+        if printed and lines and not isinstance(block, DiffBlock):
             say(stream=stream)
         for text, style in lines:
             say((text, style) if style else text, stream=stream)
@@ -59,7 +59,7 @@ def _terminal_lines(block: Block) -> Iterator[Paragraph]:
             yield from (Paragraph(f"  {item}") for item in items)
         case Warnings(items):
             yield from (Paragraph(f"warning: {item}", "yellow") for item in items)
-        case Diff(lines):
+        case DiffBlock(lines):
             yield from (Paragraph(f"  {x}", "red" if x[0] == "-" else "green") for x in lines)
         case Table(header, rows) if rows:
             widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
@@ -76,7 +76,7 @@ def _markdown_lines(block: Block) -> Iterator[str]:
             yield from (f"- {_escaped(item)}" for item in items)
         case Warnings(items):
             yield from (f"- **Warning:** {_escaped(item)}" for item in items)
-        case Diff(lines):
+        case DiffBlock(lines):
             # Each line starts with a sign, so none can close the fence.
             yield from ("```diff", *map(printable, lines), "```")
         case Table(header, rows) if rows:

@@ -60,7 +60,7 @@ class _Experiment(Struct):
     evidence: Evidence | None
 
 
-class _Result(Struct):
+class _StoredResult(Struct):
     """As much of a stored replay or blame as a re-lock needs."""
 
     experiment: _Experiment
@@ -71,6 +71,6 @@ def stored_evidence(project: Project) -> list[Evidence]:
     experiments = []
     for path in RunsFolder.of(project).result_paths():
         with suppress(BrokenDocument):
-            experiments.append(read_document(path, _Result).experiment)
+            experiments.append(read_document(path, _StoredResult).experiment)
     experiments.sort(key=lambda experiment: experiment.finished)
     return [experiment.evidence for experiment in experiments if experiment.evidence]

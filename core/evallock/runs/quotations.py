@@ -46,7 +46,7 @@ class Quotations:
 
     def sample_of(self, answer: Answer, grade: Grade) -> Sample:
         """The reply stays whole, to be graded again. Nothing else that is stored repeats it."""
-        sample = Sample.of(answer, grade)
+        sample = Sample.of(answer, grade, self._project.cases.get(answer.case))
         secrets = self._secrets(answer.case) if answer.case in self._project.cases else None
         if secrets is None or not (quoted := secrets.quoted_by(answer)):
             return sample

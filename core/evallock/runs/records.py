@@ -1,10 +1,12 @@
 """What a run stores. Runs are shared, so only a reply that is flagged may hold oracle text."""
 
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct, structs
 
 from evallock.models.exchange import Reply
+from evallock.project.repository_cases import SINGLE_TEST
 from evallock.project.schema import Case, Limits, Model, Toolchain
 from evallock.runs.wording import Wording
 from evallock.verdicts import Grade, Outcome, Verdict
@@ -38,8 +40,13 @@ class Sample(Answer, frozen=True, kw_only=True):
     quotation: Quotation | None = None
 
     @classmethod
-    def of(cls, answer: Answer, grade: Grade) -> "Sample":
-        hidden = Outcome(grade.hidden.status, grade.hidden.reason, locations=grade.hidden.locations)
+    def of(cls, answer: Answer, grade: Grade, case: Case | None = None) -> "Sample":
+        hidden = Outcome(
+            grade.hidden.status,
+            grade.hidden.reason,
+            locations=grade.hidden.locations,
+            tests=_listed(grade.hidden.tests, case) if case else (),
+        )
         return cls(
             **structs.asdict(answer),
             verdict="pass" if grade.verdict is Verdict.PASS else "fail",
@@ -60,6 +67,19 @@ class Sample(Answer, frozen=True, kw_only=True):
             for number, line in enumerate(self.reply.split("\n"), 1)
             if not {number - 1, number} <= withheld
         )
+
+
+def _listed(failed: Sequence[str], case: Case) -> tuple[str, ...]:
+    """As much of each name as the case's own lists have. Any other may give the oracle away."""
+    listed = {x for name in (*case.fail_to_pass, *case.pass_to_pass) for x in _and_parents(name)}
+    names = (next(filter(listed.__contains__, _and_parents(name)), "") for name in failed)
+    return tuple(filter(None, dict.fromkeys(names)))
+
+
+def _and_parents(test: str) -> Iterator[str]:
+    while test:
+        yield test
+        test = test.rpartition(SINGLE_TEST)[0]
 
 
 class Fault(Struct, frozen=True, kw_only=True):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -102,6 +102,12 @@ class Run(NamedTuple):
         else:
             return Counter()
         return planned - self._count(".json", ".error")
+
+    def was_cut_short(self, set_aside: Collection[str]) -> bool:
+        """Whether it stopped before its end, or errors took every sample of a case."""
+        status = self.status()
+        gaps = {*self.missing(), *self.cases_lost_to_errors()}.difference(set_aside)
+        return bool(gaps or (status and status.decided is False))
 
     def scores(self) -> Scores:
         return read_scores(self.folder)

@@ -38,7 +38,7 @@ def aligned(old: Wording, new: Wording) -> tuple[Wording, Wording]:
     return structs.replace(new, texts=old_texts, decode=old.decode), new
 
 
-class Edit(Struct, frozen=True):
+class PromptEdit(Struct, frozen=True):
     """A hunk of a prompt file, or one decode parameter shown as a hunk of the settings."""
 
     path: str
@@ -53,17 +53,17 @@ class Edit(Struct, frozen=True):
 
 def edits_between(
     old: Wording, new: Wording, settings_path: str, line_of: Callable[[str], int]
-) -> list[Edit]:
+) -> list[PromptEdit]:
     """Both must use the same paths. `line_of` finds a decode parameter in the settings."""
     edits = [
-        Edit(path, hunk)
+        PromptEdit(path, hunk)
         for path, text in new.texts.items()
         for hunk in hunks_between(old.texts[path], text)
     ]
     return [*edits, *_decode_edits(old, new, settings_path, line_of)]
 
 
-def with_edits(old: Wording, new: Wording, edits: Collection[Edit]) -> Wording:
+def with_edits(old: Wording, new: Wording, edits: Collection[PromptEdit]) -> Wording:
     texts, decode = dict(old.texts), dict(old.decode)
     for path in {edit.path for edit in edits if edit.parameter is None}:
         texts[path] = apply_hunks(texts[path], (edit.hunk for edit in edits if edit.path == path))
@@ -74,7 +74,7 @@ def with_edits(old: Wording, new: Wording, edits: Collection[Edit]) -> Wording:
     return structs.replace(old, texts=texts, decode=decode)
 
 
-def reach(edit: Edit, wording: Wording, cases: Sequence[str]) -> frozenset[str]:
+def reach(edit: PromptEdit, wording: Wording, cases: Sequence[str]) -> frozenset[str]:
     """The cases whose request the edit can change."""
     if edit.parameter is not None or edit.path in (wording.template, wording.system):
         return frozenset(cases)
@@ -83,12 +83,12 @@ def reach(edit: Edit, wording: Wording, cases: Sequence[str]) -> frozenset[str]:
 
 def _decode_edits(
     old: Wording, new: Wording, path: str, line_of: Callable[[str], int]
-) -> Iterator[Edit]:
+) -> Iterator[PromptEdit]:
     for name in sorted({*old.decode, *new.decode}):
         before, after = assignment(old.decode, name), assignment(new.decode, name)
         if before != after:
             line = line_of(name)
-            yield Edit(path, Hunk(line, line, before, after), name)
+            yield PromptEdit(path, Hunk(line, line, before, after), name)
 
 
 def assignment(decode: Mapping[str, Any], name: str) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from evallock_server.jobs import BackgroundJob
 
 if TYPE_CHECKING:
     from evallock.experiments.results import Blame, Replay
-    from evallock.experiments.sampling.sampler import Controls, Plan
+    from evallock.experiments.sampling.sampler import Controls, SamplingPlan
     from evallock.grading import Grader
     from evallock.runs.sample_queue import Progress
 
@@ -69,7 +69,9 @@ def _with(headline: str, warnings: Sequence[str]) -> str:
     return "\n".join([headline, *map(for_editor, warnings)])
 
 
-async def _confirm(request: Request, subject: str, plan: "Plan", arguments: Experiment) -> None:
+async def _confirm(
+    request: Request, subject: str, plan: "SamplingPlan", arguments: Experiment
+) -> None:
     from evallock.experiments.sampling.pricing import price_words
 
     cost, warnings = plan.cost, plan.warnings

@@ -6,7 +6,7 @@ from lsprotocol import types
 
 from evallock.editing.drift import locking_commit
 from evallock.reports.findings import hunk_lines
-from evallock.reports.outline import Diff, Paragraph, markdown
+from evallock.reports.outline import DiffBlock, Paragraph, markdown
 from evallock.text import printable
 from evallock_server.diagnostics import touches
 from evallock_server.server import Server
@@ -34,7 +34,7 @@ async def hover(server: Server, params: types.HoverParams) -> types.Hover | None
 
 def _content(server: Server, lines: list[str], origin: str) -> types.MarkupContent:
     if server.editor.abilities.shows_markdown:
-        text = markdown([*([Diff(lines)] if lines else []), Paragraph(origin)])
+        text = markdown([*([DiffBlock(lines)] if lines else []), Paragraph(origin)])
         return types.MarkupContent(kind=types.MarkupKind.Markdown, value=text)
     text = printable("\n".join([*lines, origin]))
     return types.MarkupContent(kind=types.MarkupKind.PlainText, value=text)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from evallock.comparison.flip import ALPHA, Comparison, Row, compare, tally
+from evallock.comparison.flip import ALPHA, CaseRow, Comparison, compare, tally
 from evallock.comparison.statistics import Stratum, Tally, exact_tails, holm
 from evallock.experiments.decisions.draws import Arm, Draw, Sampler, draws_of, scores_of
 from evallock.runs.scores import Scores
@@ -67,6 +67,12 @@ class Paired(Comparison, frozen=True, kw_only=True):
     suspects: tuple[Suspect, ...]
     # In points, where sampling went on until the answer was known.
     margin: float | None = None
+    # With a margin, the first pairs, which give the interval. The rest went to single cases.
+    tested_pairs: int | None = None
+
+    @property
+    def is_undecided(self) -> bool:
+        return self.margin is not None and self.outcome == "inconclusive"
 
     @property
     def alarming(self) -> bool:
@@ -125,11 +131,11 @@ def _sample(sampler: Sampler, a: Arm, b: Arm, draws: Sequence[Draw]) -> Sides:
     return Sides(scores_of(a, sampled), scores_of(b, sampled))
 
 
-def _drop(row: Row) -> float:
+def _drop(row: CaseRow) -> float:
     return round(-row.stratum.difference, 9)
 
 
-def _largest(rows: Sequence[Row], design: Design) -> list[str]:
+def _largest(rows: Sequence[CaseRow], design: Design) -> list[str]:
     ranked = sorted(rows, key=lambda row: -abs(_drop(row)))
     return [row.case for row in ranked[: design.most_suspects]]
 

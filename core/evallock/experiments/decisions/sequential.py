@@ -200,6 +200,7 @@ class _Replay:
             detectable_drop=None,
             warnings=warnings,
             margin=self._margin,
+            tested_pairs=sum(self.pairs),
             confirmed=confirmed,
             suspects=tuple(
                 Suspect(case, *self._stratum(case), p_value(self._wealth[case]))

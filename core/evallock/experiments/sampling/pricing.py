@@ -3,13 +3,13 @@
 from statistics import fmean
 
 from evallock.comparison.words import dollars
-from evallock.experiments.sampling.sampler import Plan
+from evallock.experiments.sampling.sampler import SamplingPlan
 from evallock.runs.costs import total
 from evallock.runs.estimates import estimate_request
 from evallock.text import some_of
 
 
-def price_words(plan: Plan) -> str:
+def price_words(plan: SamplingPlan) -> str:
     setups = [plan.folders.setup.for_model(name) for name in plan.models]
     found = [estimate_request(x.runs_folder, x.inputs(), x.cases) for x in setups]
     estimates = [estimate for estimate in found if estimate]

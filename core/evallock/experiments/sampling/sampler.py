@@ -122,7 +122,7 @@ class ExperimentFolders:
 
 
 @dataclass(frozen=True)
-class Plan:
+class SamplingPlan:
     """A job that is ready to start, and has sent nothing yet."""
 
     folders: ExperimentFolders

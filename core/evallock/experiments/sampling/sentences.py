@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from evallock.runs.wording import Edit
+from evallock.runs.wording import PromptEdit
 from evallock.text import split_lines
 from evallock.text.hunks import Hunk, changes_between
 
@@ -48,7 +48,7 @@ class Sentence(NamedTuple):
     splices: tuple[Splice, ...]
 
 
-def changed_sentences(edits: Sequence[Edit]) -> list[Sentence]:
+def changed_sentences(edits: Sequence[PromptEdit]) -> list[Sentence]:
     """Each edit has at least one. A decode parameter is never cut."""
     sentences = []
     for position, edit in enumerate(edits):
@@ -58,7 +58,7 @@ def changed_sentences(edits: Sequence[Edit]) -> list[Sentence]:
     return sentences
 
 
-def partly_made(edit: Edit, sentences: Collection[Sentence]) -> Edit:
+def partly_made(edit: PromptEdit, sentences: Collection[Sentence]) -> PromptEdit:
     """The edit with only these of its sentences changed."""
     text = "".join(edit.hunk.old)
     splices = [splice for sentence in sentences for splice in sentence.splices]

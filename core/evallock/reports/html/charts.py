@@ -35,7 +35,7 @@ class EffectAxis(NamedTuple):
         return f"{50 + 45 * difference / self.reach:.2f}%"
 
 
-class Segment(NamedTuple):
+class BarSegment(NamedTuple):
     mark: str
     start: str
     width: str
@@ -57,10 +57,10 @@ class TrendPoint(NamedTuple):
         return self.same_cases and self.finished
 
 
-def segments(counts: Mapping[str, int]) -> list[Segment]:
+def segments(counts: Mapping[str, int]) -> list[BarSegment]:
     total, start, found = sum(counts.values()), 0, []
     for mark, count in counts.items():
-        found.append(Segment(mark, f"{start / total:.2%}", f"{count / total:.2%}"))
+        found.append(BarSegment(mark, f"{start / total:.2%}", f"{count / total:.2%}"))
         start += count
     return found
 

@@ -78,7 +78,8 @@ def _summary(outcome: Outcome) -> str:
     if outcome.status == "pass":
         return "Passed."
     places = ", ".join(f"{place.path}:{place.line}" for place in outcome.locations[:3])
-    return f"Failed: {outcome.reason}{f', at {places}' if places else ''}."
+    who = f"{some_of(outcome.tests, 20)} failed" if outcome.tests else "Failed"
+    return f"{who}: {outcome.reason}{f', at {places}' if places else ''}."
 
 
 def _dropped(paths: Sequence[str]) -> str:

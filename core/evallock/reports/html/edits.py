@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from evallock.experiments.results import Culprit
 from evallock.project.paths import file_and_key
 from evallock.reports.blame import words_alone
-from evallock.runs.wording import Edit
+from evallock.runs.wording import PromptEdit
 from evallock.text import plural
 from evallock.text.hunks import Hunk
 
@@ -30,7 +30,7 @@ class ShownEdit(NamedTuple):
 
 
 def shown_findings(
-    edits: Sequence[Edit], culprits: Sequence[Culprit], helpful: Sequence[Culprit]
+    edits: Sequence[PromptEdit], culprits: Sequence[Culprit], helpful: Sequence[Culprit]
 ) -> list[ShownEdit]:
     """The sentences that a blame names, without the harmless ones beside them."""
     shown = []
@@ -45,13 +45,15 @@ def shown_findings(
     return shown
 
 
-def other_edits(edits: Sequence[Edit], named: Sequence[Culprit]) -> list[Edit]:
+def other_edits(edits: Sequence[PromptEdit], named: Sequence[Culprit]) -> list[PromptEdit]:
     """All but those that a blame's finding shows in full."""
     in_full = {x.edit for x in named if _same_words(words_alone(x), edits[x.edit].hunk)}
     return [edit for position, edit in enumerate(edits) if position not in in_full]
 
 
-def shown_edits(edits: Sequence[Edit], places: Mapping[Edit, tuple[str, int]]) -> list[ShownEdit]:
+def shown_edits(
+    edits: Sequence[PromptEdit], places: Mapping[PromptEdit, tuple[str, int]]
+) -> list[ShownEdit]:
     return [
         _shown(_place(*places.get(x, (x.path, x.hunk.line)), x.parameter), x.hunk)
         for x in edits[:MOST_EDITS]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from statistics import fmean
 from typing import NamedTuple
 
-from evallock.comparison.flip import Row, tally
+from evallock.comparison.flip import CaseRow, tally
 from evallock.comparison.statistics import Tally
 from evallock.experiments.decisions.paired import Paired
 from evallock.reports.html.columns import Cell
@@ -57,7 +57,7 @@ def grid_rows(subject: Subject, details: Details) -> list[GridRow]:
     return [row for _, row in sorted(ranked)]
 
 
-def _tags(compared: Mapping[str, Row]) -> Iterator[str]:
+def _tags(compared: Mapping[str, CaseRow]) -> Iterator[str]:
     for step, row in compared.items():
         if row.kind != "stable":
             yield f"{step}: {row.kind}" if step else row.kind

@@ -17,7 +17,7 @@ from evallock.reports.html.details import Details, OracleTexts
 from evallock.reports.html.edits import other_edits, shown_edits, shown_findings
 from evallock.reports.html.grid import grid_rows
 from evallock.reports.html.subject import Subject
-from evallock.reports.outline import Block, Bullets, Diff, Paragraph, Table, Warnings
+from evallock.reports.outline import Block, Bullets, DiffBlock, Paragraph, Table, Warnings
 from evallock.reports.ranking import ranking_table
 from evallock.runs.folder import RunsFolder
 from evallock.text import plural, printable
@@ -79,7 +79,7 @@ def _notes(subject: Subject) -> Sequence[Block]:
 
     def is_note(block: Block) -> bool:
         match block:
-            case Warnings() | Diff():
+            case Warnings() | DiffBlock():
                 return False
             case Paragraph(text):
                 return text != subject.headline

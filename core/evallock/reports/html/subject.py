@@ -32,7 +32,7 @@ from evallock.runs.folder import RunsFolder
 from evallock.runs.logs import find_runs, is_log, log_warnings
 from evallock.runs.provenance import reply_warnings, run_warnings, unfinished_warning
 from evallock.runs.store import Run
-from evallock.runs.wording import Edit, aligned, edits_between
+from evallock.runs.wording import PromptEdit, aligned, edits_between
 from evallock.text import plural, some_of
 
 
@@ -54,9 +54,9 @@ class Subject(Struct, frozen=True, kw_only=True):
     blocks: Sequence[Block]
     effects: Sequence[Measured] = ()
     # None where the prompts are not on record.
-    edits: Sequence[Edit] | None = None
+    edits: Sequence[PromptEdit] | None = None
     # Their files and lines, where a result has them.
-    places: Mapping[Edit, tuple[str, int]] = {}
+    places: Mapping[PromptEdit, tuple[str, int]] = {}
     culprits: Sequence[Culprit] = ()
     helpful: Sequence[Culprit] = ()
     # The drop that a replay set out to rule out, as a share.
@@ -185,7 +185,7 @@ def _of_replay(replay: Replay, folder: Path) -> Subject:
     experiment = replay.experiment
     a, b = _sides(replay)
     columns, missing = _columns(folder, [(a, experiment.run_a), (b, experiment.run_b)])
-    edits: Sequence[Edit] | None = experiment.edits
+    edits: Sequence[PromptEdit] | None = experiment.edits
     if experiment.model_b:  # It may have decode parameters of its own.
         edits = _edits(columns[0], columns[1]) if len(columns) == 2 else None
     overall = Measured("B against A", plural(len(replay.tested), "case"), replay)
@@ -282,7 +282,7 @@ def _suspects(paired: Paired) -> list[Measured]:
     ]
 
 
-def _edits(a: Column, b: Column) -> list[Edit] | None:
+def _edits(a: Column, b: Column) -> list[PromptEdit] | None:
     if a.info is None or b.info is None:
         return None
     old, new = aligned(a.info.inputs.wording, b.info.inputs.wording)
