@@ -200,3 +200,15 @@ def test_a_bad_sample_stops_the_file_before_any_is_graded(imported, sample, mess
     assert "s.jsonl:2" in done.stderr
     assert message in done.stderr
     assert not (imported / "runs").exists()
+
+
+def test_a_case_with_no_line_counts_as_failed_unless_the_run_is_narrowed(imported):
+    imported.write({"s.jsonl": jsonl(*[{"task_id": "CPP/7", "completion": BODY}] * 2)})
+    done = imported.evallock("grade", "s.jsonl", "--id", "whole")
+    assert done.returncode == 5 and done.stdout.split()[-2:] == ["BAD_PATCH", "CPP-8/2"]
+    ranking = json.loads(imported.evallock("rank", "whole", "-k", 2, "--json").stdout)
+    assert ranking["rows"][0]["pass_at"] == {"1": 0.5, "2": 0.5}
+    assert any("no line in its file: CPP-8" in warning for warning in ranking["warnings"])
+    for option in (["--only-predicted"], ["--case", "CPP-7"]):
+        done = imported.evallock("grade", "s.jsonl", *option)
+        assert done.returncode == 0 and "CPP-8" not in done.stdout + done.stderr

@@ -29,6 +29,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print a line of JSON for each patch")
     parser.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
     parser.add_argument("--id", metavar="RUN", help="name or resume the run of a samples file")
+    parser.add_argument(
+        "--only-predicted",
+        action="store_true",
+        help="leave out the cases that a samples file has no line for, instead of failing them",
+    )
     add_grading_options(parser)
 
 
@@ -55,7 +60,14 @@ def _grade_samples(arguments: Namespace) -> list[Grade | Ungraded]:
     from evallock.reports.outline import Warnings, print_blocks
 
     project, path = _project_with(arguments.case), Path(arguments.patches[0])
-    samples = SamplesRun(project, path, arguments.id, arguments.case, arguments.strict)
+    samples = SamplesRun(
+        project,
+        path,
+        arguments.id,
+        arguments.case,
+        arguments.strict,
+        only_predicted=arguments.only_predicted,
+    )
     if done := samples.already_graded():
         explain(f"Resuming {samples.run.id}, with {plural(done, 'sample')} graded.")
     try:

@@ -25,14 +25,24 @@ from evallock.runs.quotations import Quotations
 from evallock.runs.records import Answer, Fault, Sample, Status
 from evallock.runs.store import Run, Slot, checked_run_id
 from evallock.text import encode, sha256
-from evallock.verdicts import GRADER_VERSION, Grade
+from evallock.verdicts import GRADER_VERSION, Grade, Verdict
 
 
 class SamplesRun:
-    """The samples of one file, or only those of `case_id`, and the run that they go into."""
+    """The samples of one file, or only those of `case_id`, and the run that they go into.
+
+    A case that the file has no line for fails, or a harness could gain by leaving it out.
+    """
 
     def __init__(
-        self, project: Project, path: Path, run_id: str | None, case_id: str | None, strict: bool
+        self,
+        project: Project,
+        path: Path,
+        run_id: str | None,
+        case_id: str | None,
+        strict: bool,
+        *,
+        only_predicted: bool = False,
     ) -> None:
         self._project, self._strict = project, strict
         self._quotations = Quotations(project)
@@ -49,11 +59,18 @@ class SamplesRun:
             raise UsageError(f"{path} has no sample for {case_id}.")
         if case_id is not None:
             self._warnings = []
-        self._status = _status_for(project, self._answers, strict)
+        is_narrowed = only_predicted or case_id is not None
+        self._unanswered = [
+            Answer(reply="", case=case, repeat=repeat, prompt_sha256="")
+            for case in ([] if is_narrowed else sorted(project.cases.keys() - repeats.keys()))
+            # As many as the others have, so that pass@k still has its samples.
+            for repeat in range(1, min(repeats.values()) + 1)
+        ]
+        self._status = _status_for(project, self._answers, self._unanswered, strict)
         self.run = _run_for(RunsFolder.of(project), path, run_id, self._status)
 
     def __len__(self) -> int:
-        return len(self._answers)
+        return len(self._answers) + len(self._unanswered)
 
     def already_graded(self) -> int:
         return sum(slot.graded for slot in self._slots())
@@ -74,6 +91,16 @@ class SamplesRun:
         results = grade_in_order(grader, self._project, submissions, strict=self._strict)
         for slot, answer, sample in zip(slots, self._answers, earlier, strict=True):
             yield _stored_grade(sample) if sample else self._store(slot, answer, next(results))
+        for answer in self._unanswered:
+            is_repository = self._project.cases[answer.case].repository is not None
+            grade = Grade(
+                patch=f"{answer.case}/{answer.repeat}",
+                case=answer.case,
+                verdict=Verdict.UNFIXED if is_repository else Verdict.BAD_PATCH,
+                message="the file has no line for this case",
+            )
+            Slot(self.run.folder, answer.case, answer.repeat).save_sample(Sample.of(answer, grade))
+            yield grade
 
     def _store(self, slot: Slot, answer: Answer, result: Grade | Ungraded) -> Grade | Ungraded:
         if isinstance(result, Grade):
@@ -95,16 +122,19 @@ def _stored_grade(sample: Sample) -> Grade:
     return structs.replace(sample.grade, hidden=hidden)
 
 
-def _status_for(project: Project, answers: Sequence[Answer], strict: bool) -> Status:
+def _status_for(
+    project: Project, answers: Sequence[Answer], unanswered: Sequence[Answer], strict: bool
+) -> Status:
     def digest(value: object) -> str:
         return sha256(encode(json.dumps(msgspec.to_builtins(value), sort_keys=True)))
 
-    planned, settings = Counter(answer.case for answer in answers), project.settings
+    planned, settings = Counter(answer.case for answer in (*answers, *unanswered)), project.settings
     cases = sorted(planned.keys() & project.cases.keys())
     compiler = banner(settings.toolchain.cc, project.root)
     box = [settings.toolchain, settings.limits, compiler, GRADER_VERSION, strict]
     return Status(
         planned=dict(planned),
+        unanswered=tuple(dict.fromkeys(answer.case for answer in unanswered)),
         drift=drift_today(project, cases, compiler).grading,
         replies_sha256=digest([(answer.case, answer.reply) for answer in answers]),
         grading_sha256=digest([*box, *(case_inputs(project, case) for case in cases)]),
@@ -132,5 +162,5 @@ def _obstacle(run: Run, status: Status) -> str | None:
     if not run.missing() and not run.fault_count():
         return ", and is finished"
     if earlier.grading_sha256 != status.grading_sha256:
-        return ", and its cases, toolchain, limits or --strict were not the same"
+        return ", and its cases, toolchain, limits, --strict or --only-predicted were not the same"
     return None

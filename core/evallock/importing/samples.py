@@ -83,12 +83,6 @@ def _predictions(path: Path, records: Sequence[Record], project: Project) -> Sam
     if unknown:
         count = plural(len(unknown), "prediction")
         warnings.append(f"Left out {count} for unknown cases: {some_of(unknown)}.")
-    predicted = {each.case for each in replies}
-    if missing := [x.id for x in project.cases.values() if x.repository and x.id not in predicted]:
-        warnings.append(
-            f"There is no prediction for {plural(len(missing), 'case')}, which the run leaves "
-            f"out and does not count as failed: {some_of(missing)}."
-        )
     return Samples(replies, warnings)
 
 

@@ -45,6 +45,12 @@ def run_warnings(run: Run, name: str | None = None) -> list[str]:
         lost = run.cases_lost_to_errors()
         gap = f", and so no sample of {some_of(lost)}" if lost else ""
         warnings.append(f"{name} has {plural(faults, 'error')}{gap}. Errors count neither way.")
+    if status and status.unanswered:
+        warnings.append(
+            f"{name} counts {plural(len(status.unanswered), 'case')} as failed, for having no line "
+            f"in its file: {some_of(status.unanswered)}. `evallock grade --only-predicted` leaves "
+            "such cases out."
+        )
     if status and status.decided:
         warnings.append(
             f"{name} is one side of a replay that chose what to sample, and when to stop, by its "
