@@ -2,11 +2,16 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
+# The folders whose tests build little, and need no editor, browser or agent.
+QUICK := cpp patches project leaks lock models comparison experiments/decisions released docs
 
-.PHONY: demo test lint editors hooks vsix
+.PHONY: demo quick test lint linters editors hooks vsix
 
 demo: .venv/base
 	$(BIN)/python demo/tour.py
+
+quick: linters
+	$(BIN)/pytest --numprocesses auto --dist worksteal $(addprefix tests/,$(QUICK))
 
 test: lint
 	scripts/setup-toolchain
@@ -14,7 +19,9 @@ test: lint
 	scripts/setup-agents
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
-lint: .venv/dev editors
+lint: editors linters
+
+linters: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
