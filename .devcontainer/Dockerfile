@@ -17,6 +17,6 @@ RUN apt-get update && apt-get install -y --no-install-recommends \
     && rm -rf /var/lib/apt/lists/*
 # Mounted, so that the example's oracles stay out of the image.
 RUN --mount=from=source,target=/source \
-    pip install --no-cache-dir "/source[openai,anthropic,dask]" pre-commit
+    pip install --no-cache-dir "/source[dask]" pre-commit
 COPY --from=extension /vscode-client/evallock.vsix /opt/
 RUN useradd --create-home --shell /bin/bash dev

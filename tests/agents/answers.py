@@ -8,6 +8,8 @@ from tests.model_server import Raw
 MODEL = "scripted-1"
 # What every answer reports. The input includes the cached tokens.
 INPUT, CACHED, OUTPUT = 30, 20, 7
+# What a stream of the Messages API reports at its start.
+FIRST_OUTPUT = 1
 
 _numbers = count(1)
 
@@ -105,7 +107,11 @@ def _message(number, text, call):
         deltas = [{"type": "input_json_delta", "partial_json": half} for half in halves]
         block = {"type": "tool_use", "id": f"toolu_{number}", "name": call[0], "input": call[1]}
         blocks.append((block, {"input": {}}, deltas))
-    opening = head | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
+    opening = head | {
+        "content": [],
+        "stop_reason": None,
+        "usage": usage | {"output_tokens": FIRST_OUTPUT},
+    }
     events = [{"type": "message_start", "message": opening}]
     for index, (block, emptied, deltas) in enumerate(blocks):
         events += [

@@ -4,7 +4,8 @@ import signal
 import subprocess
 import time
 import uuid
-from threading import Event
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -137,11 +138,27 @@ def test_an_outage_that_lasts_is_no_verdict(bench, server, failure):
         bench.sample(retries=0, timeout=0.2)
 
 
-def test_nor_is_a_provider_that_is_slower_than_the_agents_patience(bench, server):
-    server.script = lambda seen: Event().wait(3) or "Done."
-    script = "import socket; socket.setdefaulttimeout(0.5); ask()"
+@pytest.mark.parametrize("ending", ["raise", "pass"])
+def test_nor_is_a_provider_that_is_slower_than_the_agents_patience(bench, server, ending):
+    server.play(STALL)
+    script = f"import socket; socket.setdefaulttimeout(0.5)\ntry: ask()\nexcept OSError: {ending}"
     with pytest.raises(Outage, match="gave up waiting"):
         bench.python(CLIENT, script, **online(server)).sample()
+
+
+def test_nor_is_a_kill_from_outside(bench, each_sandbox):
+    mark = f"600.{uuid.uuid4().int % 10**9}"
+    agent = bench.use(["sleep", mark]).open()
+    with ThreadPoolExecutor() as pool:
+        sample = pool.submit(agent.complete, request_for())
+        while not sample.done():
+            for child in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error):
+                    if child.cmdline()[1:] == [mark]:
+                        child.kill()
+            time.sleep(0.05)
+    with pytest.raises(Outage, match="killed by SIGKILL"):
+        sample.result()
 
 
 @pytest.mark.parametrize(
@@ -154,8 +171,14 @@ def test_nor_is_a_setting_that_the_provider_always_rejects(bench, server, monkey
         bench.python(CLIENT, script, max_steps=2, **online(server)).sample()
 
 
-def test_a_later_rejection_is_graded_with_a_warning(bench, server):
+def test_nor_is_an_agent_that_ends_on_a_rejection(bench, server):
     server.play("One.", REJECTED)
+    with pytest.raises(ProviderFault, match=r"last request failed.*No such parameter"):
+        bench.python(CLIENT, "ask(); ask()", **online(server)).sample()
+
+
+def test_a_conversation_that_grew_too_long_is_graded_with_a_warning(bench, server):
+    server.play("One.", Raw(400, {"error": {"code": "context_length_exceeded"}}))
     done = run(bench.python(CLIENT, "ask(); ask(); fix()", **online(server)))
     assert bench.project.json("runs/r/wrap/1.json")["label"] == "PASS"
     assert "A request was refused in 1 of 1 sample" in done.stdout + done.stderr
@@ -180,9 +203,10 @@ def test_so_is_one_that_tries_a_missing_route_until_its_time_is_up(bench, server
         bench.python(CLIENT, script, max_seconds=2, **online(server)).sample()
 
 
-def test_a_run_says_when_the_model_was_never_asked(bench, server):
-    done = run(bench.shell("sleep 600", max_seconds=1, **online(server)))
-    assert "sent the model no request in 1 of 1 sample" in done.stdout + done.stderr
+@pytest.mark.parametrize("script", ["sleep 600", FIX])
+def test_so_is_one_that_never_asks_the_model(bench, server, script):
+    with pytest.raises(ProviderFault, match="no answer from the model"):
+        bench.shell(script, max_seconds=1, **online(server)).sample()
 
 
 def test_a_run_says_when_the_model_gave_a_diff_in_place_of_an_edit(bench, server):

@@ -12,8 +12,7 @@ from openai.types.responses import Response
 from pydantic import TypeAdapter
 
 from evallock.models import open_provider
-from evallock.models.endpoint import Endpoint
-from evallock.models.exchange import Message, Outage, ProviderFault, Request, Unusable
+from evallock.models.exchange import Message, Outage, ProviderFault, Rejection, Request, Unusable
 from evallock.project.schema import Model
 from tests.model_server import Raw, completion
 from tests.models.test_providers import (
@@ -188,15 +187,6 @@ def test_a_stream_that_breaks_off_is_asked_again(server, last):
     assert (reply.output_tokens, reply.retries) == (30, 1)
 
 
-def test_only_new_text_gives_a_stream_more_time(monkeypatch):
-    clock = iter(range(100))
-    monkeypatch.setattr("time.monotonic", lambda: next(clock))
-    endpoint = Endpoint("http://127.0.0.1", "", "")
-    assert endpoint.read([b"te", b"xt"] * 9, 4, (b"text", 4)) == b"text" * 9
-    with pytest.raises(Outage, match="timed out"):
-        endpoint.read([b"text", *[b"ping"] * 9], next(clock) + 4, (b"text", 4))
-
-
 ONLY_RESPONSES = "This model is only supported in v1/responses and not in v1/chat/completions."
 
 
@@ -292,6 +282,8 @@ def test_each_way_to_ask_for_a_wait(server, provider, headers, least, most):
     ("answer", "kind"),
     [
         (Raw(403, {"error": "Flagged by moderation"}), ProviderFault),
+        (Raw(400, {"error": "No such parameter"}), Rejection),
+        (Raw(307, b"", (("Location", "/elsewhere"),)), Unusable),
         (Raw(500, b"", (("x-should-retry", "false"),)), ProviderFault),
         (Raw(400, {"error": {"message": "Your credit balance is too low."}}), Unusable),
         (Raw(400, {"error": "You have reached your specified API usage limits."}), Unusable),

@@ -1,4 +1,5 @@
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from threading import Event
@@ -10,8 +11,18 @@ from evallock.errors import Cancelled
 from evallock.models import open_provider
 from evallock.models.client import CapReached, Client, Traffic
 from evallock.models.endpoint import public_address
-from evallock.models.exchange import Message, Outage, ProviderFault, Reply, Request, Unusable
+from evallock.models.exchange import (
+    Message,
+    Outage,
+    ProviderFault,
+    Rejection,
+    Reply,
+    Request,
+    Unusable,
+)
 from evallock.project.schema import Model
+from evallock.runs.documents import read_document, write_document
+from evallock.text import encode
 from tests.model_server import HANG_UP, STALL, TRICKLE, Raw, completion
 
 REQUEST = Request(
@@ -191,7 +202,7 @@ def test_retries_count_against_the_cap(server):
 @pytest.mark.parametrize(
     ("answer", "kind", "words"),
     [
-        (Raw(400, {"error": "The prompt is too long"}), ProviderFault, "too long"),
+        (Raw(400, {"error": "The prompt is too long"}), Rejection, "too long"),
         (Raw(401), Unusable, "Check the key"),
         (Raw(404), Unusable, "base_url"),
         (Raw(429, {"error": {"type": "insufficient_quota"}}), Unusable, "out of credit"),
@@ -234,6 +245,29 @@ def test_decode_cannot_replace_the_model(server):
 def test_a_command_reads_the_prompt_and_the_parameters():
     code = "import os, sys; print(sys.stdin.read(), os.environ['EVALLOCK_DECODE'])"
     assert ask(script(code)).reply == 'Be brief.\n\nFix naïve.cpp {"temperature":0.2,"top_k":3}\n'
+
+
+def test_a_commands_reply_keeps_its_bytes_in_a_run(tmp_path):
+    reply = ask(script("import os; os.write(1, b'// \\xb0C \\\\udcb0 \\xc3\\xa9\\r\\n')"))
+    write_document(tmp_path / "1.json", reply)
+    stored = read_document(tmp_path / "1.json", Reply).reply
+    assert encode(stored) == b"// \xb0C \\udcb0 \xc3\xa9\r\n"
+
+
+def test_closing_a_provider_ends_a_request_that_is_under_way(server):
+    server.play(STALL)
+    provider = open_provider(model_at(server), Path(), 600)
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(provider.complete, REQUEST)
+        server.stalling.acquire()
+        provider.close()
+        assert isinstance(asking.exception(60), Cancelled)
+
+
+def test_openais_account_comes_from_the_environment(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "evals")
+    ask(model_at(server))
+    assert server.requests[0].headers["openai-project"] == "evals"
 
 
 def test_a_command_need_not_read_a_long_prompt():

@@ -9,13 +9,8 @@ IMPORT_ALL = """
 import importlib, pkgutil, sys
 for top in ("evallock", "evallock_server", "evallock_hooks"):
     for found in pkgutil.walk_packages(importlib.import_module(top).__path__, top + "."):
-        # The providers' libraries are extras.
-        if not any(word in found.name for word in ("__main__", "openai", "anthropic")):
-            try:
-                importlib.import_module(found.name)
-            except ModuleNotFoundError as error:
-                if error.name not in ("openai", "anthropic", "httpx2"):
-                    raise
+        if "__main__" not in found.name:
+            importlib.import_module(found.name)
 print(sys.platform)
 """
 

@@ -30,7 +30,7 @@ _OUTSIDE_FILES = 200
 _LOG_BYTES = 128 << 10
 
 
-class _File(NamedTuple):
+class _Entry(NamedTuple):
     content: bytes
     is_link: bool = False
 
@@ -145,19 +145,19 @@ def _allow(path: Path, permissions: int) -> None:
         path.chmod(mode | permissions)
 
 
-def _read(path: Path) -> _File:
+def _read(path: Path) -> _Entry:
     if path.is_symlink():
-        return _File(os.fsencode(os.readlink(path)), is_link=True)
+        return _Entry(os.fsencode(os.readlink(path)), is_link=True)
     _allow(path, stat.S_IRUSR)
     with path.open("rb") as file:
-        return _File(file.read(_LARGEST_FILE))
+        return _Entry(file.read(_LARGEST_FILE))
 
 
 def _is_code(path: str) -> bool:
     return is_unit(path) or is_header(path)
 
 
-def _file_diff(path: str, old: _File | None, new: _File | None) -> str:
+def _file_diff(path: str, old: _Entry | None, new: _Entry | None) -> str:
     if any(side and not side.is_text for side in (old, new)):
         return _mention(path, old, new)
     texts = [{path: side and decode(side.content)} for side in (old, new)]
@@ -166,7 +166,7 @@ def _file_diff(path: str, old: _File | None, new: _File | None) -> str:
     return unified_diff(*texts).replace("\n--- ", f"\nindex {index}\n--- ", 1)
 
 
-def _mention(path: str, old: _File | None, new: _File | None) -> str:
+def _mention(path: str, old: _Entry | None, new: _Entry | None) -> str:
     """Git's form for a change whose content is not given."""
     header = unified_diff({}, {path: ""}).partition("\n")[0]
     modes = ["120000" if side and side.is_link else "100644" for side in (old, new)]

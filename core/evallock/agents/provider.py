@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,14 +12,14 @@ from threading import Condition, Event
 from msgspec import structs
 
 from evallock.agents.assignment import Assignment, assignment_for
-from evallock.agents.changes import Changes, changes_between
+from evallock.agents.changes import changes_between
 from evallock.agents.confinement import Confinement
 from evallock.agents.gateway.ledger import Ledger
 from evallock.agents.gateway.server import Destination, Gateway
 from evallock.agents.installation import Installation
 from evallock.agents.privacy import Privacy
 from evallock.agents.process import CannotStart
-from evallock.agents.session import PLACEHOLDER, Session
+from evallock.agents.session import PLACEHOLDER, AgentSession
 from evallock.agents.workspace import Workspace
 from evallock.errors import Cancelled, MachineFault
 from evallock.host.machine import Machine, remove_scratch
@@ -32,6 +33,8 @@ from evallock.project.schema import Model
 
 # How a shell or the dynamic loader ends when the program cannot be run.
 _NOT_RUN = (126, 127)
+# No crash ends in one of these. The kernel sends the first when the machine is short of memory.
+_KILLS = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")
 
 
 class Agent:
@@ -57,8 +60,7 @@ class Agent:
                 assignment, confinement = self._prepared(request.case)
                 workspace = Workspace(folder, assignment, request.text)
                 work = self._run(request, confinement, workspace, ledger)
-                if fault := ledger.fault:
-                    raise fault
+                self._require_a_fair_try(work, ledger)
                 self._machine.require_disk_space()
                 changes = changes_between(
                     workspace.original, workspace.tree, workspace.build, assignment.is_editable
@@ -67,12 +69,9 @@ class Agent:
             raise self._unstartable(str(error)) from error
         except OSError as error:
             raise MachineFault(f"cannot run the agent: {error}. Check TMPDIR.") from error
-        self._require_a_fair_try(changes, work, ledger)
-        work = structs.replace(
-            work,
-            changed_a_source=changes.reach_a_source,
-            ignored_the_model=bool(self._model.api) and not work.steps,
-        )
+        if not changes.reach_a_source and not self._model.api:
+            self._require_a_start(work)
+        work = structs.replace(work, changed_a_source=changes.reach_a_source)
         return _reply(changes.diff, work, ledger)
 
     def close(self) -> None:
@@ -123,7 +122,7 @@ class Agent:
             destination = Destination(model.api, self._endpoint, model.name, decode)
             gateway = Gateway(destination, self._traffic, ledger)
         seconds = model.max_seconds or self._traffic.timeout
-        session = Session(confinement, workspace, gateway, ledger, seconds, self._stop)
+        session = AgentSession(confinement, workspace, gateway, ledger, seconds, self._stop)
         env = {**model.env, "EVALLOCK_CASE": request.case, "EVALLOCK_MODEL": model.name}
         placeholders = {
             "prompt": request.text,
@@ -134,23 +133,28 @@ class Agent:
         }
         return asyncio.run(session.run(self._installation.command, env, placeholders))
 
-    def _require_a_fair_try(self, changes: Changes, work: AgentWork, ledger: Ledger) -> None:
+    def _require_a_fair_try(self, work: AgentWork, ledger: Ledger) -> None:
         """Raises if what the agent left says nothing about the model."""
-        if work.has_failed and ledger.gave_up_waiting:
-            raise Outage(f"{self._name} gave up waiting for the provider. Raise its own timeout.")
-        if ledger.answers or changes.reach_a_source:
-            return
-        last_words = work.last_words or "(nothing)"
-        if work.has_failed and work.exit_status in _NOT_RUN:
-            raise self._unstartable(f"it exited with {work.exit_status}: {last_words}")
-        # An agent may repeat a refused request until a limit stops it.
-        if self._model.api and (work.ended_by == "exit" or ledger.last_refusal):
+        if ledger.fatal:
+            raise ledger.fatal
+        for kill in (signal.Signals[name] for name in _KILLS):
+            if work.ended_by == "exit" and work.exit_status in (-kill, 128 + kill):
+                raise Outage(f"{self._name} was killed by {kill.name}, and not by evallock.")
+        if self._model.api and not ledger.answers and not ledger.lost:
+            self._require_a_start(work)
             refusal = work.steps[0].refusal if work.steps else ledger.last_refusal
-            why = f" A request was refused: {refusal.rstrip('.')}." if refusal else ""
+            why = f" A request failed: {refusal.rstrip('.')}." if refusal else ""
             raise ProviderFault(
-                f"{self._name} changed no source, and had no answer from the model.{why} "
-                f"{work.ending}. Its output ends: {last_words}"
+                f"{self._name} had no answer from the model.{why} "
+                f"{work.ending}. Its output ends: {work.last_words or '(nothing)'}"
             )
+        if ledger.fault:
+            raise ledger.fault
+
+    def _require_a_start(self, work: AgentWork) -> None:
+        if work.has_failed and work.exit_status in _NOT_RUN:
+            last_words = work.last_words or "(nothing)"
+            raise self._unstartable(f"it exited with {work.exit_status}: {last_words}")
 
     def _unstartable(self, why: str) -> Unusable:
         return Unusable(
@@ -166,14 +170,10 @@ def _reply(diff: str, work: AgentWork, ledger: Ledger) -> Reply:
         fingerprint=_all_of(answer.fingerprint for answer in ledger.answers),
         finish_reason=work.ended_by,
         truncated=any(answer.is_truncated for answer in ledger.answers),
-        input_tokens=ledger.total("input_tokens"),
-        output_tokens=ledger.total("output_tokens"),
-        cached_input_tokens=ledger.total("cached_tokens"),
-        cache_write_tokens=ledger.total("cache_write_tokens"),
         agent=work,
-    )
+    ).charged(ledger.charges)
 
 
-def _all_of(names: Iterable[str]) -> str | None:
+def _all_of(names: Iterable[str | None]) -> str | None:
     """A model that changes within a sample must not pass for either."""
     return ", ".join(sorted(set(filter(None, names)))) or None

@@ -25,7 +25,7 @@ PLACEHOLDER = re.compile(r"\{\{ *(\w+) *\}\}")
 
 
 @dataclass(frozen=True)
-class Session:
+class AgentSession:
     confinement: Confinement
     workspace: Workspace
     gateway: Gateway | None
@@ -53,16 +53,17 @@ class Session:
             elif listener:
                 listener.close()
             ended_by = await self._watch(process)
+            self.ledger.is_closed = process.status is None
             status = process.end()
             if process.complaint:
                 raise CannotStart(process.complaint)
-            # A request that the agent gave up on may yet turn out to have met an outage.
-            while self.ledger.waiting and not self.ledger.fatal:
+            # An answer that the agent did not wait for is paid for all the same.
+            while self.ledger.waiting and not self.ledger.fault:
                 await self._tick()
         return AgentWork(
             ended_by=ended_by,
             exit_status=status,
-            steps=self.ledger.steps,
+            steps=tuple(self.ledger.steps),
             output=process.output,
             sandbox=self.confinement.kind,
         )

@@ -12,10 +12,10 @@ import msgspec
 
 from evallock.models.exchange import Outage, Reply, Request, Unusable
 from evallock.project.schema import Model
-from evallock.text import encode
+from evallock.text import decode, encode
 
 
-class Command:
+class CommandModel:
     def __init__(self, model: Model, root: Path, timeout: float) -> None:
         self._arguments = command_words(model)
         self._name = model.name
@@ -38,7 +38,7 @@ class Command:
         if process.returncode:
             last_words = errors.decode(errors="replace").strip().rpartition("\n")[2][:400]
             raise Outage(f"{self._arguments[0]} exited with {process.returncode}: {last_words}")
-        return Reply(reply=output.decode(errors="replace"))
+        return Reply(reply=decode(output))
 
     def close(self) -> None:
         for process in self._running.copy():

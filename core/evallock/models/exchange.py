@@ -1,7 +1,7 @@
-"""What goes to a model, what comes back, and the three ways in which that can fail."""
+"""What goes to a model, what comes back, and the ways in which that can fail."""
 
-from collections.abc import Mapping
-from typing import Any, Literal, Protocol
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Protocol, Self
 
 from msgspec import Struct, structs
 
@@ -38,6 +38,33 @@ class Request(Struct, frozen=True):
         return structs.replace(self, system=replaced(self.system), messages=messages)
 
 
+class Charge(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One pass of a model, which the provider prices by itself."""
+
+    model: str | None = None
+    # By genai-prices' names, such as `cache_write_1h_tokens`. Empty if the server counts none.
+    units: dict[str, int] = {}
+    # What was not as usual, such as `service_tier`.
+    terms: dict[str, str] = {}
+    # Where the provider says what it billed.
+    dollars: float | None = None
+
+
+def sum_of(charges: Sequence[Charge], unit: str) -> int | None:
+    """A total with a part missing would look smaller than it was, so it is None."""
+    counts = [charge.units[unit] for charge in charges if unit in charge.units]
+    return sum(counts) if counts and all(charge.units for charge in charges) else None
+
+
+# The totals of a reply, and the units that they add up.
+UNITS = {
+    "input_tokens": "input_tokens",
+    "output_tokens": "output_tokens",
+    "cached_input_tokens": "cache_read_tokens",
+    "cache_write_tokens": "cache_write_tokens",
+}
+
+
 class Reply(Struct, frozen=True, kw_only=True):
     """The provider's strings are kept verbatim."""
 
@@ -51,10 +78,22 @@ class Reply(Struct, frozen=True, kw_only=True):
     output_tokens: int | None = None
     cached_input_tokens: int | None = None
     cache_write_tokens: int | None = None
+    # Empty where the totals say it all.
+    charges: tuple[Charge, ...] = ()
     # The tries that failed before this reply.
     retries: int = 0
     # Set where the reply is the diff of an agent's workspace.
     agent: AgentWork | None = None
+
+    def charged(self, charges: Sequence[Charge]) -> Self:
+        totals = {name: sum_of(charges, unit) for name, unit in UNITS.items()}
+        is_plain = len(charges) == 1 and not any(
+            x.terms
+            or x.dollars is not None
+            or any(x.units[u] for u in x.units.keys() - UNITS.values())
+            for x in charges
+        )
+        return structs.replace(self, **totals, charges=() if is_plain else tuple(charges))
 
 
 class Provider(Protocol):
@@ -74,6 +113,14 @@ class Outage(ProviderFault):
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+class Rejection(ProviderFault):
+    """The provider objects to this request. An agent may do better with another."""
+
+    def __init__(self, message: str, *, is_too_long: bool = False) -> None:
+        super().__init__(message)
+        self.is_too_long = is_too_long
 
 
 class Unusable(ProviderFault):

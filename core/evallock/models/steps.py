@@ -50,7 +50,7 @@ class AgentWork(Struct, frozen=True, kw_only=True):
     output: str = ""
     sandbox: str = ""
     changed_a_source: bool = True
-    # Whether it had an `api`, and sent no request.
+    # It had an `api`, and sent no request. Only a run of release 0.1 has such a sample.
     ignored_the_model: bool = False
 
     @property

@@ -38,7 +38,8 @@ def read_document(path: Path, shape: type[T]) -> T:
 
 def write_document(path: Path, document: msgspec.Struct) -> None:
     try:
-        write_atomically(path, f"{to_json(document)}\n".encode(errors="replace"))
+        # A byte that is not UTF-8 becomes one of JSON's own escapes, and is read back as it was.
+        write_atomically(path, f"{to_json(document)}\n".encode(errors="backslashreplace"))
     except OSError as error:
         raise EvallockError(f"cannot write {path}: {error.strerror}.") from error
 

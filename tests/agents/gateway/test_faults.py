@@ -7,7 +7,7 @@ from threading import Event
 import aiohttp
 import pytest
 
-from evallock.models.exchange import Outage, ProviderFault, Unusable
+from evallock.models.exchange import Outage, ProviderFault, Unusable, sum_of
 from tests.agents.answers import OUTPUT, answer, events_of, stream
 from tests.agents.gateway.conftest import Dialect, each_dialect, each_stream
 from tests.model_server import HANG_UP, STALL, TRICKLE, Raw, completion
@@ -100,7 +100,7 @@ async def test_a_broken_stream_is_an_outage_unless_the_agent_asks_again(connect,
     caller = await connect()
     with pytest.raises(aiohttp.ClientPayloadError):
         await caller.post()
-    await caller.post(user="another request")
+    await caller.post(instructions="Other", system="Other", messages=[])
     assert isinstance(caller.ledger.fault, Outage)
     await caller.post()
     assert caller.ledger.fault is None
@@ -148,14 +148,115 @@ async def give_up_on_a_request(caller, server):
     await caller.sdk.models.list()
 
 
-async def test_an_answer_that_the_agent_did_not_wait_for_is_counted(connect, server):
+async def test_a_stall_that_the_agent_gave_up_on_is_an_outage_unless_it_asks_again(connect, server):
     gone = Event()
     server.script = lambda seen: gone.wait(60) and answer(seen, "Hi")
     caller = await connect()
     await give_up_on_a_request(caller, server)
     gone.set()
     await caller.settled()
-    assert (caller.ledger.total("output_tokens"), caller.ledger.fault) == (OUTPUT, None)
+    assert "gave up waiting" in str(caller.ledger.fault)
+    await caller.post(stream=True)
+    assert (sum_of(caller.ledger.charges, "output_tokens"), caller.ledger.fault) == (
+        2 * OUTPUT,
+        None,
+    )
+
+
+@each_stream
+async def test_an_agent_may_hang_up_once_it_has_heard_enough(connect, server, monkeypatch):
+    monkeypatch.setattr("evallock.agents.gateway.server._PAUSE_SECONDS", 60)
+    gone = Event()
+
+    def held_back(seen):
+        first, *rest = events_of(seen, "Hi")
+        yield first
+        gone.wait(60)
+        yield from rest
+
+    server.script = lambda seen: stream(held_back(seen))
+    caller = await connect()
+    async with caller.request() as response:
+        await response.content.readuntil(b"\n\n")
+    await caller.sdk.models.list()
+    gone.set()
+    await caller.settled()
+    assert (caller.ledger.steps[0].said, caller.ledger.fault) == ("Hi", None)
+
+
+@pytest.mark.parametrize("dialect", [Dialect("messages", streams=True)], ids=str)
+@pytest.mark.parametrize(("pings", "is_answered"), [(25, True), (10_000, False)])
+async def test_thinking_that_is_not_shown_may_outlast_the_timeout(
+    connect, server, pings, is_answered
+):
+    def thinking(seen):
+        start, *rest = events_of(seen, "Hi")
+        yield start
+        yield {"type": "content_block_start", "index": 9, "content_block": {"type": "thinking"}}
+        for _ in range(pings):
+            time.sleep(0.04)
+            yield {"type": "ping"}
+        yield from rest
+
+    server.script = lambda seen: stream(thinking(seen))
+    caller = await connect(timeout=0.7)
+    await asyncio.gather(caller.post(), return_exceptions=True)
+    assert (caller.ledger.fault is None) == is_answered
+
+
+@each_dialect
+async def test_an_empty_answer_of_no_tokens_never_passes_for_whole(connect, server, monkeypatch):
+    monkeypatch.setattr("tests.agents.answers.OUTPUT", 0)
+    monkeypatch.setattr("tests.agents.answers.FIRST_OUTPUT", 0)
+    server.script = answer
+    caller = await connect(retries=0)
+    with pytest.raises(Exception, match=r"(?i)503|connection|incomplete"):
+        await caller.ask()
+    assert "no content" in str(caller.ledger.fatal)
+
+
+@each_dialect
+@pytest.mark.parametrize(
+    ("status", "error", "kind", "tries"),
+    [
+        (400, {"code": "content_filter"}, ProviderFault, 1),
+        (400, {"message": "Output blocked by content filtering policy"}, ProviderFault, 1),
+        (200, {"code": "invalid_prompt"}, ProviderFault, 1),
+        (200, {"code": "bio_policy"}, ProviderFault, 1),
+        (200, {"type": "invalid_request_error", "code": "server_is_overloaded"}, Outage, 2),
+        (200, {"type": "authentication_error"}, Unusable, 1),
+    ],
+    ids=str,
+)
+async def test_these_errors_end_the_sample(connect, server, dialect, status, error, kind, tries):
+    body = {"type": "error", "error": error}
+    is_event = dialect.streams and status == 200
+    server.script = lambda seen: stream([body]) if is_event else Raw(status, body)
+    caller = await connect(retries=1)
+    await caller.post()
+    assert (type(caller.ledger.fatal), len(server.requests)) == (kind, tries)
+
+
+@pytest.mark.parametrize("how", ["screened", "no route", "rejected"])
+async def test_a_refusal_is_an_error_until_the_agent_gets_another_answer(connect, server, how):
+    failing(server, *[Raw(400, {"error": "No such parameter"})] * (how == "rejected"))
+    caller = await connect()
+    if how == "no route":
+        (await caller.http.post(f"{caller.origin}/v1/responses/compact")).close()
+    else:
+        await caller.post(messages=[{"file_id": "f" * (how == "screened")}])
+    await caller.settled()
+    assert "last request failed" in str(caller.ledger.fault)
+    await caller.post()
+    assert caller.ledger.fault is None
+
+
+@pytest.mark.parametrize("dialect", [Dialect("messages")], ids=str)
+async def test_an_answer_that_pauses_is_for_the_agent_to_continue(connect, server):
+    paused = {"content": [{"type": "compaction"}], "stop_reason": "compaction"}
+    server.play(Raw(200, paused | {"usage": {"input_tokens": 0, "output_tokens": 0}}))
+    caller = await connect()
+    assert ((await caller.post())[0], caller.ledger.fault, len(server.requests)) == (200, None, 1)
 
 
 async def test_an_agent_that_tires_of_an_outage_is_not_to_blame(connect, server):

@@ -2,16 +2,20 @@
 
 import asyncio
 import json
+from contextlib import suppress
 from threading import Event
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evallock.agents.gateway.apis import CHAT, MESSAGES, RESPONSES
 from evallock.agents.gateway.conversation import turns_of
-from evallock.agents.gateway.screening import Refused, screen
-from evallock.models.exchange import ProviderFault
+from evallock.agents.gateway.pinning import pinned
+from evallock.agents.gateway.screening import Refused, Screen
+from evallock.models.apis import CHAT, MESSAGES, RESPONSES
+from evallock.models.apis.heard import DONE
+from evallock.models.charges import charges_of
+from evallock.models.exchange import sum_of
 from evallock.models.steps import Call, Turn
 from tests.agents.answers import CACHED, INPUT, MODEL, OUTPUT, answer, events_of, stream
 from tests.agents.conftest import REAL_KEY
@@ -56,7 +60,8 @@ async def test_an_sdk_gets_its_answers_and_each_step_is_recorded_once(connect, s
     assert [(call.name, json.loads(call.arguments)) for call in first.calls] == [LS]
     assert (second.sent, second.said) == ((Turn("tool", "a.cpp"),), "Voilà.")
     assert first.model == MODEL
-    totals = map(caller.ledger.total, ("input_tokens", "cached_tokens", "output_tokens"))
+    units = "input_tokens", "cache_read_tokens", "output_tokens"
+    totals = (sum_of(caller.ledger.charges, unit) for unit in units)
     assert list(totals) == [2 * INPUT, 2 * CACHED, 2 * OUTPUT]
     assert caller.ledger.fault is None
 
@@ -125,7 +130,7 @@ async def test_a_stream_may_be_cut_anywhere_and_hold_comments(connect, server, l
     assert await caller.ask() == ("déjà\u2028vu", [LS])
     await caller.settled()
     assert caller.ledger.steps[0].said == "déjà\u2028vu"
-    assert caller.ledger.total("output_tokens") == OUTPUT
+    assert sum_of(caller.ledger.charges, "output_tokens") == OUTPUT
 
 
 @pytest.mark.parametrize("dialect", [Dialect("chat", streams=True)], ids=str)
@@ -136,7 +141,7 @@ async def test_a_chat_stream_is_counted_whether_or_not_the_agent_asks(connect, s
     _, text = await caller.post(stream_options={"include_usage": is_wanted})
     assert server.requests[0].body["stream_options"] == {"include_usage": True}
     assert ("prompt_tokens" in text) == is_wanted
-    assert caller.ledger.total("input_tokens") == INPUT
+    assert sum_of(caller.ledger.charges, "input_tokens") == INPUT
 
 
 @each_dialect
@@ -175,12 +180,13 @@ async def test_a_server_that_counts_no_tokens_gives_none_and_not_zero(connect, s
     server.play(Raw(200, {"choices": [{"message": {"tool_calls": [call, call]}}]}))
     caller = await connect()
     assert (await caller.post())[0] == 200
-    assert caller.ledger.total("input_tokens") is None
+    assert sum_of(caller.ledger.charges, "input_tokens") is None
     assert caller.ledger.steps[0].calls == (Call("bash", '{"command": "ls"}'),) * 2
 
 
 _KEYS = (
     "type role content text messages input tools choices message delta tool_calls function index "
+    "stop_reason tool_choice definition thinking budget_tokens iterations prompt_tokens "
     "usage output response status item content_block name arguments error finish_reason"
 )
 _WORDS = "message tool_use tool_result function_call response.output_item.done completed stop shell"
@@ -191,25 +197,32 @@ VALUES = st.recursive(
 )
 
 
-@given(st.sampled_from([CHAT, RESPONSES, MESSAGES]), st.dictionaries(KEYS, VALUES))
-def test_no_shape_of_json_crashes_the_gateway(api, value):
+@given(
+    st.sampled_from([CHAT, RESPONSES, MESSAGES]),
+    st.lists(st.dictionaries(KEYS, VALUES), min_size=1, max_size=3),
+)
+def test_no_shape_of_json_crashes_the_gateway(api, values):
     """A crash would count as an error, and so give the agent another try."""
+    value = values[0]
     assert all(isinstance(turn.text, str) for turn in turns_of(value))
-    try:
-        assert screen(api, value, "locked", {}, ()).body["model"] == "locked"
-        (heard := api.heard()).hear(value)
-    except (Refused, ProviderFault):
-        return
-    assert isinstance(heard.text, str)
-    assert all(isinstance(call.arguments, str) for call in heard.calls)
+    with suppress(Refused):
+        body = pinned(api, Screen(()).passed(api, value), "locked", {"thinking": {}})
+        assert body["model"] == "locked"
+    assert api.stage_of(value) in ("news", "thinking", "ending", "end")
+    for heard in map(api.read, (value, api.join([*values, DONE]) or {})):
+        assert isinstance(heard.text + heard.said, str)
+        assert all(isinstance(call.arguments, str) for call in heard.calls)
+        assert list(charges_of(api, value, heard, "http://127.0.0.1"))
 
 
 @pytest.mark.parametrize("dialect", [Dialect("responses")], ids=str)
 async def test_decode_is_sent_under_the_names_of_the_responses_api(connect, server):
     server.script = lambda seen: answer(seen, "Hi")
     caller = await connect(decode={"reasoning_effort": "low", "verbosity": "low"})
-    await caller.post(reasoning={"effort": "high"}, text={"verbosity": "high", "format": {}})
+    await caller.post(
+        reasoning={"effort": "high", "summary": "auto"}, text={"verbosity": "high", "format": {}}
+    )
     body = server.requests[0].body
-    assert body["reasoning"] == {"effort": "low"}
+    assert body["reasoning"] == {"effort": "low", "summary": "auto"}
     assert body["text"] == {"verbosity": "low", "format": {}}
     assert not {"reasoning_effort", "verbosity"} & body.keys()

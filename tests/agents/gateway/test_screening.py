@@ -2,6 +2,9 @@
 
 import pytest
 
+from evallock.agents.gateway.pinning import pinned
+from evallock.agents.gateway.screening import Screen
+from evallock.models import apis
 from evallock.models.exchange import Unusable
 from tests.agents.answers import answer
 from tests.agents.conftest import REAL_KEY
@@ -65,11 +68,11 @@ async def test_a_redirect_is_not_followed(connect, server):
 
 
 @pytest.mark.parametrize("content", [b"", b"[]", b"{", b"\xff", b"[" * 100_000], ids=len)
-async def test_a_request_that_is_no_json_object_is_the_agents_fault(connect, server, content):
+async def test_a_request_that_is_no_json_object_is_refused(connect, server, content):
     caller = await connect()
     async with caller.http.post(f"{caller.origin}/v1/chat/completions", data=content) as response:
         assert response.status == 400
-    assert (server.requests, caller.ledger.fault) == ([], None)
+    assert not server.requests
 
 
 @pytest.mark.parametrize(
@@ -123,7 +126,7 @@ async def test_the_provider_is_not_asked_to_fetch_anything(connect, server, dial
 async def test_a_sample_can_recall_only_its_own_answers(connect, server):
     one, other = await connect(), await connect()
     await one.post()
-    id_ = one.ledger.answers[0].id
+    id_ = one.ledger.answers[0].body["id"]
     assert (await one.post(previous_response_id=id_))[0] == 200
     assert (await other.post(previous_response_id=id_))[0] == 400
     assert (await other.post(input=[{"type": "item_reference", "id": id_}]))[0] == 400
@@ -131,7 +134,11 @@ async def test_a_sample_can_recall_only_its_own_answers(connect, server):
     assert (await other.post(input=[{"role": "user", "content": [{"file_id": "file-1"}]}]))[
         0
     ] == 400
-    assert len(server.requests) == 2
+    item = one.ledger.answers[0].body["output"][0]["id"]
+    for reference in ({"type": "item_reference"}, {"type": "reasoning"}, {}):
+        statuses = [(await x.post(input=[reference | {"id": item}]))[0] for x in (one, other)]
+        assert statuses == [200, 400]
+    assert len(server.requests) == 5
 
 
 @each_dialect
@@ -152,6 +159,80 @@ async def test_an_item_of_the_input_brings_in_no_tool_and_no_parameter(connect, 
     tools = [own | {"tools": [*own["tools"], {"type": "mcp"}]}, {"type": "web_search"}]
     await caller.post(input=[{"type": "additional_tools", "tools": tools}])
     assert server.requests[0].body["input"][0]["tools"] == [own]
-    for key, status in (("reasoning", 400), ("tools", 400), ("text", 200)):
-        update = {"type": "configuration_update", key: {"any": "thing"}}
-        assert (await caller.post(input=[update]))[0] == status
+    update = {"type": "configuration_update", "reasoning": {"effort": "high"}}
+    await caller.post(input=[update])
+    assert server.requests[1].body["input"] == [update | {"reasoning": {"effort": "low"}}]
+    assert (await caller.post(input=[update | {"tools": {"add": tools}}]))[0] == 400
+
+
+SEARCH = {"type": "web_search_20250305", "name": "web_search"}
+TEXT = {"type": "text", "text": "Hello"}
+
+
+def addition(tool):
+    return {"type": "tool_addition", "tool": {"type": "tool_definition", "definition": tool}}
+
+
+@pytest.mark.parametrize(
+    ("sent", "kept"),
+    [
+        ([addition(SEARCH), addition({"name": "ls"})], [addition({"name": "ls"})]),
+        (
+            [{"type": "compaction", "tool_changes": [addition(SEARCH)]}],
+            [{"type": "compaction", "tool_changes": []}],
+        ),
+        ([{"type": "next_years_fetch"}, TEXT | {"fetch": {"from": "somewhere"}}], [TEXT]),
+        (
+            [{"type": "tool_result", "content": [{"type": "mcp_tool_use"}, TEXT]}],
+            [{"type": "tool_result", "content": [TEXT]}],
+        ),
+        ([addition(SEARCH)], None),
+    ],
+)
+def test_only_known_parts_pass_at_any_depth(sent, kept):
+    screen = Screen(())
+    body = screen.passed(apis.MESSAGES, {"messages": [{"role": "system", "content": sent}]})
+    assert body["messages"] == ([{"role": "system", "content": kept}] if kept else [])
+    assert screen.removed
+
+
+def test_nothing_still_counts_on_a_tool_that_was_taken_out():
+    deferred = {"name": "ls", "defer_loading": True}
+    request = {"tools": [deferred, SEARCH], "tool_choice": {"type": "tool", "name": "web_search"}}
+    assert Screen(()).passed(apis.MESSAGES, request) == {"tools": [deferred]}
+    tools = [{"type": "tool_search"}, {"type": "namespace", "tools": [deferred]}]
+    assert Screen(()).passed(apis.RESPONSES, {"tools": tools, "tool_choice": SEARCH}) == {
+        "tools": [{"type": "namespace", "tools": [{"name": "ls"}]}]
+    }
+
+
+def test_a_tool_cannot_carry_one_of_the_providers():
+    own = {"type": "function", "function": {"name": "ls"}}
+    assert Screen(()).passed(apis.CHAT, {"tools": [own | {"google_search": {}}]})["tools"] == [own]
+
+
+def thinking(budget):
+    return {"thinking": {"type": "enabled", "budget_tokens": budget}}
+
+
+def turn(effort):
+    return {"messages": [{"role": "system", "output_config": {"effort": effort}}]}
+
+
+MAX, ADAPTIVE = {"output_config": {"effort": "max"}}, {"thinking": {"type": "adaptive"}}
+
+
+@pytest.mark.parametrize(
+    ("api", "own", "locked", "rest"),
+    [
+        (apis.MESSAGES, turn("low"), MAX, turn("max")),
+        (apis.MESSAGES, thinking(9000), {"max_tokens": 4000}, thinking(3999)),
+        (apis.MESSAGES, thinking(9000), {"max_tokens": 900}, {"thinking": {"type": "disabled"}}),
+        (apis.MESSAGES, {"max_tokens": 900}, thinking(9000), {"max_tokens": 9900}),
+        (apis.MESSAGES, thinking(9000), ADAPTIVE, {}),
+        (apis.CHAT, {"reasoning": {"effort": "low"}}, {"reasoning_effort": "high"}, {}),
+        (apis.CHAT, {"reasoning_effort": "low"}, {"reasoning": {"effort": "high"}}, {}),
+    ],
+)
+def test_a_locked_parameter_holds_and_breaks_no_request(api, own, locked, rest):
+    assert pinned(api, own, "m", locked) == {"model": "m", **locked, **rest}

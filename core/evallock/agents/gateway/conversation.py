@@ -1,10 +1,9 @@
 """The conversation in a request, in one form for the three APIs."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
-from evallock.agents.gateway.loose_json import Json, objects, string
+from evallock.models.apis.loose_json import Json, as_text, objects, string
 from evallock.models.steps import Turn
 
 _ROLES = {"developer": "system", "function": "tool"}
@@ -24,10 +23,6 @@ def text_of(content: Any) -> str:
     if not isinstance(content, list):
         return "" if content is None else as_text(content)
     return "\n".join(filter(None, map(_text_of_part, objects(content))))
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _turns_of_item(item: Json) -> Iterator[Turn]:

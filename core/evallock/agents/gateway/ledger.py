@@ -1,76 +1,76 @@
 """One sample's account with the gateway: its steps, its budget, and the provider's faults."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import structs
 
-from evallock.agents.gateway.answers import Heard
-from evallock.models.exchange import ProviderFault
+from evallock.models.apis.heard import Heard, storable
+from evallock.models.exchange import Charge, ProviderFault, sum_of
 from evallock.models.steps import Call, Step, Turn
 
 _KEPT_CHARACTERS = 20_000
-_Tokens = Literal["input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens"]
 
 
 class Ledger:
     def __init__(self, max_steps: int, max_tokens: int) -> None:
         self._max_steps, self._max_tokens = max_steps, max_tokens
-        self._steps: list[Step] = []
         self._conversation: list[Turn] = []
+        self.steps: list[Step] = []
         self.answers: list[Heard] = []
+        self.charges: list[Charge] = []
+        self.ids: set[str] = set()
         # Requests that are with the provider just now.
         self.waiting = 0
         self.exhausted: Literal["steps", "tokens"] | None = None
-        # Why requests went unanswered, by their hashes. The agent may still send them again.
-        self.lost: dict[str, ProviderFault] = {}
+        # Set once evallock ends the agent, which then hangs up through no choice of its own.
+        self.is_closed = False
+        # Why requests went unanswered, by their subjects. The agent may still send them again.
+        self.lost: dict[int, ProviderFault] = {}
         # A fault after which the sample cannot go on.
         self.fatal: ProviderFault | None = None
+        # Why a request was refused, until the agent finds its way to another answer.
         self.last_refusal: str | None = None
-        # Whether the answer to the last request came after the agent had hung up.
-        self.gave_up_waiting = False
-
-    @property
-    def steps(self) -> tuple[Step, ...]:
-        return tuple(self._steps)
 
     @property
     def fault(self) -> ProviderFault | None:
-        """Why the agent's work says nothing about the model, if it does not."""
-        return self.fatal or next(iter(self.lost.values()), None)
-
-    def total(self, kind: _Tokens) -> int | None:
-        counts = [n for answer in self.answers if (n := getattr(answer, kind)) is not None]
-        return sum(counts) if counts else None
+        """Why the agent's work says nothing about the model, if it ends now."""
+        refusal = self.last_refusal and f"the agent's last request failed: {self.last_refusal}"
+        faults = self.fatal, *self.lost.values(), refusal and ProviderFault(refusal)
+        return next((fault for fault in faults if fault), None)
 
     def admits_another(self) -> bool:
-        tokens = (self.total("input_tokens") or 0) + (self.total("output_tokens") or 0)
-        if len(self._steps) + self.waiting >= self._max_steps:
+        tokens = sum((step.input_tokens or 0) + (step.output_tokens or 0) for step in self.steps)
+        if len(self.steps) + self.waiting >= self._max_steps:
             self.exhausted = self.exhausted or "steps"
         elif tokens >= self._max_tokens:
             self.exhausted = self.exhausted or "tokens"
         return self.exhausted is None
 
-    def record(self, turns: list[Turn], removed: Iterable[str], outcome: Heard | str) -> None:
-        """`outcome` is the answer, or why the request was refused."""
-        sent = tuple(Turn(turn.role, _clipped(turn.text)) for turn in self._news(turns))
-        step = Step(sent=sent, removed=tuple(removed))
-        if isinstance(outcome, str):
-            self.last_refusal = outcome
-            self._steps.append(structs.replace(step, refusal=outcome))
-            return
-        self.answers.append(outcome)
-        self._steps.append(
+    def record_refusal(self, turns: list[Turn], removed: Iterable[str], why: str) -> None:
+        self.steps.append(structs.replace(self._step(turns, removed), refusal=why))
+
+    def record_answer(
+        self, turns: list[Turn], removed: Iterable[str], heard: Heard, charges: Sequence[Charge]
+    ) -> None:
+        self.steps.append(
             structs.replace(
-                step,
-                said=_clipped(outcome.text),
-                calls=tuple(Call(call.name, _clipped(call.arguments)) for call in outcome.calls),
-                model=outcome.model or None,
-                input_tokens=outcome.input_tokens,
-                cached_tokens=outcome.cached_tokens,
-                output_tokens=outcome.output_tokens,
+                self._step(turns, removed),
+                said=_clipped(heard.said),
+                calls=tuple(Call(call.name, _clipped(call.arguments)) for call in heard.calls),
+                model=heard.model,
+                input_tokens=sum_of(charges, "input_tokens"),
+                cached_tokens=sum_of(charges, "cache_read_tokens"),
+                output_tokens=sum_of(charges, "output_tokens"),
             )
         )
+        self.answers.append(heard)
+        self.charges += charges
+        self.ids |= heard.ids
+
+    def _step(self, turns: list[Turn], removed: Iterable[str]) -> Step:
+        sent = tuple(Turn(storable(turn.role), _clipped(turn.text)) for turn in self._news(turns))
+        return Step(sent=sent, removed=tuple(dict.fromkeys(map(storable, removed))))
 
     def _news(self, turns: list[Turn]) -> list[Turn]:
         """Each request repeats the conversation, and ends with what happened since."""
@@ -80,13 +80,16 @@ class Ledger:
                 break
             shared += 1
         self._conversation = turns
-        said = {answer.text.strip() for answer in self.answers}
-        return [t for t in turns[shared:] if t.role != "assistant" or t.text.strip() not in said]
+        said = {"".join(answer.said.split()) for answer in self.answers}
+        return [
+            turn
+            for turn in turns[shared:]
+            if turn.role != "assistant" or "".join(turn.text.split()) not in said
+        ]
 
 
 def _clipped(text: str) -> str:
-    # JSON can spell half of a surrogate pair, which no file can hold.
-    text = text.encode(errors="replace").decode()
+    text = storable(text)
     if len(text) <= _KEPT_CHARACTERS:
         return text
     half, cut = _KEPT_CHARACTERS // 2, len(text) - _KEPT_CHARACTERS

@@ -9,28 +9,34 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from itertools import count
 from typing import Any, NamedTuple
 
-import aiohttp
 from aiohttp import web
 
-from evallock.agents.gateway.answers import Heard
-from evallock.agents.gateway.apis import APIS, Api
 from evallock.agents.gateway.conversation import turns_of
 from evallock.agents.gateway.ledger import Ledger
-from evallock.agents.gateway.loose_json import Json, at
-from evallock.agents.gateway.screening import Refused, Screened, screen
-from evallock.agents.gateway.upstream import EVENT_STREAM, LARGEST_BODY, Piece, Upstream
+from evallock.agents.gateway.pinning import pinned
+from evallock.agents.gateway.screening import Refused, Screen
+from evallock.models.apis import CHAT, MESSAGES, RESPONSES, Api
+from evallock.models.apis.heard import Heard
+from evallock.models.apis.loose_json import Json, at
+from evallock.models.charges import charges_of
 from evallock.models.client import Traffic
 from evallock.models.endpoint import Endpoint
-from evallock.models.exchange import Outage, ProviderFault
-from evallock.text import sha256
+from evallock.models.exchange import Outage, ProviderFault, Rejection
+from evallock.models.wire import EVENT_STREAM, Piece, Wire
 
 _Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+_APIS = {"openai": (CHAT, RESPONSES), "anthropic": (MESSAGES,)}
+_LARGEST_REQUEST = 64 << 20
+# These say in which form the body is.
+_PASSED_HEADERS = (
+    *("anthropic-version", "anthropic-beta", "openai-beta"),
+    "x-openai-internal-codex-responses-lite",
+)
 # The library would print a traceback for each malformed request of an agent's.
 _SILENT = logging.Logger(__name__, level=logging.CRITICAL)
-# An agent may hang up on a stream's last, empty events. In a longer pause it has given up.
+# An agent that hangs up right after news has had what it wanted. In a longer pause it gave up.
 _PAUSE_SECONDS = 1
 
 
@@ -46,39 +52,31 @@ class Destination(NamedTuple):
 class _Exchange:
     """One request of the agent's. The provider's side never waits for the agent to read."""
 
-    _numbers = count()
-
-    def __init__(self, api: Api, http: web.Request, content: bytes, body: Json) -> None:
-        self.number = next(self._numbers)
-        self.api, self.http, self.digest, self.body = api, http, sha256(content), body
+    def __init__(self, api: Api, http: web.Request, body: Json) -> None:
+        self.api, self.turns, self.started = api, turns_of(body), time.monotonic()
+        # An agent that asks again may change the parameters, as by not streaming.
+        self.subject = hash(tuple(self.turns))
+        self.headers = {x: http.headers[x] for x in _PASSED_HEADERS if x in http.headers}
+        self.wants_usage = bool(at(body, "stream_options", "include_usage"))
         # None ends the answer, and a fault breaks it off.
         self.pieces: asyncio.Queue[Piece | ProviderFault | None] = asyncio.Queue()
-        self.has_begun = self.was_given_up = False
-        self._last_sent = 0.0
-
-    @property
-    def is_awaited(self) -> bool:
-        return self.http.transport is not None and not self.http.transport.is_closing()
-
-    def send(self, piece: Piece) -> None:
-        is_late = not self.has_begun or time.monotonic() - self._last_sent > _PAUSE_SECONDS
-        self.was_given_up |= is_late and not self.is_awaited
-        self.has_begun, self._last_sent = True, time.monotonic()
-        self.pieces.put_nowait(piece)
+        self.has_begun, self.is_awaited = False, True
+        self.outage: Outage | None = None
 
 
 class Gateway:
     def __init__(self, destination: Destination, traffic: Traffic, ledger: Ledger) -> None:
         self.key = f"evallock-{secrets.token_hex(20)}"
         self._destination, self._traffic, self._ledger = destination, traffic, ledger
+        self._wire = Wire(destination.endpoint, traffic.timeout)
+        self._prefix = "/v1" if destination.api == "openai" else ""
         self._forwarding: set[asyncio.Task[None]] = set()
-        # For each request's hash, the number of the last exchange that sent it.
-        self._latest: dict[str, int] = {}
+        self._last_news = 0.0
         # Answers that broke off since the last whole one. They cost money, and are no steps.
         self._broken = 0
 
     def address(self, port: int) -> str:
-        return f"http://127.0.0.1:{port}{'/v1' if self._destination.api == 'openai' else ''}"
+        return f"http://127.0.0.1:{port}{self._prefix}"
 
     def environment(self, port: int) -> dict[str, str]:
         prefix = self._destination.api.upper()
@@ -86,20 +84,23 @@ class Gateway:
 
     @asynccontextmanager
     async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
-        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout()) as session:
-            upstream = Upstream(session, self._destination.endpoint, self._traffic.timeout)
-            app = self._application(upstream)
-            runner = web.AppRunner(app, access_log=None, logger=_SILENT, shutdown_timeout=0.1)
-            await runner.setup()
-            try:
-                await web.SockSite(runner, listener).start()
-                yield
-            finally:
-                for task in self._forwarding:
-                    task.cancel()
-                await runner.cleanup()
+        runner = web.AppRunner(
+            self._application(),
+            access_log=None,
+            logger=_SILENT,
+            shutdown_timeout=0.1,
+            handler_cancellation=True,
+        )
+        await runner.setup()
+        try:
+            await web.SockSite(runner, listener).start()
+            yield
+        finally:
+            for task in self._forwarding:
+                task.cancel()
+            await runner.cleanup()
 
-    def _application(self, upstream: Upstream) -> web.Application:
+    def _application(self) -> web.Application:
         @web.middleware
         async def admit(request: web.Request, handler: _Handler) -> web.StreamResponse:
             offered = [request.headers.get(name, "") for name in ("x-api-key", "authorization")]
@@ -110,127 +111,142 @@ class Gateway:
                 return self._refuse(404, f"There is no {request.method} {request.path[:200]}.")
             try:
                 return await handler(request)
-            except web.HTTPException:
-                raise
             except Exception as error:
                 self._note_own_fault(error)
                 raise
 
-        app = web.Application(middlewares=[admit], client_max_size=LARGEST_BODY)
+        app = web.Application(middlewares=[admit], client_max_size=_LARGEST_REQUEST)
         app.router.add_get("/v1/models", self._list_models)
-        for api in APIS[self._destination.api]:
-            app.router.add_post(api.route, partial(self._answer, api, upstream))
+        for api in _APIS[self._destination.api]:
+            app.router.add_post(self._prefix + api.route, partial(self._answer, api))
         return app
 
     async def _list_models(self, _: web.Request) -> web.Response:
         model = {"id": self._destination.model, "object": "model", "type": "model"}
         return web.json_response({"object": "list", "data": [model], "has_more": False})
 
-    async def _answer(self, api: Api, upstream: Upstream, http: web.Request) -> web.StreamResponse:
+    async def _answer(self, api: Api, http: web.Request) -> web.StreamResponse:
         ledger, destination = self._ledger, self._destination
         try:
-            content = await http.read()
-            body = json.loads(content)
+            request = json.loads(await http.read())
+        except web.HTTPRequestEntityTooLarge:
+            return self._refuse(413, f"The request is over {_LARGEST_REQUEST >> 20} MiB.")
         except (ValueError, RecursionError, ConnectionError, web.RequestPayloadError):
-            body = None
-        if not isinstance(body, dict):
+            request = None
+        if not isinstance(request, dict):
             return self._refuse(400, "The request is not a JSON object.")
         if ledger.fatal:
             return _error(503, "The provider gave no answer.")
         if not ledger.admits_another():
-            return self._refuse(400, f"This sample has used up its {ledger.exhausted}.")
+            return _error(400, f"This sample has used up its {ledger.exhausted}.")
+        exchange, screen = _Exchange(api, http, request), Screen(ledger.ids)
         try:
-            own_ids = {answer.id for answer in ledger.answers if answer.id}
-            screened = screen(api, body, destination.model, destination.decode, own_ids)
+            body = pinned(api, screen.passed(api, request), destination.model, destination.decode)
         except (Refused, RecursionError) as refusal:
-            ledger.record(turns_of(body), (), str(refusal))
+            ledger.record_refusal(exchange.turns, (), str(refusal))
             return self._refuse(400, str(refusal))
-        exchange = _Exchange(api, http, content, body)
-        self._latest[exchange.digest] = exchange.number
         ledger.waiting += 1
-        task = asyncio.create_task(self._forward(exchange, screened, upstream))
+        task = asyncio.create_task(self._forward(exchange, body, screen.removed))
         self._forwarding.add(task)
         task.add_done_callback(self._forwarding.discard)
-        return await _deliver(exchange)
-
-    async def _forward(self, exchange: _Exchange, screened: Screened, upstream: Upstream) -> None:
-        """This goes on if the agent hangs up, to count the tokens and to see whose fault it was."""
-        ledger = self._ledger
         try:
-            outcome = await self._ask_patiently(exchange, screened.body, upstream)
-            ledger.record(turns_of(exchange.body), screened.removed, outcome)
+            return await _deliver(exchange, http)
+        except asyncio.CancelledError:
+            if not task.done():
+                self._note_hang_up(exchange)
+            raise
+
+    async def _forward(self, exchange: _Exchange, body: Json, removed: list[str]) -> None:
+        """This goes on if the agent hangs up, to count the tokens."""
+        ledger, ending = self._ledger, None
+        try:
+            heard = await self._ask_patiently(exchange, body)
+            charges = list(charges_of(exchange.api, body, heard, self._destination.endpoint.url))
+            ledger.record_answer(exchange.turns, removed, heard, charges)
             self._broken = 0
-            if exchange.number == max(self._latest.values()):
-                ledger.gave_up_waiting = exchange.was_given_up
-            exchange.pieces.put_nowait(None)
+            if exchange.is_awaited:
+                ledger.lost.pop(exchange.subject, None)
+                ledger.last_refusal = None
+        except Rejection as rejection:
+            ledger.record_refusal(exchange.turns, removed, str(rejection))
+            # Filling the context is the model's own doing.
+            ledger.last_refusal = None if rejection.is_too_long else str(rejection)
         except ProviderFault as fault:
-            self._note_loss(exchange, fault)
-            self._broken += 1
-            is_out_of_tries = self._broken > self._traffic.retries or (
-                not exchange.has_begun and exchange.is_awaited
-            )
-            if is_out_of_tries or not isinstance(fault, Outage):
-                ledger.fatal = ledger.fatal or fault
-            exchange.pieces.put_nowait(fault)
+            self._note_fault(exchange, ending := fault)
         except Exception as error:  # noqa: BLE001
-            self._note_own_fault(error)
-            exchange.pieces.put_nowait(ledger.fatal)
+            ending = self._note_own_fault(error)
         finally:
             ledger.waiting -= 1
+            exchange.pieces.put_nowait(ending)
 
-    async def _ask_patiently(
-        self, exchange: _Exchange, body: Json, upstream: Upstream
-    ) -> Heard | str:
-        wants_usage = bool(at(exchange.body, "stream_options", "include_usage"))
-        ask = partial(upstream.ask, exchange.api, body, exchange.http.headers, exchange.send)
-        attempt = 0
+    async def _ask_patiently(self, exchange: _Exchange, body: Json) -> Heard:
+        send, attempt = partial(self._send, exchange), 0
         while True:
             try:
-                outcome = await ask(wants_usage=wants_usage)
+                return await self._wire.ask(exchange.api, body, exchange.headers, send)
             except Outage as outage:
                 if exchange.has_begun or attempt == self._traffic.retries:
                     raise
-                self._note_loss(exchange, outage)
+                exchange.outage = outage
                 await asyncio.sleep(self._traffic.pause(attempt, outage))
                 if not exchange.is_awaited:
                     raise
-            else:
-                if not exchange.was_given_up:
-                    self._ledger.lost.pop(exchange.digest, None)
-                return outcome
             attempt += 1
 
-    def _note_loss(self, exchange: _Exchange, fault: ProviderFault) -> None:
-        was_sent_again = self._latest[exchange.digest] != exchange.number
-        if exchange.is_awaited or not was_sent_again:
-            self._ledger.lost[exchange.digest] = fault
+    def _send(self, exchange: _Exchange, piece: Piece) -> None:
+        exchange.has_begun = True
+        if exchange.is_awaited and piece.event != {}:
+            self._last_news = time.monotonic()
+        is_usage = at(piece.event, "choices") == [] and at(piece.event, "usage")
+        if exchange.wants_usage or not is_usage:
+            exchange.pieces.put_nowait(piece)
 
-    def _note_own_fault(self, error: Exception) -> None:
+    def _note_hang_up(self, exchange: _Exchange) -> None:
+        exchange.is_awaited = False
+        has_waited = time.monotonic() - self._last_news > _PAUSE_SECONDS
+        if (has_waited or self._last_news < exchange.started) and not self._ledger.is_closed:
+            self._ledger.lost[exchange.subject] = exchange.outage or Outage(
+                "the agent gave up waiting for the provider. Raise the agent's own timeout."
+            )
+
+    def _note_fault(self, exchange: _Exchange, fault: ProviderFault) -> None:
+        """The agent may mend a stream that broke off, by asking again."""
+        ledger = self._ledger
+        if not isinstance(fault, Outage):
+            ledger.fatal = ledger.fatal or fault
+        elif exchange.is_awaited:
+            ledger.lost[exchange.subject] = fault
+            self._broken += 1
+            if self._broken > self._traffic.retries or not exchange.has_begun:
+                ledger.fatal = ledger.fatal or fault
+
+    def _note_own_fault(self, error: Exception) -> ProviderFault:
         """It must not become a verdict."""
         self._ledger.fatal = ProviderFault(f"the gateway failed: {error!r}")
+        return self._ledger.fatal
 
     def _refuse(self, status: int, why: str) -> web.Response:
-        self._ledger.last_refusal = why
+        self._ledger.last_refusal = f"evallock's gateway refused it: {why}"
         return _error(status, why)
 
 
-async def _deliver(exchange: _Exchange) -> web.StreamResponse:
+async def _deliver(exchange: _Exchange, http: web.Request) -> web.StreamResponse:
     piece = await exchange.pieces.get()
     if not isinstance(piece, Piece):
         return _error(503, "The provider gave no answer.")
-    if piece.content_type != EVENT_STREAM:
+    if piece.event is None:
         return web.Response(
-            body=piece.content, status=piece.status, content_type=piece.content_type
+            body=piece.content, status=piece.status, content_type="application/json"
         )
     response = web.StreamResponse(headers={"Content-Type": EVENT_STREAM})
     with suppress(ConnectionError):
-        await response.prepare(exchange.http)
+        await response.prepare(http)
         while isinstance(piece, Piece):
             await response.write(piece.content)
             piece = await exchange.pieces.get()
-    if piece is not None and exchange.http.transport:
+    if piece is not None and http.transport:
         # A stream that ended tidily would pass for a whole answer.
-        exchange.http.transport.close()
+        http.transport.close()
     return response
 
 

@@ -267,7 +267,7 @@ class ModelSampler:
 def open_sampler(
     folders: ExperimentFolders, grader: Grader, controls: Controls, baseline: Run | None = None
 ) -> Iterator[ModelSampler]:
-    """The provider is opened by the first request, so regrading needs no key and no SDK."""
+    """The provider is opened by the first request, so regrading needs no key."""
     setup, project = folders.setup, folders.setup.project
 
     @cache

@@ -1,5 +1,6 @@
 """Reading JSON whose shape agents and compatible servers bend. What is not there is empty."""
 
+import json
 from typing import Any
 
 Json = dict[str, Any]
@@ -24,3 +25,7 @@ def string(value: Any, *keys: str) -> str:
 def count(value: Any, *keys: str) -> int | None:
     found = at(value, *keys)
     return found if isinstance(found, int) else None
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
