@@ -106,7 +106,9 @@ class Gateway:
             offered = [request.headers.get(name, "") for name in ("x-api-key", "authorization")]
             keys = (text.rpartition(" ")[2].encode(errors="replace") for text in offered)
             if not any(secrets.compare_digest(key, self.key.encode()) for key in keys):
-                return self._refuse(401, "The request lacks this sample's key.")
+                # Once the agent has shown that it knows its key, this is some other program.
+                refuse = _error if self._ledger.answers else self._refuse
+                return refuse(401, "The request lacks this sample's key.")
             if request.match_info.http_exception:
                 return self._refuse(404, f"There is no {request.method} {request.path[:200]}.")
             try:
