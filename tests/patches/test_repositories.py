@@ -7,8 +7,9 @@ from collections.abc import Mapping
 
 import pytest
 
-from evallock.patches import BadPatch, OutsideSources, apply_reply, unified_diff
+from evallock.patches import MAX_REPLY_BYTES, BadPatch, OutsideSources, apply_reply, unified_diff
 from evallock.text import decode, encode
+from tests.support import CASE, FILES, RIGHT
 
 MAIN = '#include "a.h"\nint f() {\n  return 1;\n}\n'
 FIXED = MAIN.replace("1", "2")
@@ -219,3 +220,13 @@ def test_only_the_sources_that_are_shown_or_named_are_read(reply, path):
     tree = LargeTree()
     assert apply(reply, tree, shown=["src/f1.cpp"]).files == {path: FIXED}
     assert tree.read <= {path, "src/f1.cpp"}
+
+
+def test_dropped_files_count_towards_no_limit_even_on_standard_input(case):
+    case.write({"manifest.json": CASE | {"outside": "drop"}})
+    log = unified_diff({}, {"build.log": "A long line of a log.\n" * 60_000})
+    assert len(log) > MAX_REPLY_BYTES
+    source = FILES["src/wrap.cpp"]
+    fix = {"src/wrap.cpp": source.replace("return index;", RIGHT)}
+    done = case.evallock("grade", "-", stdin=log + unified_diff({"src/wrap.cpp": source}, fix))
+    assert done.stdout == "PASS\n", done.stderr

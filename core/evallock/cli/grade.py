@@ -10,7 +10,7 @@ from evallock.cli.grading_options import add_grading_options, open_grader
 from evallock.console.output import explain, say_json
 from evallock.errors import UsageError
 from evallock.grading.batch import Submission, Ungraded, grade_in_order, read_submission
-from evallock.patches import MAX_REPLY_BYTES
+from evallock.patches import MAX_DIFF_BYTES
 from evallock.project import Project, open_project
 from evallock.reports import grades
 from evallock.text import decode, plural
@@ -120,7 +120,7 @@ def _submissions(names: list[str], case_id: str | None) -> list[Submission]:
     if names.count("-") > 1:
         raise UsageError("standard input can give only one patch.")
     return [
-        Submission("-", decode(sys.stdin.buffer.read(MAX_REPLY_BYTES + 1)), case_id)
+        Submission("-", decode(sys.stdin.buffer.read(MAX_DIFF_BYTES + 1)), case_id)
         if name == "-"
         else read_submission(name, case_id)
         for name in names
