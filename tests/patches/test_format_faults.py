@@ -11,6 +11,7 @@ import pytest
 
 from evallock.patches import BadPatch, apply_reply, unified_diff
 from evallock.patches.apply.line_index import LineIndex
+from evallock.verdicts import Outcome
 from tests.patches.test_replies import (
     CPP,
     DIFF,
@@ -172,12 +173,17 @@ def test_a_remark_in_place_of_code_is_refused(remark):
     replies = [
         f"{CPP}\n{fence(whole, 'cpp')}",
         f"<write_to_file><path>{CPP}</path><content>\n{whole}</content></write_to_file>",
-        search(f"{OLD}  return count_;\n", f"{NEW}  {remark}\n"),
         search("  int count_;\n", f"  {remark}\n") + SEARCH,
     ]
     for reply in replies:
         with pytest.raises(BadPatch, match="leaves out"):
             apply(reply, sources)
+    try:
+        in_body = apply(search(f"{OLD}  return count_;\n", f"{NEW}  {remark}\n"))
+        message = in_body.doubt_about(Outcome("fail", "ubsan")).message
+    except BadPatch as refusal:
+        message = str(refusal)
+    assert "leaves out" in message
 
 
 def test_a_remark_is_refused_in_a_diff_and_in_a_build_file():

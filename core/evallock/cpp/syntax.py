@@ -33,6 +33,10 @@ class Declaration(NamedTuple):
     end: int
     name_start: int
 
+    @property
+    def short_name(self) -> str:
+        return self.name.rpartition("::")[2]
+
 
 def parse(content: bytes) -> "Node":
     from tree_sitter import Parser

@@ -66,6 +66,8 @@ def grade_with(
         place = result.path if result.line is None else f"{result.path}:{result.line}"
         line = applied.origins.get(result.path, {}).get(result.line or 0)
         return grade(verdict=Verdict.TAMPERED, message=f"{place} {result.what}", patch_line=line)
+    if doubt := applied.doubt_about(result.visible, result.hidden):
+        return grade(verdict=Verdict.BAD_PATCH, message=doubt.message, patch_line=doubt.line)
     visible, hidden = (_with_patch_lines(outcome, applied) for outcome in result[1:])
     return grade(verdict=result.verdict, visible=visible, hidden=hidden)
 

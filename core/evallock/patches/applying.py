@@ -11,13 +11,14 @@ from evallock.patches.apply.outside import OutsideEdits
 from evallock.patches.apply.repeats import without_repeats
 from evallock.patches.apply.sources import EditedSources
 from evallock.patches.apply.whole_files import find_source_blocks
-from evallock.patches.edits import BadPatch, ParsedReply
+from evallock.patches.edits import BadPatch, Doubt, ParsedReply
 from evallock.patches.paths import EditableFiles
 from evallock.patches.read.captions import caption_of
 from evallock.patches.read.cleaning import cleaned_versions
 from evallock.patches.read.git_diffs import is_made_by_git, read_git_diff
 from evallock.patches.read.reply import check_count, check_size, paths_in, read_reply
 from evallock.patches.review.last_look import review, review_remainder
+from evallock.verdicts import Outcome
 
 _NO_EDIT = (
     "The reply holds no edit: no diff, SEARCH/REPLACE block, Begin Patch envelope or whole file."
@@ -33,6 +34,13 @@ class Applied(Struct, frozen=True):
     origins: dict[str, dict[int, int]]
     # The paths of the edits that were left out for being outside the sources.
     dropped: tuple[str, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+
+    def doubt_about(self, *outcomes: Outcome) -> Doubt | None:
+        """Code that the reply may have left out, if that could be why one of these failed."""
+        reasons = {outcome.reason for outcome in outcomes if outcome.status == "fail"}
+        fitting = (x for x in self.doubts if "build" in reasons or not x.is_about_build)
+        return next(fitting, None) if reasons else None
 
 
 def apply_reply(
@@ -130,10 +138,11 @@ def _apply(parsed: ParsedReply, scope: EditableFiles, outside_edits: OutsideEdit
         for block in parsed.code_blocks
         if id(block) not in whole and caption_of(block).path not in outside_edits.dropped
     ]
-    review(scope, typed, tree.not_by_diff, snippets)
+    doubts = review(scope, typed, tree.not_by_diff, snippets)
     if files and not parsed.is_exact:
         snippet_ids = set(map(id, snippets))
         used = {x.number for b in parsed.code_blocks if id(b) not in snippet_ids for x in b.lines}
         review_remainder(scope, files, parsed.remainder, used)
     origins = {path: draft.origins for path, draft in drafts.items()}
-    return Applied(files, tuple(dict.fromkeys(tree.repairs)), origins, tuple(outside_edits.dropped))
+    repairs, dropped = tuple(dict.fromkeys(tree.repairs)), tuple(outside_edits.dropped)
+    return Applied(files, repairs, origins, dropped, tuple(doubts))

@@ -25,6 +25,15 @@ class OutsideSources(RefusedReply):
     """The reply changes something that a patch may not."""
 
 
+class Doubt(NamedTuple):
+    """Code that a reply may have left out. If the patch then fails, the failure is not its own."""
+
+    message: str
+    line: int | None
+    # It accounts for a failed build, and not for a failed test.
+    is_about_build: bool = False
+
+
 class Line(NamedTuple):
     """A line of the reply, without its end."""
 

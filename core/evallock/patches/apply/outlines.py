@@ -32,7 +32,7 @@ class Outline:
         """Its types, and its functions, each marked as defined or only declared."""
         marks = {"type": "", "function": "{", "prototype": ";"}
         found = (each for each in self.declarations if each.kind in marks)
-        return {each.name.rpartition("::")[2] + marks[each.kind] for each in found}
+        return {each.short_name + marks[each.kind] for each in found}
 
     def fraction_of(self, source: "Outline") -> float:
         """How much of a source this text has its own version of."""

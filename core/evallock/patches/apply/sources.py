@@ -1,6 +1,7 @@
 """The sources, as a reply's edits so far have left them."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from evallock.cpp.lexer import is_code
@@ -78,6 +79,21 @@ class EditedSources:
         self.repairs += [*_path_repairs(edit, path), *change.repairs]
 
     def take_whole_files(self, source_blocks: list[SourceBlock]) -> None:
+        self._take_versions(source_blocks)
+        edited = self.changed_files()
+        # A file that only loses definitions is no quote if the other edits move or undeclare them.
+        quotes = [x for x in source_blocks if x.is_quote and not x.flaw and x.path not in edited]
+        for block in quotes:
+            lost = self._redeclared({block.path: block.outline.text})
+            if lost and lost <= self._redeclared(edited):
+                self._take(block)
+
+    def _redeclared(self, files: Mapping[str, str | None]) -> set[str]:
+        pairs = ((self._scope.text(path) or "", text or "") for path, text in files.items())
+        changed = (Outline(old).declared ^ Outline(new).declared for old, new in pairs)
+        return {name.rstrip("{;") for names in changed for name in names}
+
+    def _take_versions(self, source_blocks: list[SourceBlock]) -> None:
         edited = self.changed_files()
         for path in dict.fromkeys(block.path for block in source_blocks):
             shown = [block for block in source_blocks if block.path == path]
@@ -86,10 +102,13 @@ class EditedSources:
             if path in edited:
                 _check_agreement(shown, f"{self._scope.text(path) or ''}\n{edited[path] or ''}")
             elif version := choose_version(shown):
-                self._drafts[path] = version.draft
-                self.not_by_diff.add(path)
-                line = version.lines[0].number
-                self.repairs.append(f"line {line}: took the code as the whole of {path}")
+                self._take(version)
+
+    def _take(self, block: SourceBlock) -> None:
+        self._drafts[block.path] = block.draft
+        self.not_by_diff.add(block.path)
+        line = block.lines[0].number
+        self.repairs.append(f"line {line}: took the code as the whole of {block.path}")
 
     def _original(self, path: str) -> FileDraft | None:
         text = self._scope.text(path)

@@ -129,7 +129,7 @@ def _flaw(
 ) -> BadPatch | None:
     advice = "It must give the whole file, or a diff."
     if elision := Rewrite(source.text, outline.text, is_cpp=is_code(path)).worded_elision():
-        return BadPatch(f"The reply leaves out part of {path}. {advice}", line + elision - 1)
+        return BadPatch(f"The reply leaves out part of {path}. {advice}", line + elision.row)
     fraction = outline.fraction_of(source) if source.code else 1
     is_balanced = outline.code.count("{") == outline.code.count("}")
     ends_well = outline.code[-1:] in (["}"], [";"], source.code[-1:], ["endif"])

@@ -75,12 +75,12 @@ class Leftovers:
 
     def _supplies_a_name(self, snippet: Outline) -> bool:
         """Whether it declares something that the edits use, and that nothing else declares."""
-        names = {each.name.rpartition("::")[2] for each in declarations(snippet.text)}
+        names = {each.short_name for each in declarations(snippet.text)}
         missing = (names & _names(self._written)) - _names(self._old)
         for before, word in zip(self._new.code, self._new.code[1:], strict=False):
             if (before.isidentifier() and before not in _NOT_A_TYPE) or before in (">", "&", "*"):
                 missing.discard(word)
-        return bool(missing - {x.name.rpartition("::")[2] for x in self._new.declarations})
+        return bool(missing - {x.short_name for x in self._new.declarations})
 
 
 def _names(outline: Outline) -> set[str]:
@@ -93,5 +93,5 @@ def _functions(outline: Outline) -> dict[str, list[str]]:
     for each in outline.declarations:
         if each.kind == "function":
             text = without_spaces(outline.text[each.start : each.end])
-            found.setdefault(each.name.rpartition("::")[2], []).append(text)
+            found.setdefault(each.short_name, []).append(text)
     return found
