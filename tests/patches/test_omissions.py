@@ -56,6 +56,13 @@ def test_a_remark_in_place_of_a_definition_is_refused(kind, remark):
         assert reply.split("\n")[refusal.value.line - 1] == remark
 
 
+def test_naming_a_definition_or_declaring_it_does_not_keep_it():
+    with pytest.raises(BadPatch, match="leaves out"):
+        apply(whole(FIXED.replace(PARTS["function"], "// twice() stays as it is\n")))
+    declared = FIXED.replace(PARTS["function"], "inline int twice(int x);\n")
+    assert "`twice`" in apply(whole(declared)).doubt_about(BUILD).message
+
+
 def test_a_long_fix_beside_the_remark_does_not_hide_it():
     longer = "  int y = x;\n  y /= 2;\n  if (y < 0) y += 0;\n  return y;\n"
     text = OLD.replace("  return x / 3;\n", longer).replace(PARTS["function"], "// ditto\n")

@@ -59,7 +59,7 @@ class LostDefinitions:
             return []
         old, before, after = self._old, _declared(self._old), _declared(self._new)
         # A prototype may have become the definition.
-        came, gone = {name for _, name in after - before}, before - after
+        came, gone = {x for kind, x in after - before if kind == "function"}, before - after
         if gone:
             gone &= _declared(*self._versions[0]) - self._declared_now
         lost = (x for x in declarations(old) if gone[x.kind, x.short_name])

@@ -24,6 +24,7 @@ _THE_REST = lazy_pattern(
 )
 _ONLY_A_SIGN = lazy_pattern(r"^\W*(?:\.\.\.|…|(?:unchanged|omitted|(?:same )?as before)\W*$)", re.I)
 _REMOVAL = lazy_pattern(r"remov|delet|dropp|no longer|unused|not needed|moved|renamed", re.I)
+_KEEPING = lazy_pattern(r"unchanged|same|keep|leave|stay|remain|omit|\bas (?:i[st]|before)", re.I)
 _BARE_REMARK = lazy_pattern(r"\s*(?:(?:[\[(<]|# )? ?(?:\.\.\.|…|[^\0-\x7f])|\[\w+ \w)[^;{}=,]*$")
 _OTHER_COMMENT = lazy_pattern(r"\s*(?:#|//|/\*|<!--|\.\.\.|…)")
 _NAME = lazy_pattern(r"\w+")
@@ -72,7 +73,9 @@ class Rewrite:
                 continue
             if _REMOVAL.search(" ".join(word for word in words if word not in names)):
                 continue
-            unexplained = lost.unexplained(names, named=words)
+            unexplained = lost.unexplained(
+                names, named=() if _KEEPING.search(remark.text) else words
+            )
             if not self._is_diff or unexplained or is_sign:
                 yield remark, bool(unexplained) and not heads_code and not self._is_diff
 
