@@ -1,3 +1,4 @@
+import compileall
 import os
 import shutil
 import signal
@@ -9,10 +10,16 @@ import pytest
 from hypothesis import settings
 
 import evallock
-from tests.support import CASE, FILES, Folder, make_project
+from tests.support import CASE, CHECKOUT, FILES, Folder, make_project
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+def pytest_sessionstart():
+    """Containers often set PYTHONDONTWRITEBYTECODE, and every command would compile us again."""
+    for package in ("core", "server", "hooks"):
+        compileall.compile_dir(CHECKOUT / package, quiet=1)
 
 
 @pytest.fixture(scope="session", autouse=True)
