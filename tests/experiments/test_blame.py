@@ -9,14 +9,6 @@ from tests.experiments.replies import GOOD, PROSE, SYSTEM, unless
 from tests.support import CASE, FILES, LOCK
 
 
-@pytest.fixture
-def based(lab):
-    """With a baseline of five passes."""
-    assert lab.evallock("run", "--id", "base").returncode == 0
-    assert lab.evallock("baseline", "base").returncode == 0
-    return lab
-
-
 def blame(lab, *options):
     done = lab.evallock("blame", "--json", *options)
     assert done.stdout, done.stderr
@@ -26,7 +18,7 @@ def blame(lab, *options):
 def test_nothing_changed(based, server):
     status, result = blame(based, "--repeats", 2)
     assert (status, result["causes"], result["culprits"], result["prompt"]) == (0, [], [], None)
-    assert len(server.requests) == 5 + 2
+    assert len(server.requests) == 2
 
 
 def test_a_model_repointed_under_the_same_name(based, server):

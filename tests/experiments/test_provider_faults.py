@@ -30,11 +30,9 @@ def test_the_summary_counts_the_retries_of_a_command(project):
 
 
 @pytest.mark.parametrize("reason", ["abort", "content_filter"])
-def test_blame_does_not_name_the_model_for_its_providers_fault(lab, server, reason):
-    lab.evallock("run", "--id", "base")
-    assert lab.evallock("baseline", "base").returncode == 0
+def test_blame_does_not_name_the_model_for_its_providers_fault(based, server, reason):
     server.play(Raw(200, completion(GOOD[:40], reason)))
-    done = lab.evallock("blame", "--retries", 0)
+    done = based.evallock("blame", "--retries", 0)
     assert (done.returncode, done.stdout) == (70, "")
     assert reason in done.stderr
 
