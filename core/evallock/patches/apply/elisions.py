@@ -30,7 +30,7 @@ _OTHER_COMMENT = lazy_pattern(r"\s*(?:#|//|/\*|<!--|\.\.\.|…)")
 _NAME = lazy_pattern(r"\w+")
 
 
-class Remark(NamedTuple):
+class NewRemark(NamedTuple):
     row: int
     text: str
     # Nothing but braces shares its line.
@@ -51,7 +51,7 @@ class Rewrite:
         self._old, self._new, self._is_cpp, self._is_diff = old, new, is_cpp, is_diff
         self._gaps: dict[int, _Gap] = {}
 
-    def worded_elision(self) -> Remark | None:
+    def worded_elision(self) -> NewRemark | None:
         """A remark that stands where code went missing, and says that it stands for it."""
         for remark in self._remarks:
             says_so = _THE_REST.search(remark.text)
@@ -60,7 +60,7 @@ class Rewrite:
                 return remark
         return None
 
-    def unworded_elisions(self, lost: LostDefinitions) -> Iterator[tuple[Remark, bool]]:
+    def unworded_elisions(self, lost: LostDefinitions) -> Iterator[tuple[NewRemark, bool]]:
         """Each remark, in any words, that may stand for code, and whether it surely does."""
         for remark in (each for each in self._remarks if each.is_alone):
             gap, heads_code = self._gap(remark), remark.row in self._rows_above_code
@@ -80,23 +80,23 @@ class Rewrite:
                 yield remark, bool(unexplained) and not heads_code and not self._is_diff
 
     @cached_property
-    def _remarks(self) -> list[Remark]:
+    def _remarks(self) -> list[NewRemark]:
         """Those that the old version lacks."""
         old_lines = set(map(str.strip, self._old.split("\n")))
         fresh = {row: x for row, x in enumerate(self._new_lines) if x.strip() not in old_lines}
         if not self._is_cpp:
-            return [Remark(row, x[:300]) for row, x in fresh.items() if _OTHER_COMMENT.match(x)]
+            return [NewRemark(row, x[:300]) for row, x in fresh.items() if _OTHER_COMMENT.match(x)]
         if not any("/" in line or _is_bare_remark(line) for line in fresh.values()):
             return []
         code = masked(self._new).split("\n")
-        remarks = [Remark(row, code[row][:300]) for row in fresh if _is_bare_remark(code[row])]
+        remarks = [NewRemark(row, code[row][:300]) for row in fresh if _is_bare_remark(code[row])]
         row, position = 0, 0
         for token in (x for x in TOKEN.finditer(self._new) if x.lastgroup == "comment"):
             row, position = row + self._new.count("\n", position, token.start()), token.start()
             if row in fresh:
                 rest = self._new_code[row]
                 is_alone = not rest or rest.rstrip(";").endswith("{}")
-                remarks.append(Remark(row, token[0][:300], is_alone))
+                remarks.append(NewRemark(row, token[0][:300], is_alone))
         return sorted(remarks)
 
     @cached_property
@@ -130,7 +130,7 @@ class Rewrite:
         pairs = {-1: -1, **pairs, len(new): len(old)}
         return sorted(pairs.values()), list(pairs), pairs
 
-    def _gap(self, remark: Remark) -> _Gap:
+    def _gap(self, remark: NewRemark) -> _Gap:
         old_rows, new_rows, pairs = self._shared
         after = bisect(new_rows, remark.row)
         if after not in self._gaps:
