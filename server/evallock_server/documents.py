@@ -31,7 +31,7 @@ def canonical(uri: str) -> str:
 
 
 @dataclass(frozen=True)
-class Document:
+class OpenDocument:
     # As the editor spells it.
     uri: str
     path: Path | None
@@ -43,25 +43,27 @@ class Document:
 
 class Documents:
     def __init__(self) -> None:
-        self._open: dict[str, Document] = {}
+        self._open: dict[str, OpenDocument] = {}
 
-    def open(self, uri: str, language: str, version: int, text: str) -> Document:
+    def open(self, uri: str, language: str, version: int, text: str) -> OpenDocument:
         path = path_of(uri)
         buffer = Buffer.opened(path, text.encode(errors="replace"))
-        self._open[canonical(uri)] = document = Document(uri, path, language, version, text, buffer)
+        self._open[canonical(uri)] = document = OpenDocument(
+            uri, path, language, version, text, buffer
+        )
         return document
 
-    def edit(self, old: Document, version: int, text: str) -> None:
+    def edit(self, old: OpenDocument, version: int, text: str) -> None:
         buffer = old.buffer.edited(old.path, text.encode(errors="replace"))
         self._open[canonical(old.uri)] = replace(old, version=version, text=text, buffer=buffer)
 
-    def save(self, old: Document) -> None:
+    def save(self, old: OpenDocument) -> None:
         self._open[canonical(old.uri)] = replace(old, buffer=old.buffer.saved(old.path))
 
     def remove(self, uri: str) -> None:
         self._open.pop(canonical(uri), None)
 
-    def get(self, uri: str) -> Document | None:
+    def get(self, uri: str) -> OpenDocument | None:
         return self._open.get(canonical(uri))
 
     def spelling(self, uri: str) -> str:

@@ -18,11 +18,11 @@ from evallock.project import Project
 from evallock.text import decode
 from evallock_server.documents import path_of
 from evallock_server.server import Server
-from evallock_server.session import Session
+from evallock_server.session import ProjectSession
 
 
-class Target(NamedTuple):
-    session: Session
+class GradingTarget(NamedTuple):
+    session: ProjectSession
     case: str
 
 
@@ -37,7 +37,7 @@ def reply_text(server: Server, uri: str) -> str:
         return decode(file.read(MAX_REPLY_BYTES + 1))  # One more lets the reader refuse it.
 
 
-async def sessions_for(server: Server, uri: str) -> list[Session]:
+async def sessions_for(server: Server, uri: str) -> list[ProjectSession]:
     """The project that a reply lies in. For one that lies in none, all that are open."""
     path = path_of(uri)
     own = server.projects.session_for(path.parent) if path else None
@@ -60,18 +60,20 @@ async def is_gradable(server: Server, uri: str) -> bool:
 
 
 async def targets(
-    sessions: list[Session],
+    sessions: list[ProjectSession],
     text: str,
     path: Path | None,
     choose: Callable[[Project, str, Path | None], Candidates] = candidate_cases,
-) -> list[Target]:
+) -> list[GradingTarget]:
     """The cases that the reply fits, or all of them if it fits none."""
     found = {x: await asyncio.to_thread(choose, x.view(), text, path) for x in sessions}
     fitting = {session: cases for session, cases in found.items() if cases.fit} or found
-    return [Target(session, case) for session, cases in fitting.items() for case in cases.ids]
+    return [
+        GradingTarget(session, case) for session, cases in fitting.items() for case in cases.ids
+    ]
 
 
-def labelled(choices: list[Target]) -> dict[str, Target]:
+def labelled(choices: list[GradingTarget]) -> dict[str, GradingTarget]:
     if len({choice.session for choice in choices}) == 1:
         return {choice.case: choice for choice in choices}
     return {f"{choice.case} in {choice.session.root}": choice for choice in choices}

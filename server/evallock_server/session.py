@@ -32,7 +32,7 @@ class _Shown(NamedTuple):
     content: bytes | None
 
 
-class Session:
+class ProjectSession:
     def __init__(self, root: Path, editor: Editor, board: Board, on_check: Callable[[], None]):
         self.root = root
         self._editor, self._board, self._on_check = editor, board, on_check

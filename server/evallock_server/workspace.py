@@ -16,7 +16,7 @@ from evallock.project.findings import Finding
 from evallock_server.diagnostics import Board
 from evallock_server.documents import path_of
 from evallock_server.editor import Editor
-from evallock_server.session import Session
+from evallock_server.session import ProjectSession
 
 STATUS = "evallock/status"
 _LEAST_SECONDS_BETWEEN_SEARCHES = 2.0
@@ -26,32 +26,32 @@ _SEARCHING_SHARE_OF_TIME = 0.01
 class Place(NamedTuple):
     """A file of a project."""
 
-    session: Session
+    session: ProjectSession
     project: Project
     path: str
 
 
-class Workspace:
+class OpenProjects:
     def __init__(self, editor: Editor) -> None:
         self.folders: set[Path] = set()
         self._editor = editor
         self._board = Board(editor)
-        self._sessions: dict[Path, Session] = {}
+        self._sessions: dict[Path, ProjectSession] = {}
         # Results of commands, by URI and kind, each with the test of whether it still holds.
         self._pinned: dict[tuple[str, str], Callable[[], bool]] = {}
         self._search_wanted = asyncio.Event()
         self._searched = asyncio.Event()
         self._status: object = None
 
-    async def sessions(self) -> list[Session]:
+    async def sessions(self) -> list[ProjectSession]:
         await self._searched.wait()
         return [self._sessions[root] for root in sorted(self._sessions)]
 
-    def sessions_around(self, path: Path) -> list[Session]:
+    def sessions_around(self, path: Path) -> list[ProjectSession]:
         """Innermost first."""
         return [self._sessions[x] for x in (path, *path.parents) if x in self._sessions]
 
-    def session_for(self, path: Path) -> Session | None:
+    def session_for(self, path: Path) -> ProjectSession | None:
         """The project of a file or folder, wherever it lies."""
         root = root_around(path)
         return None if root is None else self._open(root)
@@ -112,9 +112,9 @@ class Workspace:
                 async with asyncio.timeout(max(rest, _LEAST_SECONDS_BETWEEN_SEARCHES)):
                     await self._search_wanted.wait()
 
-    def _open(self, root: Path) -> Session:
+    def _open(self, root: Path) -> ProjectSession:
         if root not in self._sessions:
-            self._sessions[root] = Session(root, self._editor, self._board, self._catch_up)
+            self._sessions[root] = ProjectSession(root, self._editor, self._board, self._catch_up)
             self._editor.log(f"Found a project in {root}.")
         # A folder that only has cases is left unread until something asks about it.
         if find_root(root) == root:
@@ -137,7 +137,7 @@ def _roots(folders: Iterable[Path], files: Iterable[Path]) -> set[Path]:
     return set(around_files).union(*map(roots_in, folders))
 
 
-def _status(session: Session) -> dict[str, object]:
+def _status(session: ProjectSession) -> dict[str, object]:
     """Unsaved edits cannot make a project count as locked, so the disk's findings count too."""
     shown = session.findings()
     drifted, errors = _counts([*shown, *session.findings_only_on_disk()])

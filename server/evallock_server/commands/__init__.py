@@ -11,7 +11,7 @@ from evallock.editing.wording import error_for_editor
 from evallock.errors import Cancelled, EvallockError, UsageError
 from evallock_server.commands import arguments, auditing, experiments, grading, locking, preview
 from evallock_server.commands.arguments import PREFIX, A, read_arguments
-from evallock_server.commands.request import Request
+from evallock_server.commands.invocation import Invocation
 from evallock_server.jobs import cancel_jobs
 from evallock_server.server import Server
 
@@ -22,14 +22,14 @@ def register_commands(server: Server) -> None:
     _register(server, "restore", arguments.Restore, locking.restore)
     _register(server, "lockedText", arguments.OnFile, locking.read_locked_text)
     _register(server, "preview", arguments.OnCase, preview.preview)
-    _register(server, "grade", arguments.Grade, grading.grade)
+    _register(server, "grade", arguments.OnPatch, grading.grade)
     _register(server, "audit", arguments.OnCase, auditing.audit)
-    _register(server, "replay", arguments.Experiment, experiments.replay)
-    _register(server, "blame", arguments.Experiment, experiments.blame)
+    _register(server, "replay", arguments.OnModel, experiments.replay)
+    _register(server, "blame", arguments.OnModel, experiments.blame)
     _register(server, "cancel", arguments.Cancel, _cancel)
 
 
-async def _cancel(request: Request, wanted: arguments.Cancel) -> dict[str, int]:
+async def _cancel(request: Invocation, wanted: arguments.Cancel) -> dict[str, int]:
     count = cancel_jobs(wanted.job)
     if not count:
         request.tell("No job is running.")
@@ -37,10 +37,10 @@ async def _cancel(request: Request, wanted: arguments.Cancel) -> dict[str, int]:
 
 
 def _register(
-    server: Server, name: str, kind: type[A], handler: Callable[[Request, A], Awaitable[object]]
+    server: Server, name: str, kind: type[A], handler: Callable[[Invocation, A], Awaitable[object]]
 ) -> None:
     async def execute(params: types.ExecuteCommandParams) -> Any:
-        request = Request(server, params.work_done_token)
+        request = Invocation(server, params.work_done_token)
         try:
             return msgspec.to_builtins(await handler(request, read_arguments(params, kind)))
         except Cancelled:

@@ -35,7 +35,7 @@ class Relock(OnProject, frozen=True):
     inputs: Annotated[list[str], Meta(min_length=1)] | None = None
 
 
-class Experiment(OnProject, frozen=True):
+class OnModel(OnProject, frozen=True):
     repeats: Positive | None = None
     # Consent to this many requests, in place of the question.
     max_requests: Positive | None = None
@@ -45,7 +45,7 @@ class Restore(OnFile, frozen=True):
     line: Positive
 
 
-class Grade(OnFile, frozen=True):
+class OnPatch(OnFile, frozen=True):
     case: str | None = None
     project: Uri | None = None
 

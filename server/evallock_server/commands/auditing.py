@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from evallock.editing.results import audit_remarks, case_state
 from evallock_server.commands.arguments import OnCase
-from evallock_server.commands.request import Request
+from evallock_server.commands.invocation import Invocation
 from evallock_server.diagnostics import to_diagnostics
 from evallock_server.jobs import BackgroundJob
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from evallock.audit import CaseAudit
 
 
-async def audit(request: Request, arguments: OnCase) -> "CaseAudit":
+async def audit(request: Invocation, arguments: OnCase) -> "CaseAudit":
     session, project = await request.fresh_project(arguments.uri)
     case_id = await request.case_id(project, arguments.case)
     state = case_state(project, case_id)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, TypeVar
 from evallock.editing.wording import for_editor
 from evallock.errors import UsageError
 from evallock.text import plural
-from evallock_server.commands.arguments import Experiment
-from evallock_server.commands.request import Request
+from evallock_server.commands.arguments import OnModel
+from evallock_server.commands.invocation import Invocation
 from evallock_server.jobs import BackgroundJob
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-async def replay(request: Request, arguments: Experiment) -> "Replay":
+async def replay(request: Invocation, arguments: OnModel) -> "Replay":
     from evallock.experiments.replay import ReplayOptions, plan_replay, run_replay
     from evallock.reports.comparison import replay_headline
 
@@ -36,7 +36,7 @@ async def replay(request: Request, arguments: Experiment) -> "Replay":
     return result
 
 
-async def blame(request: Request, arguments: Experiment) -> "Blame":
+async def blame(request: Invocation, arguments: OnModel) -> "Blame":
     from evallock.experiments.blame import BlameOptions, plan_blame, run_blame
     from evallock.reports.blame import blame_headline
 
@@ -52,8 +52,8 @@ async def blame(request: Request, arguments: Experiment) -> "Blame":
 
 
 async def _conduct(
-    request: Request,
-    arguments: Experiment,
+    request: Invocation,
+    arguments: OnModel,
     noun: str,
     run: Callable[["Grader", "Controls"], T],
 ) -> T:
@@ -70,7 +70,7 @@ def _with(headline: str, warnings: Sequence[str]) -> str:
 
 
 async def _confirm(
-    request: Request, subject: str, plan: "SamplingPlan", arguments: Experiment
+    request: Invocation, subject: str, plan: "SamplingPlan", arguments: OnModel
 ) -> None:
     from evallock.experiments.sampling.pricing import price_words
 
@@ -89,7 +89,7 @@ async def _confirm(
         raise UsageError(f"{price} This editor cannot ask you first, so use the command line.")
 
 
-def _controls(job: BackgroundJob, arguments: Experiment) -> "Controls":
+def _controls(job: BackgroundJob, arguments: OnModel) -> "Controls":
     from evallock.experiments.sampling.sampler import Controls
     from evallock.models.client import Traffic
 

@@ -3,15 +3,15 @@
 from evallock import verdicts
 from evallock.editing.results import case_state, grade_remarks
 from evallock.errors import UsageError
-from evallock_server.commands.arguments import Grade
-from evallock_server.commands.request import Request
+from evallock_server.commands.arguments import OnPatch
+from evallock_server.commands.invocation import Invocation
 from evallock_server.diagnostics import to_diagnostics
 from evallock_server.documents import canonical, path_of
 from evallock_server.jobs import BackgroundJob
-from evallock_server.replies import Target, labelled, reply_text, sessions_for, targets
+from evallock_server.replies import GradingTarget, labelled, reply_text, sessions_for, targets
 
 
-async def grade(request: Request, arguments: Grade) -> verdicts.Grade:
+async def grade(request: Invocation, arguments: OnPatch) -> verdicts.Grade:
     server, uri = request.server, canonical(arguments.uri)
     session, case_id = await _target(request, arguments)
     project, text, path = session.view(), reply_text(server, uri), path_of(uri)
@@ -37,7 +37,7 @@ async def grade(request: Request, arguments: Grade) -> verdicts.Grade:
     return result
 
 
-async def _target(request: Request, arguments: Grade) -> Target:
+async def _target(request: Invocation, arguments: OnPatch) -> GradingTarget:
     server, uri, case = request.server, arguments.uri, arguments.case
     text = reply_text(server, uri)
     if arguments.project is None:
@@ -50,5 +50,5 @@ async def _target(request: Request, arguments: Grade) -> Target:
         found = await targets(sessions, text, path_of(uri))
     else:
         having = [session for session in sessions if case in session.view().cases]
-        found = [Target(session, case) for session in having or sessions[:1]]
+        found = [GradingTarget(session, case) for session in having or sessions[:1]]
     return await request.pick("case", labelled(found))

@@ -13,11 +13,11 @@ from evallock.project.findings import Finding
 from evallock.reports.findings import finding_json
 from evallock.text import encode, normalize, plural, some_of
 from evallock_server.commands.arguments import OnFile, OnProject, Relock, Restore
-from evallock_server.commands.request import Request
+from evallock_server.commands.invocation import Invocation
 from evallock_server.documents import path_of
 from evallock_server.editor import Editor
 from evallock_server.server import Server
-from evallock_server.session import Session
+from evallock_server.session import ProjectSession
 from evallock_server.workspace import Place
 
 
@@ -28,12 +28,12 @@ class Relocking(Struct):
     unsaved: list[str]
 
 
-async def check(request: Request, arguments: OnProject) -> object:
+async def check(request: Invocation, arguments: OnProject) -> object:
     session = await request.session(arguments.uri)
     return {"findings": [finding_json(found) for found in (await session.check()).findings]}
 
 
-async def relock(request: Request, arguments: Relock) -> Relocking:
+async def relock(request: Invocation, arguments: Relock) -> Relocking:
     session, only = await request.session(arguments.uri), arguments.inputs
     editor = request.server.editor
     async with session.locking:
@@ -55,13 +55,13 @@ async def relock(request: Request, arguments: Relock) -> Relocking:
     return Relocking(session.uri(relocked.path), relocked.written, uris)
 
 
-async def _save(editor: Editor, session: Session, paths: list[str]) -> None:
+async def _save(editor: Editor, session: ProjectSession, paths: list[str]) -> None:
     failed = await editor.save([session.uri(path) for path in paths]) if paths else []
     if names := [path for path in paths if session.uri(path) in failed]:
         raise EvallockError(f"Nothing was locked, because {some_of(names)} could not be saved.")
 
 
-async def restore(request: Request, arguments: Restore) -> None:
+async def restore(request: Invocation, arguments: Restore) -> None:
     server = request.server
     if not server.editor.abilities.applies_edits:
         raise UsageError("This editor takes no edits from a command. Use the code action.")
@@ -80,7 +80,7 @@ async def restore(request: Request, arguments: Restore) -> None:
         raise EvallockError(f"The editor refused the edit. {answer.failure_reason or ''}".rstrip())
 
 
-async def read_locked_text(request: Request, arguments: OnFile) -> str:
+async def read_locked_text(request: Invocation, arguments: OnFile) -> str:
     session, project = await request.fresh_project(arguments.uri)
     file = path_of(arguments.uri) or session.root
     path = file.relative_to(session.root).as_posix()

@@ -4,10 +4,10 @@ from lsprotocol import types
 
 from evallock.editing.previews import preview_file, write_preview
 from evallock_server.commands.arguments import OnCase
-from evallock_server.commands.request import Request
+from evallock_server.commands.invocation import Invocation
 
 
-async def preview(request: Request, arguments: OnCase) -> dict[str, str]:
+async def preview(request: Invocation, arguments: OnCase) -> dict[str, str]:
     session, project = await request.fresh_project(arguments.uri)
     case_id = await request.case_id(project, arguments.case)
     prompt = await request.run(

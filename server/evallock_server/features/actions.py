@@ -10,9 +10,9 @@ from evallock.errors import EvallockError
 from evallock.project.findings import Finding
 from evallock_server.commands.arguments import (
     Cancel,
-    Experiment,
-    Grade,
     OnFile,
+    OnModel,
+    OnPatch,
     Relock,
     Restore,
     command,
@@ -69,15 +69,15 @@ async def _grading(server: Server, uri: str) -> list[types.Command]:
     has_repository = any(case.repository for x in sessions for case in x.view().cases.values())
     if has_repository and server.editor.abilities.asks:
         # The command can try the patch on each commit, which is too slow to do here.
-        return [command(_GRADE, "grade", Grade(uri))]
+        return [command(_GRADE, "grade", OnPatch(uri))]
     try:
         found = await targets(sessions, reply_text(server, uri), path_of(uri), named_cases)
     except (EvallockError, OSError):
         found = []  # The command will say what is wrong.
     if not 1 < len(found) <= _MOST_CHOICES:
-        return [command(_GRADE, "grade", Grade(uri))]
+        return [command(_GRADE, "grade", OnPatch(uri))]
     return [
-        command(f"{_GRADE} of {label}", "grade", Grade(uri, case, session.root.as_uri()))
+        command(f"{_GRADE} of {label}", "grade", OnPatch(uri, case, session.root.as_uri()))
         for label, (session, case) in labelled(found).items()
     ]
 
@@ -110,7 +110,7 @@ def _measuring(place: Place, here: list[Finding]) -> Iterator[types.Command]:
     project, names = place.project, drifted_inputs(here)
     if project.settings.model is None or not names:
         return
-    arguments = Experiment(place.session.root.as_uri())
+    arguments = OnModel(place.session.root.as_uri())
     if any(shapes_prompt(project, name) for name in names):
         yield command("Replay to measure this change…", "replay", arguments)
     if project.lock is not None and project.lock.baseline_run_id is not None:

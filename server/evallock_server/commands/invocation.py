@@ -11,14 +11,14 @@ from evallock.project import Project
 from evallock_server.documents import path_of
 from evallock_server.jobs import BackgroundJob, run_job
 from evallock_server.server import Server
-from evallock_server.session import Session
+from evallock_server.session import ProjectSession
 
 T = TypeVar("T")
 _LISTED = 10
 
 
 @dataclass(frozen=True)
-class Request:
+class Invocation:
     server: Server
     progress_token: types.ProgressToken | None
 
@@ -43,7 +43,7 @@ class Request:
             raise UsageError(f"Which {noun}? Name one in the command's arguments: {listed}.")
         return choices[await self.server.editor.choose(f"Which {noun}?", labels)]
 
-    async def session(self, uri: str | None) -> Session:
+    async def session(self, uri: str | None) -> ProjectSession:
         projects = self.server.projects
         if uri is None:
             return await self.pick("project", {str(x.root): x for x in await projects.sessions()})
@@ -52,7 +52,7 @@ class Request:
             return session
         raise UsageError(f"{path or uri} is in no project. Run `evallock init` in its folder.")
 
-    async def fresh_project(self, uri: str | None) -> tuple[Session, Project]:
+    async def fresh_project(self, uri: str | None) -> tuple[ProjectSession, Project]:
         """As it is on the screen, and on the disk for files that are not open."""
         session = await self.session(uri)
         return session, (await session.refresh()).loaded.project
