@@ -6,6 +6,7 @@ from pathlib import Path
 from lsprotocol import types
 
 from evallock.editing.results import Link, Remark
+from evallock.editing.wording import advice_for_editor
 from evallock.project.findings import Finding
 from evallock.text import printable
 from evallock_server.editor import Editor
@@ -27,7 +28,7 @@ def to_diagnostics(remarks: Iterable[Remark], ruler: Ruler, root: Path) -> list[
             severity=_SEVERITIES[found.severity],
             source="evallock",
             code=str(found.code),
-            message=printable(f"{found.message}\n{found.advice}".rstrip()),
+            message=printable(f"{found.message}\n{advice_for_editor(found.advice)}".rstrip()),
             related_information=[_related(root, link) for link in links] or None,
         )
         for found, links in remarks

@@ -15,9 +15,8 @@ from evallock.text import printable
 from evallock_server.documents import Documents
 from evallock_server.positions import Ruler
 
-SAVE = "evallock/save"
-# A client may promise to show a question, and never answer.
-_SECONDS_TO_ANSWER = 300
+SAVE, CHANGED = "evallock/save", "evallock/changed"
+_SECONDS_BETWEEN_CHANGES = 0.3
 
 _log = logging.getLogger(__name__)
 
@@ -31,6 +30,8 @@ def option(params: types.InitializeParams, name: str) -> object:
 class Abilities:
     applies_edits: bool = False
     asks: bool = False
+    has_views: bool = False
+    refreshes_lenses: bool = False
     saves: bool = False
     shows_documents: bool = False
     shows_markdown: bool = False
@@ -52,6 +53,8 @@ class Abilities:
         return cls(
             applies_edits=has("workspace.apply_edit"),
             asks=has("window.show_message"),
+            has_views=option(params, "views") is True,
+            refreshes_lenses=has("workspace.code_lens.refresh_support"),
             saves=option(params, "saves") is True,
             shows_documents=has("window.show_document.support"),
             shows_markdown="markdown" in (value("text_document.hover.content_format") or ()),
@@ -72,6 +75,7 @@ class Editor:
         self.connection = connection
         self.abilities = Abilities()
         self.documents = Documents()
+        self._outdated: set[str] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def ruler(self, text: str) -> Ruler:
@@ -86,20 +90,30 @@ class Editor:
         self.connection.window_log_message(params)
 
     async def choose(self, question: str, choices: Sequence[str]) -> str:
-        """Raises `Cancelled` unless the user picks one."""
+        """Raises `Cancelled` unless the user picks one. An open question cannot be taken back."""
         params = types.ShowMessageRequestParams(
             type=types.MessageType.Info,
             message=plain(question),
             actions=[types.MessageActionItem(title=choice) for choice in choices],
         )
-        try:
-            async with asyncio.timeout(_SECONDS_TO_ANSWER):
-                answer = await self.connection.window_show_message_request_async(params)
-        except TimeoutError:
-            answer = None
+        answer = await self.connection.window_show_message_request_async(params)
         if answer is None or answer.title not in choices:
             raise Cancelled("Nothing was chosen.")
         return answer.title
+
+    def changed(self, *lists: str) -> None:
+        """Says that the editor's lists of cases or runs are out of date, once for a burst."""
+        if self.abilities.has_views and not self._outdated:
+            asyncio.get_running_loop().call_later(_SECONDS_BETWEEN_CHANGES, self._send_changes)
+        self._outdated.update(lists)
+
+    def _send_changes(self) -> None:
+        lists, self._outdated = sorted(self._outdated), set()
+        self.connection.protocol.notify(CHANGED, {"lists": lists})
+
+    def refresh_lenses(self) -> None:
+        if self.abilities.refreshes_lenses:
+            self.connection.workspace_code_lens_refresh(None)
 
     async def save(self, uris: Sequence[str]) -> list[str]:
         """Has the editor save these files, and gives those that it could not."""

@@ -9,6 +9,7 @@ from pygls.lsp.server import LanguageServer
 from pygls.protocol import JsonRPCRequestMessage, LanguageServerProtocol, lsp_method
 
 from evallock_server.editor import Editor
+from evallock_server.repeats import SharedJobs
 from evallock_server.workspace import OpenProjects
 
 _UNREADABLE = "$/unreadable"
@@ -44,4 +45,5 @@ class Server(LanguageServer):
         sync = types.TextDocumentSyncKind.Full
         super().__init__("evallock", version("evallock"), sync, protocol_cls=_Protocol)
         self.editor = Editor(self)
+        self.shared_jobs = SharedJobs()
         self.projects = OpenProjects(self.editor)

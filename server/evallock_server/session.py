@@ -5,23 +5,29 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from lsprotocol.types import MessageType
 
 from evallock.editing.buffers import Buffer
 from evallock.editing.checking import Checked, Checker
+from evallock.editing.half_typed import LastGoodTexts, moved_to
 from evallock.editing.relocking import unsaved_warnings
 from evallock.editing.results import Remark
 from evallock.lock.history import History
 from evallock.project import Project
 from evallock.project.findings import Finding
-from evallock.text import decode
+from evallock.text import decode, normalize
 from evallock_server.diagnostics import Board, to_diagnostics
 from evallock_server.editor import Editor
 from evallock_server.pace import Pace
 from evallock_server.previews import Previews
+
+if TYPE_CHECKING:
+    from evallock.editing.guilt import Guilt
+    from evallock.editing.stored_runs import RunCatalog
 
 _log = logging.getLogger(__name__)
 
@@ -39,6 +45,7 @@ class ProjectSession:
         self.previews = Previews(root, editor)
         self._checker = Checker(root)
         self._checked: Checked | None = None
+        self._last_good = LastGoodTexts()
         self._shown: dict[str, _Shown] = {}
         # Files whose editor is waiting for diagnostics, even if they stay the same.
         self._owed: set[str] = set()
@@ -54,6 +61,12 @@ class ProjectSession:
     @property
     def history(self) -> History:
         return self._checker.history
+
+    @cached_property
+    def runs(self) -> "RunCatalog":
+        from evallock.editing.stored_runs import RunCatalog
+
+        return RunCatalog()
 
     @property
     def is_guarded(self) -> bool:
@@ -76,7 +89,18 @@ class ProjectSession:
         return self._checked.only_on_disk(self.findings()) if self._checked else []
 
     def buffers(self) -> dict[str, Buffer]:
-        return self._editor.documents.buffers_below(self.root)
+        """For a file that is half typed, its last good text."""
+        typed = self._editor.documents.buffers_below(self.root)
+        return {path: self._steadied(path, buffer) for path, buffer in typed.items()}
+
+    def half_typed(self) -> list[str]:
+        typed = self._editor.documents.buffers_below(self.root)
+        return [path for path, buffer in typed.items() if self._steadied(path, buffer) != buffer]
+
+    def guilt_in(self, path: str) -> "list[Guilt]":
+        if path in self.half_typed():
+            return []
+        return self._checker.measurements.guilt(self.view(), path)
 
     def view(self) -> Project:
         """The cases as last loaded, under the buffers of this instant. Follows a `refresh`."""
@@ -118,6 +142,8 @@ class ProjectSession:
             self._warn_of_unsaved(self._checked)
 
     def buffer_changed(self, path: str, *, typing: bool, owed: bool) -> None:
+        if not typing:
+            self._last_good.forget(path)
         answered = self._check_edit(path)
         if answered and (typing or not owed):
             self._publish(path)
@@ -125,8 +151,11 @@ class ProjectSession:
             self._owed.add(path)
         self._pace.buffer_changed(typing=typing, answered=answered)
 
-    def disk_changed(self) -> None:
+    def disk_changed(self, path: Path) -> None:
         self._pace.hurry()
+        runs = self._checked and self.root / self._checked.loaded.project.settings.paths.runs
+        if runs and path.is_relative_to(runs):
+            self._editor.changed("runs")
 
     async def _watch(self) -> None:
         reported = ""
@@ -145,14 +174,26 @@ class ProjectSession:
             buffers, started = self.buffers(), time.monotonic()
             checked = await asyncio.to_thread(self._checker.check_all, buffers, quickly=True)
             self._pace.record(time.monotonic() - started, changed=checked is not self._checked)
-            self._checked = checked
+            earlier, self._checked = self._checked, checked
             await self._show_all(checked, buffers)
+            if checked is not earlier:
+                self._announce(earlier, checked)
             self._has_reported = True
             if not checked.is_complete and self._reading_oracles is None:
                 self._reading_oracles = self._editor.in_background(self._read_oracles(checked))
             self.previews.update(checked.loaded.project)
             self._on_check()
             return checked
+
+    def _announce(self, earlier: Checked | None, checked: Checked) -> None:
+        if _marks(checked) != _marks(earlier):
+            self._editor.refresh_lenses()
+        if earlier is not None:
+            old, new = earlier.loaded.project, checked.loaded.project
+            if (old.cases, old.case_paths) != (new.cases, new.case_paths):
+                self._editor.changed("cases")
+            if _runs_state(old) != _runs_state(new):
+                self._editor.changed("runs")
 
     async def _read_oracles(self, checked: Checked) -> None:
         try:
@@ -169,16 +210,17 @@ class ProjectSession:
             self._owed.clear()  # A folder that is no project stays silent.
         project = checked.loaded.project
         for path in sorted(by_path.keys() | self._shown.keys() | self._owed):
-            shown = _Shown(by_path[path], project.snapshot.peek(path))
+            shown = self._as_typed(project, path, by_path[path])
             if shown == self._shown.get(path) and path not in self._owed:
                 continue
             document = self._editor.documents.get(self.uri(path))
-            if (document and document.buffer) != buffers.get(path):  # The user typed meanwhile.
+            now = document and self._steadied(path, document.buffer)
+            if now != buffers.get(path):  # The user typed meanwhile.
                 if self._check_edit(path):
                     self._publish(path)
             # Until the leaks are known, it is too early to call a file clean.
             elif checked.is_complete or shown.findings or path in self._shown:
-                self._keep(project, path, shown.findings)
+                self._keep(path, shown)
                 self._publish(path)
             await asyncio.sleep(0)  # A branch switch may change thousands of files.
         self._warn_of_unsaved(checked)
@@ -198,13 +240,28 @@ class ProjectSession:
         project = self.view()
         findings = self._checker.check_edit(project, path)
         if findings is not None:
-            self._keep(project, path, findings)
+            self._keep(path, self._as_typed(project, path, findings))
         return findings is not None
 
-    def _keep(self, project: Project, path: str, findings: list[Finding]) -> None:
+    def _steadied(self, path: str, buffer: Buffer) -> Buffer:
+        if self._checked is None:
+            return buffer
+        return self._last_good.steadied(self._checked.loaded.project, path, buffer)
+
+    def _as_typed(self, project: Project, path: str, findings: list[Finding]) -> _Shown:
+        content = project.snapshot.peek(path)
+        document = self._editor.documents.get(self.uri(path)) if path in project.parts else None
+        if document is None or content is None:
+            return _Shown(findings, content)
+        if self._steadied(path, document.buffer) == document.buffer:
+            return _Shown(self._last_good.without_guesses(path, content, findings), content)
+        typed = normalize(document.buffer.content)
+        return _Shown(list(moved_to(findings, content, typed)), typed)
+
+    def _keep(self, path: str, shown: _Shown) -> None:
         self._shown.pop(path, None)
-        if findings and not self._closed:
-            self._shown[path] = _Shown(findings, project.snapshot.peek(path))
+        if shown.findings and not self._closed:
+            self._shown[path] = shown
 
     def _publish(self, path: str) -> None:
         self._owed.discard(path)
@@ -212,3 +269,12 @@ class ProjectSession:
         ruler = self._editor.ruler(decode(content or b""))
         diagnostics = to_diagnostics(map(Remark, findings), ruler, self.root)
         self._board.show(self.uri(path), self, diagnostics)
+
+
+def _marks(checked: Checked | None) -> list[Finding]:
+    return [found for found in checked.findings if found.code == "evidence"] if checked else []
+
+
+def _runs_state(project: Project) -> object:
+    baseline = project.lock and project.lock.baseline_run_id
+    return baseline, project.snapshot.listing(project.settings.paths.runs)

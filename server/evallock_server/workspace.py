@@ -11,6 +11,7 @@ from lsprotocol import types
 
 from evallock.editing.discovery import root_around, roots_in
 from evallock.editing.drift import drifted_inputs
+from evallock.editing.views import View
 from evallock.project import Project, find_root
 from evallock.project.findings import Finding
 from evallock_server.diagnostics import Board
@@ -31,14 +32,26 @@ class Place(NamedTuple):
     path: str
 
 
+class Explanation(NamedTuple):
+    """The details of a result, and the title of the action that opens them."""
+
+    title: str
+    view: Callable[[], View]
+
+
+class _Pin(NamedTuple):
+    holds: Callable[[], bool]
+    explanation: Explanation | None
+
+
 class OpenProjects:
     def __init__(self, editor: Editor) -> None:
         self.folders: set[Path] = set()
         self._editor = editor
         self._board = Board(editor)
         self._sessions: dict[Path, ProjectSession] = {}
-        # Results of commands, by URI and kind, each with the test of whether it still holds.
-        self._pinned: dict[tuple[str, str], Callable[[], bool]] = {}
+        # Results of commands, by URI and kind.
+        self._pinned: dict[tuple[str, str], _Pin] = {}
         self._search_wanted = asyncio.Event()
         self._searched = asyncio.Event()
         self._status: object = None
@@ -76,7 +89,7 @@ class OpenProjects:
     def files_changed(self, paths: Iterable[Path]) -> None:
         for path in paths:
             for session in self.sessions_around(path):
-                session.disk_changed()
+                session.disk_changed(path)
 
     def pin(
         self,
@@ -84,11 +97,17 @@ class OpenProjects:
         kind: str,
         diagnostics: Sequence[types.Diagnostic],
         holds: Callable[[], bool],
+        explanation: Explanation | None = None,
     ) -> None:
         """Show diagnostics for as long as what they were made from stays the same."""
         if holds():
-            self._pinned[uri, kind] = holds
+            self._pinned[uri, kind] = _Pin(holds, explanation)
             self._board.show(uri, kind, diagnostics)
+            self._editor.refresh_lenses()
+
+    def explanation(self, uri: str) -> Explanation | None:
+        pins = (pin for (pinned, _), pin in self._pinned.items() if pinned == uri)
+        return next((pin.explanation for pin in pins if pin.explanation), None)
 
     def search_again(self) -> None:
         self._search_wanted.set()
@@ -122,9 +141,10 @@ class OpenProjects:
         return self._sessions[root]
 
     def _catch_up(self) -> None:
-        for uri, kind in [key for key, holds in self._pinned.items() if not holds()]:
+        for uri, kind in [key for key, pin in self._pinned.items() if not pin.holds()]:
             del self._pinned[uri, kind]
             self._board.show(uri, kind, [])
+            self._editor.refresh_lenses()
         if self._editor.abilities.shows_status:
             status = [_status(session) for session in self._sessions.values()]
             if status != self._status:

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+from collections import defaultdict
 from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
@@ -62,6 +63,8 @@ class Ide:
         self.ever_shown = []
         self.statuses = []
         self.registrations = []
+        # Our own notifications, by the last word of their names.
+        self.notices = defaultdict(list)
         # Maps a question to the title chosen, or to a future of it.
         self.answer = lambda question: None
         # What a save that the server asks for does to the text. None makes the save fail.
@@ -78,6 +81,9 @@ class Ide:
         client.feature(types.CLIENT_REGISTER_CAPABILITY)(lambda x: ide.registrations.append(x))
         client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(lambda x: ide._on_diagnostics(x))
         client.feature("evallock/status")(lambda x: ide.statuses.append(x.projects))
+        client.feature(types.WORKSPACE_CODE_LENS_REFRESH)(lambda x: ide.notices["lenses"].append(x))
+        for name in ("show", "tested", "changed"):
+            client.feature(f"evallock/{name}")(ide._noting(name))
         tops = [folder] if folders is None else folders
         await client.initialize_session(
             types.InitializeParams(
@@ -156,6 +162,10 @@ class Ide:
             self._apply(action.edit)
         return await self.execute(action.command)
 
+    def shown_files(self):
+        uris = (shown.uri for shown in self.client.shown_documents)
+        return [Path(unquote(uri.removeprefix("file://"))) for uri in uris]
+
     async def lenses(self, name):
         found = await self.client.text_document_code_lens_async(
             types.CodeLensParams(self._id(name))
@@ -207,6 +217,9 @@ class Ide:
             return await method(self, params)
 
         return handle
+
+    def _noting(self, name):
+        return lambda params: self.notices[name].append(params)
 
     def _on_diagnostics(self, params):
         self.client.diagnostics[params.uri] = params.diagnostics

@@ -3,26 +3,14 @@ import asyncio
 import pytest
 from pygls.exceptions import JsonRpcException
 
-from tests.model_server import STALL, serving
+from tests.model_server import STALL
 from tests.server.client import until
-from tests.support import MASKED, RIGHT, needs, wrap_patch
+from tests.support import needs
 
 pytestmark = needs("g++")
 
 SYSTEM = "harness/system.txt"
 REPLAY, BLAME = "Replay to measure this change…", "Blame: find what moved the score…"
-
-
-@pytest.fixture
-def model(repo, monkeypatch):
-    """The project's model, which overfits when it is told to be clever."""
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    with serving() as model:
-        model.script = lambda seen: wrap_patch(MASKED if "clever" in seen.text else RIGHT)
-        table = f'[model]\nprovider = "openai"\nname = "scripted"\nbase_url = "{model.url}"\n'
-        repo.write({"evallock.toml": repo.read("evallock.toml") + table}).lock()
-        repo.commit("Name the model")
-        yield model
 
 
 async def reworded(start, repo, kind="vscode"):
@@ -35,7 +23,6 @@ async def reworded(start, repo, kind="vscode"):
 
 async def test_a_replay_leaves_evidence_on_the_line_while_its_text_matches(start, repo, model):
     ide = await reworded(start, repo)
-    assert BLAME not in await ide.actions(SYSTEM, 2)
     assert (await ide.act(SYSTEM, REPLAY, 2))["confirmed"] == ["wrap"]
     assert "sends 10 requests to the model, and up to 20 more" in ide.questions[0].message
     assert len(model.requests) == 30

@@ -240,3 +240,37 @@ async def test_the_end_of_the_server_ends_its_tests(start, patient, how):
     await until(lambda: ide.process.returncode is not None)
     await until(all_gone(processes))
     await asyncio.gather(grading, return_exceptions=True)
+
+
+async def test_a_double_click_grades_once(ide):
+    ide.open("fix.diff", wrap_patch(MASKED))
+    lens = (await ide.lenses("fix.diff"))[LENS]
+    first, second = await asyncio.gather(ide.execute(lens), ide.execute(lens))
+    assert first == second
+    assert len(ide.client.progress_reports) == len(ide.messages) == 1
+    ide.type("fix.diff", MASKED, RIGHT)
+    assert (await ide.execute(lens))["verdict"] == "PASS"
+
+
+async def test_the_details_quote_the_oracle_only_when_they_are_opened(start, repo):
+    ide = await start(repo, "neovim")
+    body = "int table[4] = {0, 1, 2, 3}; return size == 4 ? index % size : table[size + 3];"
+    ide.open("fix.diff", wrap_patch(body))
+    assert "Why it failed" not in await ide.lenses("fix.diff")
+    await ide.act("fix.diff", GRADE)
+    assert ide.shown_files() == []
+
+    await ide.execute((await ide.lenses("fix.diff"))["Why it failed"])
+    [file] = await until(ide.shown_files)
+    text = file.read_text()
+    assert text.startswith("# OVERFIT on wrap")
+    assert "index 4 out of bounds" in text
+    assert f">    4      {body}" in text
+    assert ">    7              assert(wrap(secret_lap" in text
+    assert "secret_" not in repr(ide.ever_shown) + repr(ide.messages)
+
+    ide.type("fix.diff", "+ 3", "+ 2")
+    await ide.sees("fix.diff")
+    assert "Why it failed" not in await ide.actions("fix.diff")
+    await ide.stop()
+    assert not file.exists()

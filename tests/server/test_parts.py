@@ -60,3 +60,59 @@ async def test_a_new_case_is_one_finding_and_one_quick_fix(start, repo):
     assert len(await ide.settle()) == 1
     await ide.act("golden/new.json", "Re-lock golden/new.json")
     assert repo.findings() == []
+
+
+PYTHON = 'import os\nSYSTEM = "Be brief."\nLIMIT = 3\nTONE = "kind"\n'
+
+
+@pytest.fixture
+def harness(repo):
+    names = '[lock]\ninclude = ["bot.py#SYSTEM", "bot.py#TONE"]\n'
+    repo.write({"bot.py": PYTHON, "evallock.toml": repo.read("evallock.toml") + names}).lock()
+    repo.commit("Lock two names")
+    return repo
+
+
+async def test_a_half_typed_line_elsewhere_keeps_the_last_good_findings(start, harness):
+    ide = await start(harness)
+    ide.open("bot.py")
+    ide.open(FILE)
+    ide.type("bot.py", "kind", "stern")
+    await ide.sees("bot.py", ("drift", 4))
+    ide.type("bot.py", "import os\n", "import os\ndef main(\n\n")
+    ide.type(FILE, "retries: 2", "retries: [2")
+    await ide.sees("bot.py", ("drift", 6))
+    assert [found["code"] for found in await ide.settle()] == ["drift"]
+    await ide.sees("bot.py", ("drift", 6))
+    assert {found.code for found in ide.ever_shown} == {"drift"}
+    with pytest.raises(JsonRpcException, match=r"Nothing was locked: bot\.py has a half-typed"):
+        await ide.act("bot.py", "Re-lock bot.py#TONE", 6)
+
+    ide.save("bot.py")
+    [saved] = await ide.sees("bot.py", ("bad-file", 2))
+    assert "version" not in saved.message
+    assert [found["code"] for found in harness.findings()] == ["bad-file"]
+
+
+@pytest.mark.parametrize("kind", ["vscode", "literals"])
+async def test_a_renamed_key_is_followed_by_its_value(start, repo, kind):
+    ide = await start(repo, kind)
+    ide.open(FILE)
+    ide.type(FILE, "system: |", "persona: |")
+    await ide.sees(FILE, ("bad-file", 1))
+    await ide.act(FILE, f"Lock bot.yaml#persona in place of {NAME}")
+    assert ide.text("evallock.toml") == '[paths]\nsystem = "bot.yaml#persona"\n'
+    [renamed] = await ide.settle()
+    assert f"renamed from {NAME}" in renamed["message"]
+
+
+@pytest.mark.parametrize(
+    ("path", "key", "typo", "line"),
+    [("golden/wrap.json", "hidden", "hiden", 9), ("evallock.toml", "system", "sytem", 2)],
+)
+async def test_a_misspelt_key_has_a_quick_fix(ide, repo, path, key, typo, line):
+    ide.open(path)
+    ide.type(path, key, typo)
+    await ide.settle()
+    await ide.act(path, f"Change `{typo}` to `{key}`", line)
+    assert ide.text(path) == repo.read(path)

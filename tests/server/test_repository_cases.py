@@ -1,9 +1,13 @@
+import re
+
 import pytest
 from pygls.exceptions import JsonRpcException
 
 from demo.spans import FIRST
 from evallock.editing.completion import suggestions
+from evallock.editing.results import grade_remarks
 from evallock.repositories.clones import clones_folder
+from evallock.verdicts import Grade, Outcome, Verdict
 from tests.repositories import (
     FIX,
     HALF_STRICT,
@@ -40,10 +44,12 @@ async def test_the_grade_action_gives_each_verdict_and_quotes_no_oracle(start, s
     await shown(f"```cpp\n{WHOLE}```\n", ("PASS", 1))
 
     [unfixed] = await shown(overlap_patch(f"return {HALF_STRICT};"), ("UNFIXED", 1))
-    assert "An assertion failed when the oracle ran (tests/span_test.cpp:" in unfixed.message
+    assert "An assertion failed when the test span ran (tests/span_test.cpp:" in unfixed.message
     assert not unfixed.related_information
+    why = (await ide.act("reply2.md", "Why it failed"))["text"]
+    assert re.search(r"The test, at tests/span_test.cpp:(\d+)\n[^#]*\n> +\1 .*assert.*seam", why)
     [broke] = await shown(FIX + edit("src/parse.c", "== 2", "== 1"), ("BROKE_TESTS", 1))
-    assert "a test that passed before" in broke.message
+    assert "when the test parse ran" in broke.message
 
     typo = overlap_patch("return lefty;")
     line = typo[: typo.index("lefty")].count("\n") + 1
@@ -88,3 +94,11 @@ async def test_a_missing_clone_is_an_error_and_no_verdict(start, spans):
 def test_completion_offers_the_projects_paths_only_where_they_are_meant(spans, typed, labels):
     found = suggestions(spans.load(), "golden/fix.json", "{" + typed)
     assert [x.label for x in found if x.label.startswith("ora")] == labels
+
+
+def test_a_diagnostic_names_only_tests_that_the_case_lists(spans):
+    case = spans.with_keys(pass_to_pass=["parse::Empty"]).load().case("fix")
+    failed = Outcome("fail", "assert", tests=("span::Secret", "parse::Empty", "parse::Other", "x"))
+    grade = Grade(patch="-", case="fix", verdict=Verdict.UNFIXED, hidden=failed)
+    [(found, _)] = grade_remarks(case, grade)
+    assert found.advice == "An assertion failed when the tests span, parse::Empty ran."

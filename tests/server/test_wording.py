@@ -35,3 +35,13 @@ from evallock.errors import EvallockError, UsageError
 )
 def test_errors_are_worded_for_an_editor(error, shown):
     assert error_for_editor(error) == shown
+
+
+async def test_advice_names_the_quick_fix_and_not_the_terminal(start, repo, model):
+    repo.edit("harness/system.txt", "brief", "terse")
+    ide = await start(repo)
+    [drift] = await ide.sees("harness/system.txt", ("drift", 2))
+    advice = 'Use the quick fix "Replay" to measure the change, or "Re-lock" to accept it.'
+    assert drift.message.endswith(advice)
+    titles = await ide.actions("harness/system.txt", 2)
+    assert {"Replay", "Re-lock"} <= {title.split()[0] for title in titles}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from evallock.checks import check_project
 from evallock.console.output import say
+from evallock.editing.relocking import harm_in_relock
 from evallock.lock.changes import FileChange
 from evallock.lock.history import History
 from evallock.lock.writing import Relocked, relock
@@ -32,13 +33,17 @@ def run(arguments: Namespace) -> int:
 
 
 def lock_and_report(root: Path, only: list[str] | None = None) -> int:
+    tree = WorkingTree(root)
+    harm = harm_in_relock(tree, only, Path.cwd())
     try:
-        relocked = relock(WorkingTree(root), only, stored_evidence, Path.cwd())
+        relocked = relock(tree, only, stored_evidence, Path.cwd())
     except BrokenProject as broken:
         print_findings(broken.findings, os.path.relpath(root))
         say(("The lock was not written. Fix the errors above first.", "red"))
         return 1
     _print_changes(relocked)
+    for sentence in harm:
+        say(("warning: ", "yellow"), "this was measured as harmful. ", one_line(sentence))
     remaining = check_project(load_project(WorkingTree(root)), History(root))
     print_findings(remaining, os.path.relpath(root))
     return 0

@@ -44,7 +44,7 @@ class Checker:
         self.history = History(root)
         self._live = LiveProject(root)
         self._last: Checked | None = None
-        self._measurements = Measurements()
+        self.measurements = Measurements(self.history)
         self._machine: list[Finding] = []
         self._leak_index: LeakIndex | None = None
 
@@ -68,8 +68,8 @@ class Checker:
         self._remember_locked_texts(project)
         index = LeakIndex(project, self._leak_index) if finds_leaks else None
         findings = [*self._check(project, index), *self._machine]
-        self._measurements.update(project)
-        findings += list(self._measurements.beside(project, findings))
+        self.measurements.update(project)
+        findings += list(self.measurements.beside(project, findings))
         self._last = Checked(loaded, True, findings, self._on_disk(loaded, findings), index)
         return self._last
 
@@ -83,7 +83,7 @@ class Checker:
             return None
         leak_index = self._last and self._last.leak_index
         findings = check_file(project, path, self.history, leaks=leak_index or False)
-        return [*findings, *self._measurements.beside(project, findings)]
+        return [*findings, *self.measurements.beside(project, findings, path)]
 
     def _check(self, project: Project, index: LeakIndex | None) -> list[Finding]:
         findings = check_project(project, self.history, leaks=index or False)

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from evallock.lock.changes import locked_hashes
@@ -32,6 +32,12 @@ class Replacement(NamedTuple):
     text: str
 
 
+class QuickFix(NamedTuple):
+    title: str
+    # By path.
+    replacements: dict[str, Replacement]
+
+
 def restoration(project: Project, history: History, found: Finding) -> Replacement | None:
     hunk, name = found.hunk, found.input or found.path
     if found.code != "drift" or hunk is None:
@@ -41,13 +47,27 @@ def restoration(project: Project, history: History, found: Finding) -> Replaceme
         return Replacement(Span(hunk.line, 1, hunk.line + len(hunk.new), 1), "".join(hunk.old))
     lines = split_lines(part.text)
     lines[hunk.line - 1 : hunk.line - 1 + len(hunk.new)] = hunk.old
-    wanted, locked = "".join(lines), locked_part(project, history, name)
+    near = found.span or Span(found.line, 1, found.line, 1)
+    return rewriting(project, history, name, "".join(lines), near)
+
+
+def rewriting(
+    project: Project,
+    history: History,
+    name: str,
+    wanted: str,
+    near: Span,
+    guesses: Iterable[str] = (),
+) -> Replacement | None:
+    """The edit of its file that gives a `FILE#KEY` this value."""
+    part, locked = project.snapshot.part(name), locked_part(project, history, name)
+    assert part is not None
     # Quotes, escapes and indentation are the format's business, so its parser judges each try.
-    for spelling in _spellings(part, locked, found, wanted):
+    for spelling in chain(guesses, _spellings(part, locked, near, wanted)):
         text = respelt(part, spelling)
         value = Content(encode(text)).value_if_any(part.path, part.key)
         if value and value.normal == encode(wanted):
-            return _smallest(part.file_text, text)
+            return smallest_replacement(part.file_text, text)
     return None
 
 
@@ -62,7 +82,7 @@ def respelt(part: "FilePart", spelling: str) -> str:
 
 
 def _spellings(
-    part: "FilePart", locked: "FilePart | None", found: Finding, wanted: str
+    part: "FilePart", locked: "FilePart | None", near: Span, wanted: str
 ) -> Iterator[str]:
     """Those that change least come first."""
     if locked is not None:
@@ -70,7 +90,7 @@ def _spellings(
         undoing = hunks_between(now, f"{locked.spelling}\n")
         rows = [row for hunk in undoing for row in by_key(hunk)]
         above = line_at(part.file_text, part.node.start) - 1
-        here = ([x for x in hunks if _touches(x, above, found)] for hunks in (rows, undoing))
+        here = ([x for x in hunks if _touches(x, above, near)] for hunks in (rows, undoing))
         for hunks in islice([*here, *([each] for each in rows + undoing)], _MOST_TRIES):
             yield apply_hunks(now, hunks).removesuffix("\n")
         yield from islice(_each_piece_undone(part.spelling, locked.spelling), _MOST_TRIES)
@@ -88,13 +108,17 @@ def _each_piece_undone(now: str, locked: str) -> Iterator[str]:
         yield "".join(ours[:start] + theirs[their_start:their_end] + ours[end:])
 
 
-def _touches(hunk: Hunk, above: int, found: Finding) -> bool:
-    first, last = above + hunk.old_line, found.span.end_line if found.span else found.line
-    return first <= last and found.line < first + max(len(hunk.old), 1)
+def _touches(hunk: Hunk, above: int, near: Span) -> bool:
+    first = above + hunk.old_line
+    return first <= near.end_line and near.line < first + max(len(hunk.old), 1)
 
 
-def _smallest(old: str, new: str) -> Replacement:
+def smallest_replacement(old: str, new: str) -> Replacement:
     head = shared_length(old, new)
     tail = shared_length(old[head:][::-1], new[head:][::-1])
-    start, end = ((line_at(old, x), x - old.rfind("\n", 0, x)) for x in (head, len(old) - tail))
-    return Replacement(Span(*start, *end), new[head : len(new) - tail])
+    return Replacement(span_between(old, head, len(old) - tail), new[head : len(new) - tail])
+
+
+def span_between(text: str, start: int, end: int) -> Span:
+    first, last = ((line_at(text, x), x - text.rfind("\n", 0, x)) for x in (start, end))
+    return Span(*first, *last)

@@ -12,6 +12,7 @@ from evallock.verdicts import Grade, Location, Outcome, Reason, Verdict
 if TYPE_CHECKING:
     from evallock.audit import CaseAudit
 
+WHY_IT_FAILED, AUDIT_DETAILS = "Why it failed", "Details of the audit"
 # A sanitizer's finding or a limit is no act of the test, which only ran the patch's code.
 _FAILURES: dict[Reason, str] = {
     "assert": "An assertion failed when {} ran",
@@ -34,6 +35,8 @@ _FAULTS_OF_THE_PATCH: dict[Reason, str] = {
         "which {} brought out"
     ),
 }
+
+_TESTS_NAMED = 3
 
 
 class Link(NamedTuple):
@@ -77,9 +80,7 @@ def grade_remarks(case: Case, grade: Grade) -> list[Remark]:
     for name, outcome in (("the visible test", grade.visible), (hidden, grade.hidden)):
         if outcome.status != "fail" or outcome.reason is None:
             continue
-        is_patchs = any(x.patch_line or _is_source(case, x) for x in outcome.locations[:1])
-        wordings = _FAILURES | _FAULTS_OF_THE_PATCH if is_patchs else _FAILURES
-        what = wordings[outcome.reason].format(name)
+        what = what_failed(case, outcome, name)
         link = tuple(_test_line(case, outcome, what))
         if case.repository:  # Its files are those of a commit, so there is none to open.
             what, link = what + "".join(f" ({x.path}:{x.line})" for x in link), ()
@@ -94,6 +95,23 @@ def grade_remarks(case: Case, grade: Grade) -> list[Remark]:
     headline = f"{grade.verdict} on {case.id}: {grade.message or grade.verdict.meaning}"
     verdict = on_patch(grade.verdict, grade.patch_line or 1, headline, "\n".join(details))
     return [Remark(verdict, tuple(links)), *causes.values()]
+
+
+def what_failed(case: Case, outcome: Outcome, whole: str) -> str:
+    """`whole` stands for the tests where the case's own lists name none that failed."""
+    assert outcome.reason is not None
+    is_patchs = any(x.patch_line or is_source(case, x) for x in outcome.locations[:1])
+    wordings = _FAILURES | _FAULTS_OF_THE_PATCH if is_patchs else _FAILURES
+    names = _listed_tests(case, outcome)
+    tests = f"the test{'s' * (len(names) > 1)} {some_of(names, _TESTS_NAMED)}"
+    return wordings[outcome.reason].format(tests if names else whole)
+
+
+def _listed_tests(case: Case, outcome: Outcome) -> list[str]:
+    """Any other name of a test is known only to the oracle."""
+    listed = {*case.fail_to_pass, *case.pass_to_pass}
+    names = (x if x in listed else x.partition("::")[0] for x in outcome.tests)
+    return [name for name in dict.fromkeys(names) if name in listed]
 
 
 def audit_remarks(audit: "CaseAudit") -> list[Remark]:
@@ -111,7 +129,7 @@ def audit_remarks(audit: "CaseAudit") -> list[Remark]:
             )
         )
 
-    more = f"`evallock audit {audit.case}` shows more."
+    more = f'The action "{AUDIT_DETAILS}" shows more.'
     doubts = [
         on_case(
             "warning" if x.status == "warning" else "error", x.line, x.message, x.advice or more
@@ -129,9 +147,9 @@ def audit_remarks(audit: "CaseAudit") -> list[Remark]:
 
 def _test_line(case: Case, outcome: Outcome, what: str) -> Iterator[Link]:
     """The innermost place outside the sources, whose lines the patch has moved."""
-    places = [place for place in outcome.locations if not _is_source(case, place)]
+    places = [place for place in outcome.locations if not is_source(case, place)]
     return (Link(place.path, place.line, f"{what}.") for place in places[:1])
 
 
-def _is_source(case: Case, place: Location) -> bool:
+def is_source(case: Case, place: Location) -> bool:
     return place.path in (Sources(case.sources) if case.repository else case.editable)

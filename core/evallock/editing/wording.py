@@ -10,11 +10,27 @@ _FLAG = r"(?<= )--[a-z][a-z-]*"
 _ALTERNATIVE_WITH_FLAG = re.compile(rf", or [^.,`]*{_FLAG}[^.,]*")
 _CODE_OR_CLAUSE_WITH_FLAG = re.compile(rf"`[^`]*`|({_FLAG}.*?)(?=[.,](?:\s|$)|$)")
 _PLAIN_FIRST_WORD = re.compile(r"(?!evallock)[a-z]+(?= )")
+_ACTIONS = {
+    "baseline": "Set the Baseline",
+    "blame": "Blame",
+    "init": "Start a Project",
+    "lock": "Re-lock",
+    "replay": "Replay",
+    "run": "Run the Model",
+    "strengthen": "Strengthen",
+}
+_COMMAND = re.compile(rf"(?:([Rr])un )?`evallock ({'|'.join(_ACTIONS)})(?: [\w.][\w.-]*)?`")
 _LEAD_IN = re.compile(r"(?:,? such as|,? for example)?:$")
+
+
+def advice_for_editor(advice: str) -> str:
+    """Each command that a finding's advice names is a quick fix of that finding."""
+    return _COMMAND.sub(lambda found: _in_place_of(found, "the quick fix "), advice)
 
 
 def for_editor(message: str) -> str:
     """Advice to use a flag goes if there is other advice, and else says where the flag is."""
+    message = _COMMAND.sub(lambda found: _in_place_of(found, "the command "), message)
     message = _ALTERNATIVE_WITH_FLAG.sub("", message)
     message = _CODE_OR_CLAUSE_WITH_FLAG.sub(
         lambda found: f"{found[0]} (on the command line)" if found[1] else found[0], message
@@ -30,3 +46,8 @@ def error_for_editor(error: Exception) -> str:
         return for_editor(str(error))
     first = for_editor(_LEAD_IN.sub(".", first))
     return f"{first} For details, run the same job on the command line."
+
+
+def _in_place_of(command: re.Match[str], kind: str) -> str:
+    verb = {"R": f"Use {kind}", "r": f"use {kind}", None: ""}[command[1]]
+    return f'{verb}"{_ACTIONS[command[2]]}"'

@@ -99,7 +99,9 @@ class Project:
             part_problem(self.snapshot, name, is_prompt=name in shared or name in self.tasks)
             for name in self.parts.get(path, ())
         )
-        return list(filter(None, found))
+        # A file that does not parse has one fault, however many values it holds.
+        by_fault = {(x.line, x.message.partition(": ")[2]): x for x in filter(None, found)}
+        return list(by_fault.values())
 
     def case_file(self, case: Case) -> CaseFile:
         return self.case_files[self.case_paths[case.id]]

@@ -9,7 +9,18 @@ from pygls.exceptions import JsonRpcException
 
 from evallock.editing.wording import error_for_editor
 from evallock.errors import Cancelled, EvallockError, UsageError
-from evallock_server.commands import arguments, auditing, experiments, grading, locking, preview
+from evallock_server.commands import (
+    arguments,
+    auditing,
+    authoring,
+    experiments,
+    fixing,
+    grading,
+    locking,
+    preview,
+    runs,
+    testing,
+)
 from evallock_server.commands.arguments import PREFIX, A, read_arguments
 from evallock_server.commands.invocation import Invocation
 from evallock_server.jobs import cancel_jobs
@@ -19,13 +30,26 @@ from evallock_server.server import Server
 def register_commands(server: Server) -> None:
     _register(server, "check", arguments.OnProject, locking.check)
     _register(server, "relock", arguments.Relock, locking.relock)
-    _register(server, "restore", arguments.Restore, locking.restore)
+    _register(server, "restore", arguments.Restore, fixing.restore)
+    _register(server, "fix", arguments.NamedFix, fixing.fix)
     _register(server, "lockedText", arguments.OnFile, locking.read_locked_text)
     _register(server, "preview", arguments.OnCase, preview.preview)
     _register(server, "grade", arguments.OnPatch, grading.grade)
+    _register(server, "details", arguments.OnFile, grading.details)
     _register(server, "audit", arguments.OnCase, auditing.audit)
     _register(server, "replay", arguments.OnModel, experiments.replay)
     _register(server, "blame", arguments.OnModel, experiments.blame)
+    _register(server, "run", arguments.Sampling, experiments.run)
+    _register(server, "baseline", arguments.NewBaseline, experiments.baseline)
+    _register(server, "cases", arguments.OnProject, testing.cases)
+    _register(server, "test", arguments.OnTests, testing.test)
+    _register(server, "runs", arguments.OnProject, runs.runs)
+    _register(server, "rates", arguments.OnProject, runs.rates)
+    _register(server, "samples", arguments.OnRun, runs.samples)
+    _register(server, "report", arguments.OnRun, runs.report)
+    _register(server, "sample", arguments.OnSample, runs.sample)
+    _register(server, "explainSample", arguments.OnSample, runs.explain_sample)
+    _register(server, "init", arguments.OnProject, authoring.init)
     _register(server, "cancel", arguments.Cancel, _cancel)
 
 

@@ -41,8 +41,43 @@ class OnModel(OnProject, frozen=True):
     max_requests: Positive | None = None
 
 
+class Sampling(OnModel, frozen=True):
+    # Ids or globs.
+    cases: list[str] = []
+    # A table of `[models]`.
+    model: str | None = None
+
+
+class OnRun(OnProject, frozen=True):
+    # A run's, or for a report also a replay's or a blame's.
+    id: str | None = None
+
+
+class NewBaseline(OnModel, frozen=True):
+    id: str | None = None
+
+
+class OnSample(OnRun, frozen=True):
+    case: str | None = None
+    repeat: str | int | None = None
+
+
+class TestChoice(Arguments, frozen=True):
+    case: str
+    # A canary's path, or "" for the unpatched code. None for all of the case's.
+    patch: str | None = None
+
+
+class OnTests(OnProject, frozen=True):
+    tests: list[TestChoice] | None = None
+
+
 class Restore(OnFile, frozen=True):
     line: Positive
+
+
+class NamedFix(Restore, frozen=True):
+    title: str
 
 
 class OnPatch(OnFile, frozen=True):

@@ -2,11 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from evallock.editing.results import audit_remarks, case_state
+from evallock.editing.results import AUDIT_DETAILS, audit_remarks, case_state
+from evallock.editing.views import View
 from evallock_server.commands.arguments import OnCase
 from evallock_server.commands.invocation import Invocation
 from evallock_server.diagnostics import to_diagnostics
 from evallock_server.jobs import BackgroundJob
+from evallock_server.workspace import Explanation
 
 if TYPE_CHECKING:
     from evallock.audit import CaseAudit
@@ -28,7 +30,17 @@ async def audit(request: Invocation, arguments: OnCase) -> "CaseAudit":
                 audit_cases(project, [case_id], grader, progress=report, cancel=job.cancelled)
             )
 
-    result = await request.run(f"Auditing {case_id}", work)
+    async def audit_and_tell() -> "CaseAudit":
+        result = await request.run(f"Auditing {case_id}", work)
+        request.tell(audit_remarks(result)[0].finding.message, warning=not result.sound)
+        return result
+
+    def explain() -> View:
+        from evallock.editing.details import audit_details
+
+        return audit_details(result)
+
+    result = await request.server.shared_jobs.once(("audit", session, state), audit_and_tell)
     remarks = audit_remarks(result)
     ruler = request.server.editor.ruler(project.snapshot.text(result.path))
     request.server.projects.pin(
@@ -36,6 +48,6 @@ async def audit(request: Invocation, arguments: OnCase) -> "CaseAudit":
         "audit",
         to_diagnostics(remarks, ruler, session.root),
         lambda: case_state(session.view(), case_id) == state,
+        Explanation(AUDIT_DETAILS, explain),
     )
-    request.tell(remarks[0].finding.message, warning=not result.sound)
     return result

@@ -6,15 +6,18 @@ from typing import TypeVar
 
 from lsprotocol import types
 
+from evallock.editing.views import View
 from evallock.errors import UsageError
 from evallock.project import Project
 from evallock_server.documents import path_of
 from evallock_server.jobs import BackgroundJob, run_job
 from evallock_server.server import Server
 from evallock_server.session import ProjectSession
+from evallock_server.showing import show_view
 
 T = TypeVar("T")
 _LISTED = 10
+_INIT = "Open a project, or run `evallock init`."
 
 
 @dataclass(frozen=True)
@@ -31,11 +34,15 @@ class Invocation:
     ) -> T:
         return await run_job(self.server.editor, self.progress_token, title, work, if_cancelled)
 
-    async def pick(self, noun: str, choices: Mapping[str, T]) -> T:
+    def show(self, view: View) -> View:
+        show_view(self.server.editor, view)
+        return view
+
+    async def pick(self, noun: str, choices: Mapping[str, T], if_none: str = _INIT) -> T:
         """The only choice, or the one that the user makes."""
         labels = list(choices)
         if not labels:
-            raise UsageError(f"There is no {noun} here. Open a project, or run `evallock init`.")
+            raise UsageError(f"There is no {noun} here. {if_none}")
         if len(labels) == 1:
             return choices[labels[0]]
         if not self.server.editor.abilities.asks:

@@ -1,10 +1,9 @@
 """evallock.preview"""
 
-from lsprotocol import types
-
 from evallock.editing.previews import preview_file, write_preview
 from evallock_server.commands.arguments import OnCase
 from evallock_server.commands.invocation import Invocation
+from evallock_server.showing import show_file
 
 
 async def preview(request: Invocation, arguments: OnCase) -> dict[str, str]:
@@ -15,9 +14,5 @@ async def preview(request: Invocation, arguments: OnCase) -> dict[str, str]:
     )
     session.previews.follow(case_id, project)
     file = preview_file(project.root, case_id)
-    if request.server.editor.abilities.shows_documents:
-        params = types.ShowDocumentParams(uri=file.as_uri(), take_focus=True)
-        request.server.window_show_document(params)
-    else:
-        request.tell(f"What the model gets is in {file}.")
+    show_file(request.server.editor, file, f"What the model gets is in {file}.")
     return {"case": case_id, "system": prompt.system, "user": prompt.user, "uri": file.as_uri()}

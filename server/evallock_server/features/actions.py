@@ -10,17 +10,19 @@ from evallock.errors import EvallockError
 from evallock.project.findings import Finding
 from evallock_server.commands.arguments import (
     Cancel,
+    NamedFix,
     OnFile,
     OnModel,
     OnPatch,
+    OnRun,
     Relock,
     Restore,
     command,
 )
-from evallock_server.commands.locking import restoration
+from evallock_server.commands.fixing import fixes_for, restoration
 from evallock_server.diagnostics import touches
 from evallock_server.documents import path_of
-from evallock_server.features.offers import offers_for
+from evallock_server.features.offers import explaining, offers_for
 from evallock_server.jobs import running_titles
 from evallock_server.replies import is_gradable, labelled, reply_text, sessions_for, targets
 from evallock_server.server import Server
@@ -37,11 +39,14 @@ async def code_actions(
 ) -> list[types.CodeAction] | list[types.Command]:
     uri = params.text_document.uri
     actions = [_action(offer) for offer in (*_cancelling(), *await _grading(server, uri))]
+    actions += map(_action, explaining(server, uri))
     for place in await server.projects.places(uri):
         findings = place.session.findings_in(place.path)
         here = [found for found in findings if touches(found, params.range)]
+        actions += _fixing(server, place, here)
         actions += map(_action, _relocking(place, findings, here))
         actions += _restoring(server, place, here)
+        actions += map(_action, _reporting(place, here))
         actions += map(_action, _measuring(place, here))
         actions += (_action(offer, _SOURCE) for offer in offers_for(place))
     wanted = params.context.only
@@ -96,14 +101,43 @@ def _restoring(server: Server, place: Place, here: list[Finding]) -> Iterator[ty
     uri, edits = place.session.uri(place.path), {}
     for found in here[:_MOST_CHOICES]:
         if edit := restoration(server, place, found):
-            edits[found.line] = edit
-    for line, edit in edits.items():
+            edits[found.line] = edit, found.span
+    for line, (edit, span) in edits.items():
         title = "Restore the locked text" + (f" at line {line}" if len(edits) > 1 else "")
-        if server.editor.abilities.applies_edits:
-            yield _action(command(title, "restore", Restore(uri, line)))
-        else:
-            recheck = command(title, "check", OnFile(uri))
-            yield types.CodeAction(title=title, kind=_FIX, edit=edit, command=recheck)
+        # Beside a guilty sentence, it must be plain that this takes its neighbours too.
+        if span and span.end_line > line and any(x.severity == "warning" for x in _measured(here)):
+            title = f"Restore the locked text of lines {line} to {span.end_line}"
+        yield _editing(server, command(title, "restore", Restore(uri, line)), uri, edit)
+
+
+def _fixing(server: Server, place: Place, here: list[Finding]) -> Iterator[types.CodeAction]:
+    uri = place.session.uri(place.path)
+    for found in here[:_MOST_CHOICES]:
+        for title, line, edit in fixes_for(server, place, found):
+            action = _editing(server, command(title, "fix", NamedFix(uri, line, title)), uri, edit)
+            action.is_preferred = True
+            yield action
+
+
+def _editing(
+    server: Server, offer: types.Command, uri: str, edit: types.WorkspaceEdit
+) -> types.CodeAction:
+    if server.editor.abilities.applies_edits:
+        return _action(offer)
+    recheck = command(offer.title, "check", OnFile(uri))
+    return types.CodeAction(title=offer.title, kind=_FIX, edit=edit, command=recheck)
+
+
+def _measured(findings: list[Finding]) -> list[Finding]:
+    return [found for found in findings if found.code == "evidence"]
+
+
+def _reporting(place: Place, here: list[Finding]) -> Iterator[types.Command]:
+    marks = place.session.guilt_in(place.path) if _measured(here) else []
+    for blame in dict.fromkeys(mark.blame for mark in marks if mark.finding in here):
+        yield command(
+            "Open the blame's report", "report", OnRun(place.session.root.as_uri(), blame)
+        )
 
 
 def _measuring(place: Place, here: list[Finding]) -> Iterator[types.Command]:
@@ -113,5 +147,5 @@ def _measuring(place: Place, here: list[Finding]) -> Iterator[types.Command]:
     arguments = OnModel(place.session.root.as_uri())
     if any(shapes_prompt(project, name) for name in names):
         yield command("Replay to measure this change…", "replay", arguments)
-    if project.lock is not None and project.lock.baseline_run_id is not None:
+    if project.lock is not None:
         yield command("Blame: find what moved the score…", "blame", arguments)

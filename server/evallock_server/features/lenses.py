@@ -1,19 +1,37 @@
-"""Code lenses, on a file's first line."""
+"""Code lenses: on a file's first line, and on each guilty sentence."""
+
+from collections.abc import Iterator
 
 from lsprotocol import types
 
-from evallock_server.commands.arguments import OnPatch, command
-from evallock_server.features.offers import offers_for
+from evallock_server.commands.arguments import NamedFix, OnPatch, OnRun, command
+from evallock_server.commands.fixing import fixes_for
+from evallock_server.features.offers import explaining, offers_for
 from evallock_server.replies import is_gradable
 from evallock_server.server import Server
-
-_START = types.Position(line=0, character=0)
+from evallock_server.workspace import Place
 
 
 async def code_lenses(server: Server, params: types.CodeLensParams) -> list[types.CodeLens]:
     uri = params.text_document.uri
-    offers = [offer for place in await server.projects.places(uri) for offer in offers_for(place)]
+    places = await server.projects.places(uri)
+    offers = [offer for place in places for offer in offers_for(place)]
     if await is_gradable(server, uri):
         offers.append(command("Grade against the hidden oracle", "grade", OnPatch(uri)))
-    top = types.Range(start=_START, end=_START)
-    return [types.CodeLens(range=top, command=offer) for offer in offers]
+    lenses = [_lens(1, offer) for offer in (*offers, *explaining(server, uri))]
+    return [*lenses, *(lens for place in places for lens in _on_guilt(server, place))]
+
+
+def _on_guilt(server: Server, place: Place) -> Iterator[types.CodeLens]:
+    session, uri = place.session, place.session.uri(place.path)
+    for guilt in session.guilt_in(place.path):
+        report = OnRun(session.root.as_uri(), guilt.blame)
+        yield _lens(guilt.finding.line, command(guilt.summary, "report", report))
+        if server.editor.abilities.applies_edits:
+            for title, line, _ in fixes_for(server, place, guilt.finding):
+                yield _lens(line, command(title, "fix", NamedFix(uri, line, title)))
+
+
+def _lens(line: int, offer: types.Command) -> types.CodeLens:
+    start = types.Position(line=line - 1, character=0)
+    return types.CodeLens(range=types.Range(start=start, end=start), command=offer)

@@ -15,6 +15,7 @@ from evallock_server.documents import path_of
 from evallock_server.editor import Abilities, option
 from evallock_server.jobs import stop_jobs
 from evallock_server.server import Server
+from evallock_server.showing import remove_views
 
 _MARKER_NAMES = {Path(path).name for path in (*ROOT_MARKERS, MANIFEST_FILE)}
 
@@ -96,4 +97,5 @@ def _paths(uris: Iterable[str]) -> set[Path]:
 def _terminate(number: int) -> None:
     """A plain exit would wait for the thread that is blocked on standard input."""
     stop_jobs()
+    remove_views()
     os._exit(128 + number)

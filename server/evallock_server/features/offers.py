@@ -4,7 +4,10 @@ from lsprotocol import types
 
 from evallock.editing.references import may_be_case
 from evallock.project.cases import read_case_file
-from evallock_server.commands.arguments import OnCase, command
+from evallock.project.root import SETTINGS_FILE
+from evallock_server.commands.arguments import OnCase, OnFile, OnProject, command
+from evallock_server.documents import canonical
+from evallock_server.server import Server
 from evallock_server.workspace import Place
 
 
@@ -20,4 +23,15 @@ def offers_for(place: Place) -> list[types.Command]:
             offers.append(command("Preview what the model gets", "preview", on_case))
     elif project.cases and path in map(project.snapshot.file_of, (paths.template, paths.system)):
         offers.append(command("Preview what the model gets", "preview", OnCase(root)))
+    if path == SETTINGS_FILE and project.settings.asks_a_model:
+        offers.append(command("Run the model…", "run", OnProject(root)))
+        offers.append(command("Set the baseline…", "baseline", OnProject(root)))
+    if path == SETTINGS_FILE and project.snapshot.listing(paths.runs).folders:
+        offers.append(command("Open a report…", "report", OnProject(root)))
+        offers.append(command("Open a sample…", "sample", OnProject(root)))
     return offers
+
+
+def explaining(server: Server, uri: str) -> list[types.Command]:
+    explanation = server.projects.explanation(canonical(uri))
+    return [command(explanation.title, "details", OnFile(uri))] if explanation else []
