@@ -176,6 +176,9 @@ class Prices(Struct, frozen=True, omit_defaults=True):
     cache_write: Annotated[
         Price | None, Meta(description="For tokens written to a cache. The default is `input`.")
     ] = None
+    cache_write_1h: Annotated[
+        Price | None, Meta(description="For tokens cached for an hour. The default is 2 * `input`.")
+    ] = None
 
 
 class Model(Struct, frozen=True, omit_defaults=True):

@@ -1,14 +1,17 @@
 """What replies cost, by the settings' prices or by those that genai-prices ships."""
 
-from collections.abc import Iterable
-from datetime import datetime
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import partial
 from typing import NamedTuple, TypeVar
 
-from evallock.models.exchange import Reply
+from evallock.models.exchange import UNITS, Charge, Reply
 from evallock.project.schema import Model, Prices, Settings
 from evallock.runs.records import RunInfo
 
 Number = TypeVar("Number", int, float)
+# Anthropic's price for a cache entry that lasts an hour, as a multiple of that for input.
+_HOUR_OF_CACHE = 2
 
 
 class Usage(NamedTuple):
@@ -29,11 +32,6 @@ class Seller(NamedTuple):
     name: str | None = None
 
 
-def cost_of(replies: Iterable[Reply], model: Model, endpoint: str | None) -> float | None:
-    """At today's prices. None if any of the replies has no price or no count of tokens."""
-    return total(usage_of(reply, model, endpoint).cost for reply in replies)
-
-
 def total(values: Iterable[Number | None]) -> Number | None:
     """A sum with a part missing would look cheaper than it was, so it is None."""
     every = list(values)
@@ -42,15 +40,43 @@ def total(values: Iterable[Number | None]) -> Number | None:
 
 
 def usage_of(reply: Reply, model: Model, endpoint: str | None, when: str | None = None) -> Usage:
-    usage = Usage(
-        reply.input_tokens, reply.output_tokens, reply.cached_input_tokens, reply.cache_write_tokens
-    )
-    if model.prices:
-        return usage._replace(cost=_cost_at(model.prices, usage))
-    requests = sum(bool(step.input_tokens) for step in reply.agent.steps) if reply.agent else 1
-    names = (reply.model_id_reported, model.name)
-    costs = (listed_cost(usage, x, Seller(endpoint), when, requests or 1) for x in names if x)
-    return usage._replace(cost=next((cost for cost in costs if cost is not None), None))
+    """Each request is priced by itself, since a long one costs more for each token."""
+
+    def cost_of(charge: Charge) -> float | None:
+        if not {"input_tokens", "output_tokens"} <= charge.units.keys():
+            return None
+        if model.prices:
+            return _cost_at(model.prices, charge.units)
+        if charge.dollars is not None:
+            return charge.dollars
+        names = filter(None, (charge.model, model.name))
+        costs = (
+            _listed(charge.units, charge.terms, name, Seller(endpoint), when) for name in names
+        )
+        return next((cost for cost in costs if cost is not None), None)
+
+    counts = (getattr(reply, name) for name in UNITS)
+    return Usage(*counts)._replace(cost=total(map(cost_of, _charges_of(reply))))
+
+
+def _charges_of(reply: Reply) -> Sequence[Charge]:
+    if reply.charges:
+        return reply.charges
+    steps = [step for step in reply.agent.steps if not step.refusal] if reply.agent else []
+    if len(steps) < 2:
+        return [_charge(reply.model_id_reported, *(getattr(reply, name) for name in UNITS))]
+    # Release 0.1 kept an agent's writes to the cache only as a total.
+    fresh = [(step.input_tokens or 0) - (step.cached_tokens or 0) for step in steps]
+    share = (reply.cache_write_tokens or 0) / max(sum(fresh), 1)
+    return [
+        _charge(x.model, x.input_tokens, x.output_tokens, x.cached_tokens, round(share * tokens))
+        for x, tokens in zip(steps, fresh, strict=True)
+    ]
+
+
+def _charge(model: str | None, *counts: int | None) -> Charge:
+    pairs = zip(UNITS.values(), counts, strict=True)
+    return Charge(model=model, units={unit: count for unit, count in pairs if count is not None})
 
 
 def priced_model(info: RunInfo, settings: Settings) -> Model:
@@ -66,44 +92,55 @@ def priced_model(info: RunInfo, settings: Settings) -> Model:
 def listed_cost(
     usage: Usage, model: str, seller: Seller, when: str | None, requests: int = 1
 ) -> float | None:
-    """From the installed list, with no network call. A server that it lacks has no price."""
-    if usage.input_tokens is None or usage.output_tokens is None or not any(seller):
+    """For another harness's log, which has only totals. Its requests are taken to be alike."""
+    if usage.input_tokens is None or usage.output_tokens is None:
+        return None
+    average = {unit: (getattr(usage, name) or 0) / requests for name, unit in UNITS.items()}
+    cost = _listed(average, {}, model, seller, when)
+    return cost and cost * requests
+
+
+def _listed(
+    units: Mapping[str, float], terms: dict[str, str], model: str, seller: Seller, when: str | None
+) -> float | None:
+    """From the installed list, with no network call. What it lacks has no price."""
+    if not any(seller):
         return None
     import genai_prices  # It takes a fifth of a second.
 
-    # A long request costs more for each token, so several must not be priced as one.
-    average = genai_prices.Usage(
-        input_tokens=usage.input_tokens / requests,
-        output_tokens=usage.output_tokens / requests,
-        cache_read_tokens=(usage.cached_input_tokens or 0) / requests,
-        cache_write_tokens=(usage.cache_write_tokens or 0) / requests,
-    )
     try:
-        date = datetime.fromisoformat(when) if when else None
-        price = (
-            genai_prices.calc_price(
-                average, model, provider_api_url=seller.address, genai_request_timestamp=date
-            )
+        date = datetime.fromisoformat(when) if when else datetime.now(UTC)
+        usage = genai_prices.Usage(**units)
+        price = partial(genai_prices.calc_price, usage, model, genai_request_timestamp=date)
+        found = (
+            price(provider_api_url=seller.address, price_context=terms)
             if seller.address
-            else genai_prices.calc_price(
-                average, model, provider_id=seller.name, genai_request_timestamp=date
-            )
+            else price(provider_id=seller.name, price_context=terms)
         )
     except (LookupError, ValueError):  # No such price, or counts that contradict each other.
         return None
-    return float(price.total_price) * requests
+    # For a tier that the list does not have, it would give the usual price.
+    variants = found.model.price_variants or ()
+    known = {
+        term
+        for variant in variants
+        if not variant.constraint or variant.constraint.active(date)
+        for term in variant.when.items()
+    }
+    return float(found.total_price) if known >= terms.items() else None
 
 
-def _cost_at(prices: Prices, usage: Usage) -> float | None:
-    if usage.input_tokens is None or usage.output_tokens is None:
-        return None
-    read, written = usage.cached_input_tokens or 0, usage.cache_write_tokens or 0
-    return (
-        max(usage.input_tokens - read - written, 0) * prices.input
-        + read * (prices.input if prices.cached_input is None else prices.cached_input)
-        + written * (prices.input if prices.cache_write is None else prices.cache_write)
-        + usage.output_tokens * prices.output
-    ) / 1e6
+def _cost_at(prices: Prices, units: dict[str, int]) -> float:
+    read, written = units.get("cache_read_tokens", 0), units.get("cache_write_tokens", 0)
+    for_an_hour = units.get("cache_write_1h_tokens", 0)
+    parts = (
+        (max(units["input_tokens"] - read - written, 0), prices.input, 0),
+        (read, prices.cached_input, prices.input),
+        (max(written - for_an_hour, 0), prices.cache_write, prices.input),
+        (for_an_hour, prices.cache_write_1h, _HOUR_OF_CACHE * prices.input),
+        (units["output_tokens"], prices.output, 0),
+    )
+    return sum(count * (usual if price is None else price) for count, price, usual in parts) / 1e6
 
 
 def identity_of(model: Model) -> object:
