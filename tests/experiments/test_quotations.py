@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from evallock.models.steps import AgentWork, Call, Step
+from evallock.leaks.diffs import read_diff
+from evallock.models.steps import AgentWork, Call, Step, Turn
 from evallock.runs.quotations import Quotations
 from evallock.runs.records import WITHHELD, Answer
 from evallock.verdicts import Grade, Outcome, Verdict
@@ -110,6 +111,52 @@ def test_nothing_but_the_reply_keeps_the_quotation(secrets):
     assert "7919" not in repr((sample.agent, sample.grade))
     assert sample.agent.steps[0].said == f"I recall:\n{WITHHELD}"
     assert sample.grade.visible.message == "expected ';'"
+
+
+def worked(*steps, output=""):
+    return AgentWork(ended_by="exit", exit_status=0, steps=steps, output=output)
+
+
+def command(text):
+    return Step(calls=(Call("bash", json.dumps({"command": text})),))
+
+
+def result(text):
+    return Step(sent=(Turn("tool", text),))
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        worked(Step(said=f"I recall:\n{ORACLE}")),
+        worked(command(f"cat >/tmp/t.cpp <<E\n{ORACLE}E")),
+        worked(command("printf '" + "\\n\\t".join(CHECKS) + "' >t.cpp")),
+        worked(*(Step(said=check) for check in CHECKS)),
+        worked(result(json.dumps({"output": ORACLE}))),
+        worked(output=ORACLE),
+    ],
+)
+def test_an_agents_quotation_is_flagged_wherever_it_is_and_when_graded_again(secrets, work):
+    sample = sample_of(secrets, GOOD, work)
+    assert sample.quotation.files == (CASE["hidden"],)
+    assert not any(word in repr(sample) for word in ("7919", "31337", "prime"))
+    assert sample.shown_reply == GOOD
+    assert sample_of(secrets, GOOD, sample.agent) == sample
+
+
+def test_an_agent_may_read_and_test_its_workspace(secrets):
+    test = secrets.read(CASE["visible"])
+    work = worked(command("cat tests/*"), result(test), command(f"echo '{test}' >t.cpp"))
+    assert sample_of(secrets, GOOD, work).quotation is None
+
+
+def test_in_a_repository_only_what_the_agent_had_not_read_is_a_quotation(folder):
+    project = RepositoryProject(folder)
+    added = "\n".join(x.text for x in read_diff(project.read("oracles/tests.diff")).additions)
+    alike = added.replace("seam", "joint")
+    assert sample_of(project, "", worked(command(alike), result(alike))).quotation
+    assert sample_of(project, "", worked(result(alike), command(alike))).quotation is None
+    assert sample_of(project, "", worked(result(added))).quotation
 
 
 def test_a_command_that_prints_the_reference_is_flagged_wherever_its_run_is_read(secrets, server):

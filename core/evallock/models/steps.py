@@ -52,6 +52,8 @@ class AgentWork(Struct, frozen=True, kw_only=True):
     changed_a_source: bool = True
     # It had an `api`, and sent no request. Only a run of release 0.1 has such a sample.
     ignored_the_model: bool = False
+    # The hidden files that its steps or its output quoted, before those lines were withheld.
+    quoted_files: tuple[str, ...] = ()
 
     @property
     def has_failed(self) -> bool:

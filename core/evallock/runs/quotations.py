@@ -1,5 +1,6 @@
 """Replies that quote what no model is shown: an oracle, or the comments of the reference fix."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -14,6 +15,8 @@ from evallock.cpp.lexer import TOKEN
 from evallock.errors import EvallockError
 from evallock.leaks import LeakIndex, find_leaks
 from evallock.leaks.diffs import read_diff
+from evallock.models.apis.heard import storable
+from evallock.models.steps import AgentWork
 from evallock.project import Case, Project
 from evallock.project.shown import all_shown
 from evallock.prompts import quoted_code
@@ -26,7 +29,18 @@ _PASSAGE, _OWN_WORDS, _PHRASE = 8, 5, 4
 # An oracle that is too short for the leak check still counts when all of it is there.
 _SHORTEST_WHOLE_ORACLE = 8
 # The keys of a grade and of an agent's work whose text can repeat a reply's.
-_FREE_TEXT = {"message", "detail", "tests", "repairs", "text", "said", "arguments", "output"}
+_FREE_TEXT = {
+    "message",
+    "detail",
+    "tests",
+    "repairs",
+    "text",
+    "said",
+    "arguments",
+    "output",
+    "refusal",
+}
+_ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|[nrt"\\/])')
 
 
 class _Words:
@@ -48,7 +62,17 @@ class Quotations:
         """The reply stays whole, to be graded again. Nothing else that is stored repeats it."""
         sample = Sample.of(answer, grade, self._project.cases.get(answer.case))
         secrets = self._secrets(answer.case) if answer.case in self._project.cases else None
-        if secrets is None or not (quoted := secrets.quoted_by(answer)):
+        if secrets is None:
+            return sample
+        # An agent's diff is ours, so what that keeps or removes was in its workspace.
+        seen = read_diff(answer.reply).before if answer.agent else ""
+        quoted = secrets.quoted_by(answer.reply, seen)
+        if work := answer.agent:
+            files = {*work.quoted_files, *secrets.quoted_on_the_way(work, seen)}
+            quoted = {path: [] for path in files} | quoted
+            work = structs.replace(work, quoted_files=tuple(sorted(files)))
+            sample = structs.replace(sample, agent=work)
+        if not quoted:
             return sample
         repeats_a_secret = secrets.test_for_lines(quoted)
         lines = list(enumerate(answer.reply.split("\n"), 1))
@@ -80,14 +104,34 @@ class _Secrets:
             # Another machine may have graded the reply, and this one have no clone.
             with suppress(EvallockError):
                 self._shown += quoted_code(project, case)
+        else:  # An agent has these in its workspace.
+            self._shown += map(read, case.support)
         self._public = _Words(*self._shown)
         self._passages = {path: list(self._passages_of(path)) for path in code}
 
-    def quoted_by(self, answer: Answer) -> dict[str, list[int]]:
-        """The secret files that it quotes, each with the lines of the reply that have its code."""
-        # An agent's diff is ours, so what that keeps or removes was in its workspace.
-        seen = read_diff(answer.reply).before if answer.agent else ""
-        reply, known = _Words(answer.reply), _Words(seen)
+    def quoted_on_the_way(self, work: AgentWork, seen: str) -> Iterator[str]:
+        """By the model in a step or a command, or in what the agent's commands printed."""
+        results = [_unescaped(turn.text for turn in step.sent) for step in work.steps]
+        words = [_unescaped([x.said, *(call.arguments for call in x.calls)]) for x in work.steps]
+        printed = [*results, _unescaped([work.output])]
+        if not self._case.repository:
+            yield from self.quoted_by("\n".join([*words, *printed]), seen)
+            return
+        # A repository's own tests are much like its hidden ones, and the agent may read them.
+        for number, text in enumerate(words, 1):
+            if self.quoted_by(text, seen):
+                yield from self.quoted_by(text, "\n".join([seen, *results[:number]]))
+        everything = _Words(*printed)
+        for path in self._passages.keys() - {self._fix}:
+            added = (_words_of(x.text) for x in read_diff(self._read(path)).additions if x.is_code)
+            longest = max(added, key=len, default=[])
+            is_telling = len(longest) >= _SHORTEST_WHOLE_ORACLE and not self._public.has(longest)
+            if is_telling and everything.has(longest):
+                yield path
+
+    def quoted_by(self, text: str, seen: str) -> dict[str, list[int]]:
+        """The secret files that it quotes, each with the lines of the text that have its code."""
+        reply, known = _Words(text), _Words(seen)
         quoted: dict[str, list[int]] = {
             path: []
             for path, passages in self._passages.items()
@@ -95,20 +139,19 @@ class _Secrets:
         }
         # A right reply may well have the code of the fix, and an oracle may have that too.
         public = [*self._shown, seen, self._read(self._fix) if self._fix else ""]
-        for leak in find_leaks(self._project, answer.reply, self._case, self._index, public):
+        for leak in find_leaks(self._project, text, self._case, self._index, public):
             quoted.setdefault(leak.oracle, []).extend(range(leak.span.line, leak.span.end_line + 1))
         return quoted
 
     def test_for_lines(self, quoted: Iterable[str]) -> Callable[[str], bool]:
         """Once a file is known to be quoted, a few of its words are enough to withhold a line."""
-        secret = _Words(*map(self._secret_part, quoted))
+        secret = _Words(*map(self._secret_part, filter(self._project.snapshot.peek, quoted)))
 
         def repeats_a_secret(line: str) -> bool:
-            # The arguments of an agent's call are JSON, on one line.
-            phrases = _runs(_words_of(line.replace("\\n", " ")), _PHRASE)
             return any(
                 words and secret.has(words) and not self._public.has(words)
-                for words in (*phrases, *map(_words_of, _comments_in(line)))
+                for part in {line, *_unescaped([line]).split("\n")}
+                for words in (*_runs(_words_of(part), _PHRASE), *map(_words_of, _comments_in(part)))
             )
 
         return repeats_a_secret
@@ -129,6 +172,16 @@ class _Secrets:
             for start, passage in enumerate(_runs(words, _PASSAGE)):
                 if sum(is_own[start : start + _PASSAGE]) >= _OWN_WORDS:
                     yield passage
+
+
+def _unescaped(texts: Iterable[str]) -> str:
+    """A call's arguments are JSON, and may hold a command such as `printf` that has escapes too."""
+
+    def once(text: str) -> str:
+        return _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), text)
+
+    forms = (dict.fromkeys([text, once(text), once(once(text))]) for text in texts)
+    return storable("\n".join(form for each in forms for form in each))
 
 
 def _words_of(text: str) -> list[str]:
