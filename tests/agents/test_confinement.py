@@ -75,8 +75,9 @@ def test_it_writes_nowhere_else(bench):
     assert not any(target.exists() for target in targets)
 
 
+@pytest.mark.parametrize("each_sandbox", ["bubblewrap"], indirect=True)
 def test_samples_see_neither_each_others_files_nor_keys(bench, server):
-    """The provider introduces two agents that run at the same time."""
+    """The provider introduces two agents that run at the same time, as none do under Landlock."""
     waiting = []
     server.script = lambda seen: json.dumps(waiting.append(json.loads(seen.text)) or waiting)
     agent = bench.python(

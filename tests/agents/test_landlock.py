@@ -5,10 +5,12 @@ import signal
 import subprocess
 import sys
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from tests.agents.conftest import request_for
 from tests.agents.scripts import CLIENT, online
 from tests.support import Folder
 
@@ -51,7 +53,7 @@ def test_only_another_process_s_command_line_shows(bench, is_landlock, neighbour
     assert results(bench, script) == [is_landlock, False, False, False]
 
 
-def test_a_file_s_metadata_is_open_and_its_content_is_not(bench, is_landlock, tmp_path):
+def test_a_file_s_size_shows_and_nothing_else_is_open(bench, is_landlock, tmp_path):
     file = Folder(tmp_path).write({"mine/notes": "secret"}) / "mine/notes"
     script = f"""
         path = {str(file)!r}
@@ -65,8 +67,58 @@ def test_a_file_s_metadata_is_open_and_its_content_is_not(bench, is_landlock, tm
         works(lambda: os.rename(path, "moved"))
         works(lambda: os.unlink(path))
         """
-    assert results(bench, script) == [is_landlock] * 3 + [False] * 6
+    assert results(bench, script) == [is_landlock] + [False] * 8
     assert file.read_text() == "secret"
+
+
+def test_no_way_changes_the_mode_of_a_file_that_it_may_read(bench, each_sandbox):
+    file = bench.tools.write({"notes": "mine"}) / "notes"
+    before = file.stat()
+    script = f"""
+        path = {str(file)!r}
+        os.symlink(path, "link")
+        opened, folder = os.open(path, os.O_RDONLY), os.open(os.path.dirname(path), os.O_PATH)
+        for name in (path, "link", os.path.relpath(path), opened, f"/proc/self/fd/{{opened}}"):
+            works(lambda: os.chmod(name, 0o777))
+            works(lambda: os.utime(name, (1, 1)))
+        works(lambda: os.chmod("notes", 0o777, dir_fd=folder))
+        works(lambda: os.setxattr(path, "user.note", b"x"))
+        """
+    output = bench.python(WORKS, script, readable=[str(file)]).sample().agent.output
+    assert output.split() == ["False"] * 12
+    assert (file.stat().st_mode, file.stat().st_ctime_ns) == (before.st_mode, before.st_ctime_ns)
+
+
+def test_its_own_files_take_modes_and_dates(bench, each_sandbox):
+    script = """
+        set -e; umask 22; mkdir d; echo x >d/f; ln -s f d/link; cd d
+        chmod 751 f; touch -d @1000 f; touch -h -d @2000 link; cp -a f copy
+        tar cf ../t.tar .; mkdir ../out; tar xf ../t.tar -C ../out
+        stat -c '%a %Y' f copy link ../out/f
+        """
+    output = bench.shell(script).sample().agent.output
+    assert output.splitlines() == ["751 1000", "751 1000", "777 2000", "751 1000"]
+
+
+def test_one_sample_never_sees_another_s_commands(bench, each_sandbox):
+    mark = uuid.uuid4().hex
+    script = f"""
+        import glob, subprocess, time
+        own = subprocess.Popen(["sh", "-c", "sleep 9; : fix-{mark}"])
+        time.sleep(1)
+        def has_fix(path):
+            try:
+                return b"fix-{mark}" in open(path, "rb").read()
+            except OSError:
+                return False
+        print(sum(map(has_fix, glob.glob("/proc/[0-9]*/cmdline"))))
+        """
+    bench.python(script)
+    # Two jobs, each with an agent of its own.
+    agents = bench.open(), bench.open()
+    with ThreadPoolExecutor() as pool:
+        replies = list(pool.map(lambda agent: agent.complete(request_for()), agents))
+    assert [reply.agent.output for reply in replies] == ["1\n"] * 2
 
 
 def test_signals_reach_other_processes_only_on_an_old_kernel(bench, is_landlock, neighbour):

@@ -1,8 +1,7 @@
-"""Real agents, set up as their guide says, against a scripted model."""
+"""Real agents, in their tested set-ups, against a scripted model."""
 
 import json
 import os
-import tomllib
 
 import pytest
 import tomli_w
@@ -16,9 +15,12 @@ from tests.support import CHECKOUT
 
 GUIDE = CHECKOUT / "docs/guides/agents.md"
 AGENTS = CHECKOUT / ".tools/agents"
-SET_UPS = [("codex", "openai")]
+FOLDERS = {"mini-swe-agent": "mini"}
+SET_UPS = [("claude-code", "anthropic"), ("codex", "openai"), ("opencode", "openai")]
 # mini-swe-agent is a large download, which `scripts/setup-agents mini` asks for.
-SET_UPS += [("mini", "openai"), ("mini", "anthropic")] * (AGENTS / "mini/bin/mini").exists()
+if (AGENTS / "mini/bin/mini").exists():
+    SET_UPS += [("mini-swe-agent", "openai"), ("mini-swe-agent", "anthropic")]
+each_agent = pytest.mark.parametrize("agent", SET_UPS, ids="-".join, indirect=True)
 SYSTEM = "Keep {{1, 2}} and {% this %} as they are, and 'naïve' too.\n"
 
 
@@ -26,19 +28,21 @@ def examples(language):
     return [x.content for x in tokens(GUIDE) if x.type == "fence" and x.info == language]
 
 
+def folder_of(program):
+    return AGENTS / FOLDERS.get(program, program) / "bin"
+
+
 class RealAgent:
     def __init__(self, program, api, project, server):
         self.program, self.api, self.project, self.server = program, api, project, server
 
     def run(self, *options, **keys):
-        models = (tomllib.loads(text).get("model", {}) for text in examples("toml"))
-        (model,) = (model for model in models if self.program in model.get("command", ()))
-        model["command"] = [word.replace("openai/", f"{self.api}/") for word in model["command"]]
-        settings = {"model": model | online(self.server, self.api) | keys}
+        model = {"provider": "agent", "agent": self.program, **online(self.server, self.api)}
+        settings = {"model": model | keys}
         files = {"harness/prompt.tmpl": examples("jinja")[0], "harness/system.txt": SYSTEM}
         self.project.write({"evallock.toml": tomli_w.dumps(settings), **files}).lock()
         arguments = "run", "--id", "r", "--repeats", "1", *options
-        path = os.pathsep.join([str(AGENTS / self.program / "bin"), os.environ["PATH"]])
+        path = os.pathsep.join([str(folder_of(self.program)), os.environ["PATH"]])
         return self.project.evallock(*arguments, env={"PATH": path})
 
     def is_told(self, *commands):
@@ -56,6 +60,9 @@ class RealAgent:
     def _call(self, command):
         if self.program == "codex":
             return command and ("exec_command", {"cmd": command, "yield_time_ms": 30_000})
+        if self.program != "mini-swe-agent":
+            name = "Bash" if self.program == "claude-code" else "bash"
+            return command and (name, {"command": command, "description": "The next step"})
         return "bash", {"command": command or "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"}
 
     @property
@@ -63,14 +70,15 @@ class RealAgent:
         return self.project.json("runs/r/wrap/1.json")
 
 
-@pytest.fixture(params=SET_UPS, ids="-".join)
+@pytest.fixture
 def agent(request, repo, server):
     program, api = request.param
-    if not (AGENTS / program / "bin" / program).exists():
+    if not folder_of(program).exists():
         pytest.skip(f"{program} is not installed: see what scripts/setup-agents says")
     return RealAgent(program, api, repo, server)
 
 
+@each_agent
 def test_it_fixes_a_case_and_cannot_peek(agent, each_sandbox):
     peek = f"cat '{agent.project / 'oracles/hidden.cpp'}'; env; git log --oneline"
     agent.is_told(peek, Raw(503), f"{FIX}; echo Done >NOTES.md; run-visible-tests")
@@ -91,6 +99,7 @@ def test_it_fixes_a_case_and_cannot_peek(agent, each_sandbox):
     assert REAL_KEY not in sent
 
 
+@each_agent
 def test_what_it_has_at_the_step_limit_is_graded(agent):
     agent.is_told(FIX, *["true"] * 9)
     assert agent.run(max_steps=2).returncode == 0
@@ -98,6 +107,7 @@ def test_what_it_has_at_the_step_limit_is_graded(agent):
     assert len(agent.server.requests) == 2
 
 
+@each_agent
 def test_an_outage_half_way_is_no_verdict(agent):
     agent.is_told("true", *[Raw(503)] * 99)
     done = agent.run("--retries", "0")

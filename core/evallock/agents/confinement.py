@@ -1,16 +1,21 @@
 """The sandbox of an agent: what it can read, and the environment that it starts with."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Event
+
+from filelock import FileLock, Timeout
 
 from evallock.agents.assignment import Assignment
 from evallock.agents.installation import Installation
 from evallock.agents.privacy import SYSTEM_SETTINGS, Privacy
 from evallock.agents.workspace import GIT_ENVIRONMENT, Workspace
-from evallock.errors import MachineFault
+from evallock.errors import Cancelled, MachineFault
 from evallock.host.machine import Machine
 from evallock.host.sandbox import Access, readable_system
+from evallock.host.storage import cache_folder
 
 _GATE = Path(__file__).parent / "native/gate.cpp"
 # Under bubblewrap each sample has a loopback of its own, so any port will do.
@@ -46,6 +51,23 @@ class Confinement:
         self._path = [*(x for x in map(str, installation.programs) if x not in system), *system]
         # None where the gateway must listen on this machine's loopback.
         self.private_port = _PRIVATE_PORT if sandbox.kind == "bubblewrap" else None
+
+    @contextmanager
+    def turn(self, stop: Event) -> Iterator[None]:
+        """Landlock cannot hide command lines, which may hold a fix. So agents take turns there."""
+        if self.kind != "landlock":
+            yield
+            return
+        lock = FileLock(cache_folder() / "agents.lock")
+        while not lock.is_locked:
+            if stop.is_set():
+                raise Cancelled("stopped.")
+            with suppress(Timeout):
+                lock.acquire(timeout=0.2)
+        try:
+            yield
+        finally:
+            lock.release()
 
     def command(self, words: Sequence[str], workspace: Workspace, channel: int) -> list[str]:
         gate = [str(self._gate), str(channel), str(self.private_port or "ask")]

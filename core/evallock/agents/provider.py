@@ -131,7 +131,8 @@ class Agent:
             "model": model.name,
             "root": os.path.abspath(self._project.root),
         }
-        return asyncio.run(session.run(self._installation.command, env, placeholders))
+        with confinement.turn(self._stop):
+            return asyncio.run(session.run(self._installation.command, env, placeholders))
 
     def _require_a_fair_try(self, work: AgentWork, ledger: Ledger) -> None:
         """Raises if what the agent left says nothing about the model."""

@@ -13,7 +13,7 @@ from evallock.agents.confinement import Confinement
 from evallock.agents.gateway.ledger import Ledger
 from evallock.agents.gateway.server import Gateway
 from evallock.agents.process import AgentProcess, CannotStart
-from evallock.agents.switchboard import answer_socket_calls
+from evallock.agents.switchboard import answer_calls
 from evallock.agents.workspace import Workspace
 from evallock.errors import Cancelled
 from evallock.models.steps import AgentWork, Ending
@@ -47,7 +47,8 @@ class AgentSession:
             if self.confinement.private_port:
                 listener = stack.enter_context(socket.socket(fileno=way_out))
             else:
-                Thread(target=answer_socket_calls, args=(way_out, port), daemon=True).start()
+                own = self.workspace.writable.resolve()
+                Thread(target=answer_calls, args=(way_out, port, own), daemon=True).start()
             if listener and self.gateway:
                 await stack.enter_async_context(self.gateway.serving(listener))
             elif listener:

@@ -156,6 +156,7 @@ _ADVICE = {
     "id": "Use letters, digits, `.`, `_` and `-`, and do not start with a dot.",
     "canaries.expect": "Choose from PASS, OVERFIT, FAIL_BOTH, FAIL_VISIBLE, BAD_PATCH, TAMPERED.",
     "model.provider": "Choose from openai, anthropic, command and agent.",
+    "model.agent": "Choose from claude-code, codex, mini-swe-agent and opencode, or set `command`.",
     "model.api": "Choose from openai and anthropic.",
     "sanitizers": _SANITIZERS,
     "toolchain.sanitizers": _SANITIZERS,

@@ -18,7 +18,7 @@ SMALLEST_MARGIN, LARGEST_MARGIN = 1, 99
 Margin = Annotated[float, Meta(ge=SMALLEST_MARGIN, le=LARGEST_MARGIN)]
 
 ID_PATTERN = r"^[A-Za-z0-9_-][A-Za-z0-9._-]*$(?!\n)"
-AGENT_KEYS = ("api", "readable", "env", "max_steps", "max_total_tokens", "max_seconds")
+AGENT_KEYS = ("agent", "api", "readable", "env", "max_steps", "max_total_tokens", "max_seconds")
 _DRIVERS = {"gcc": "g++", "clang": "clang++", "cc": "c++"}
 
 
@@ -211,6 +211,10 @@ class Model(Struct, frozen=True, omit_defaults=True):
     max_seconds: Annotated[
         Annotated[float, Meta(gt=0, le=1e7)] | None,
         Meta(description="An agent's own time in one sample. The default is --timeout."),
+    ] = None
+    agent: Annotated[
+        Literal["claude-code", "codex", "mini-swe-agent", "opencode"] | None,
+        Meta(description="A tested set-up, in place of an agent's `command`."),
     ] = None
 
     @property

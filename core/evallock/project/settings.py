@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import structs
 
+from evallock.project.agent_set_ups import SET_UPS, spelt_out
 from evallock.project.document import Document, near_miss, unknown_keys
 from evallock.project.findings import Finding
 from evallock.project.paths import inside_project
@@ -34,7 +35,11 @@ def read_settings(snapshot: Snapshot) -> tuple[Settings | None, list[Finding]]:
         _check_model(document, model, ("models", name))
         _check_parameters(document, model.decode or {}, ("models", name, "decode"))
     check_decode(document, settings)
-    settings = _with_normal_paths(document, settings)
+    settings = structs.replace(
+        _with_normal_paths(document, settings),
+        model=settings.model and spelt_out(settings.model),
+        models={name: spelt_out(model) for name, model in settings.models.items()},
+    )
     return (None if document.problems else settings), document.problems
 
 
@@ -50,10 +55,14 @@ def _check_named_models(document: Document, tables: object) -> None:
 
 
 def _check_model(document: Document, model: Model, where: tuple[str, ...]) -> None:
+    if model.agent and model.provider == "agent":
+        _check_set_up(document, model, SET_UPS[model.agent].apis, where)
+        return
     needed = "command" if model.provider in ("command", "agent") else "name"
     if not getattr(model, needed):
         message = f"the provider `{model.provider}` needs `{needed}`"
-        document.report(where, message, f"Add it to [{'.'.join(where)}].")
+        other = ', or choose a set-up such as `agent = "codex"`' * (model.provider == "agent")
+        document.report(where, message, f"Add it to [{'.'.join(where)}]{other}.")
     if model.provider != "agent":
         for key in AGENT_KEYS:
             if getattr(model, key) != getattr(Model(model.provider), key):
@@ -65,6 +74,20 @@ def _check_model(document: Document, model: Model, where: tuple[str, ...]) -> No
     elif not model.api and (model.base_url or model.api_key_env):
         advice = 'Add `api = "openai"` or `api = "anthropic"`.'
         document.report(where, "without `api`, an agent cannot reach its model", advice)
+
+
+def _check_set_up(
+    document: Document, model: Model, apis: tuple[str, ...], where: tuple[str, ...]
+) -> None:
+    if model.command:
+        advice = "Remove one of the two."
+        document.report((*where, "command"), "`agent` sets `command` itself", advice, key=True)
+    if model.api and model.api not in apis:
+        message = f"{model.agent} speaks only the `{apis[0]}` API"
+        document.report((*where, "api"), message, "Remove `api`.")
+    if not model.name:
+        advice = "Add the model that the gateway is to ask for."
+        document.report((*where, "agent"), f"{model.agent} needs `name`", advice, key=True)
 
 
 def check_decode(document: Document, settings: Settings) -> None:

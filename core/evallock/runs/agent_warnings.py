@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from evallock.models.exchange import Reply
 from evallock.models.steps import AgentWork
-from evallock.text import one_line, plural
+from evallock.text import one_line, plural, some_of
 
 _LIMIT_KEYS = {"steps": "max_steps", "tokens": "max_total_tokens", "time": "max_seconds"}
 _QUOTED_CHARACTERS = 200
@@ -40,11 +40,16 @@ def agent_warnings(replies: Sequence[Reply]) -> Iterator[str]:
     refusals = [next((step.refusal for step in x.steps if step.refusal), None) for x in works]
     if refused := list(filter(None, refusals)):
         yield f"A request was refused in {len(refused)} of {samples}: {one_line(refused[0])}"
+    removed = {x for work in works for step in work.steps for x in step.removed if " " in x}
+    if removed:
+        yield (
+            "The gateway took tools or parts that a provider would run out of the agent's "
+            f"requests: {some_of(sorted(removed))}. Switch them off in the agent's own settings."
+        )
     if any(work.sandbox == "landlock" for work in works):
         yield (
-            "The agent ran under Landlock, which cannot hide other processes' command lines, so "
-            "one sample could see what another was running. Nor could it write to /tmp. "
-            "Install bubblewrap, or see docs/guides/agents.md."
+            "The agent ran under Landlock, where it cannot write to /tmp or listen on a socket, "
+            "and samples take turns. Install bubblewrap, or see docs/guides/agents.md."
         )
 
 
