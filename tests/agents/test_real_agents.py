@@ -96,7 +96,23 @@ def test_it_fixes_a_case_and_cannot_peek(agent, each_sandbox):
     assert "The visible test passed." in third
     sent = json.dumps([seen.body for seen in agent.server.requests])
     assert "secret_size" not in sent
+    assert {x for step in work["steps"] for x in step.get("removed", ())} <= {"client_metadata"}
     assert REAL_KEY not in sent
+    page = agent.project.evallock("report", "r", "-o", "-").stdout
+    assert "The visible test passed." in page
+
+
+@pytest.mark.parametrize(
+    ("agent", "route"),
+    [(("opencode", "anthropic"), ""), (("opencode", "openai"), "/responses")],
+    indirect=["agent"],
+)
+def test_opencode_speaks_the_other_apis_and_can_search(agent, route):
+    calls = [("grep", {"pattern": "return index"}), None]
+    agent.server.script = lambda seen: answer(seen, "Next.", calls.pop(0))
+    agent.run(base_url=online(agent.server, agent.api)["base_url"] + route)
+    assert "wrap.cpp" in agent.sample["agent"]["steps"][1]["sent"][0]["text"]
+    assert agent.server.requests[0].path == f"/v1{route or '/messages'}"
 
 
 @each_agent

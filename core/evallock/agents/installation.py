@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from evallock.host.processes import ask
@@ -23,13 +23,22 @@ _MOST_LINKS = 40
 class Installation:
     """`command` has full paths, `files` must be readable, and `programs` must be on PATH."""
 
-    def __init__(self, words: Sequence[str], readable: Sequence[str], root: Path) -> None:
+    def __init__(
+        self, words: Sequence[str], readable: Sequence[str], root: Path, needed: Mapping[str, str]
+    ) -> None:
+        """`needed` are programs that it runs, each with a command that installs it."""
         self._root = root
         self.files: dict[Path, None] = {}
         self.programs: dict[Path, None] = {}
         self._followed: set[Path] = set()
         for written in readable:
             self._add_readable(written)
+        for name, command in needed.items():
+            if (program := self._find(name)) is None:
+                raise Unusable(
+                    f"the agent needs `{name}` on PATH. Install it, as with `{command}`."
+                )
+            self._add_program(program)
         self.command = self._located(list(words))
 
     def _add_readable(self, written: str) -> None:

@@ -29,6 +29,7 @@ from evallock.models.endpoint import Endpoint, decode_parameters
 from evallock.models.exchange import Outage, ProviderFault, Reply, Request, Unusable
 from evallock.models.steps import AgentWork
 from evallock.project import Project
+from evallock.project.agent_set_ups import SET_UPS
 from evallock.project.schema import Model
 
 # How a shell or the dynamic loader ends when the program cannot be run.
@@ -46,7 +47,8 @@ class Agent:
         self._endpoint = Endpoint.of(model) if model.api else None
         words = command_words(model)
         self._name = words[0]
-        self._installation = Installation(words, model.readable, project.root)
+        needed = SET_UPS[model.agent].programs if model.agent else {}
+        self._installation = Installation(words, model.readable, project.root, needed)
         self._privacy = Privacy(project, (x for x in reworded if not self._is_passed_on(x, words)))
         self._privacy.refuse_any_of(self._installation.files)
         self._stop, self._idle, self._running = Event(), Condition(), 0

@@ -27,7 +27,8 @@ def _claude_code(model: Model) -> _Launch:
     command = (
         *("claude", "--print", "--model={{model}}", "--dangerously-skip-permissions"),
         *("--no-session-persistence", "--strict-mcp-config"),
-        "--disallowedTools=WebSearch,WebFetch",
+        # Work that it did in a worktree would not be in the diff.
+        "--disallowedTools=WebSearch,WebFetch,EnterWorktree",
     )
     env = {
         "IS_SANDBOX": "1",  # Otherwise it will not skip its questions as root.
@@ -114,13 +115,24 @@ class AgentSetUp(NamedTuple):
     # The first is the default.
     apis: tuple[str, ...]
     launch: Callable[[Model], _Launch]
+    # The programs that it needs, and how to get each.
+    programs: dict[str, str]
 
 
 SET_UPS = {
-    "claude-code": AgentSetUp(("anthropic",), _claude_code),
-    "codex": AgentSetUp(("openai",), _codex),
-    "mini-swe-agent": AgentSetUp(("openai", "anthropic"), _mini_swe_agent),
-    "opencode": AgentSetUp(("openai", "anthropic"), _opencode),
+    "claude-code": AgentSetUp(
+        ("anthropic",), _claude_code, {"claude": "npm install --global @anthropic-ai/claude-code"}
+    ),
+    "codex": AgentSetUp(("openai",), _codex, {"codex": "npm install --global @openai/codex"}),
+    "mini-swe-agent": AgentSetUp(
+        ("openai", "anthropic"), _mini_swe_agent, {"mini": "pipx install mini-swe-agent"}
+    ),
+    "opencode": AgentSetUp(
+        ("openai", "anthropic"),
+        _opencode,
+        # Without ripgrep, which it would download, each of the model's searches fails.
+        {"opencode": "npm install --global opencode-ai", "rg": "apt install ripgrep"},
+    ),
 }
 
 

@@ -28,6 +28,8 @@ from evallock.verdicts import Grade
 _PASSAGE, _OWN_WORDS, _PHRASE = 8, 5, 4
 # An oracle that is too short for the leak check still counts when all of it is there.
 _SHORTEST_WHOLE_ORACLE = 8
+# So few characters give nothing away, and may be the number that a tool gives a blank line.
+_LINE_NUMBER = 3
 # The keys of a grade and of an agent's work whose text can repeat a reply's.
 _FREE_TEXT = {
     "message",
@@ -149,7 +151,9 @@ class _Secrets:
 
         def repeats_a_secret(line: str) -> bool:
             return any(
-                words and secret.has(words) and not self._public.has(words)
+                len("".join(words)) > _LINE_NUMBER
+                and secret.has(words)
+                and not self._public.has(words)
                 for part in {line, *_unescaped([line]).split("\n")}
                 for words in (*_runs(_words_of(part), _PHRASE), *map(_words_of, _comments_in(part)))
             )

@@ -166,6 +166,14 @@ async def test_requests_at_the_same_time_share_the_steps(connect, server):
     assert len(server.requests) == 3
 
 
+async def test_a_conversation_is_not_recorded_again_after_another_has_come_between(connect, server):
+    caller = await connect()
+    for texts in (["Fix"], ["Look"], ["Fix", "Go on"], ["Look", "Go on"]):
+        await caller.post(messages=[{"role": "user", "content": text} for text in texts])
+    sent = [[turn.text for turn in step.sent] for step in caller.ledger.steps]
+    assert sent == [["Fix"], ["Look"], ["Go on"], ["Go on"]]
+
+
 async def test_a_long_or_broken_text_is_kept_in_a_form_that_a_file_can_hold(connect, server):
     caller = await connect()
     await caller.post(messages=[{"role": "user", "content": "\ud800" + "x" * 30_000 + "end"}])

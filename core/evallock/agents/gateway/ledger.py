@@ -10,12 +10,14 @@ from evallock.models.exchange import Charge, ProviderFault, sum_of
 from evallock.models.steps import Call, Step, Turn
 
 _KEPT_CHARACTERS = 20_000
+_Told = dict[Turn, "_Told"]
 
 
 class Ledger:
     def __init__(self, max_steps: int, max_tokens: int) -> None:
         self._max_steps, self._max_tokens = max_steps, max_tokens
-        self._conversation: list[Turn] = []
+        # A tree of the turns so far, which branches where the agent starts another conversation.
+        self._told: _Told = {}
         self.steps: list[Step] = []
         self.answers: list[Heard] = []
         self.charges: list[Charge] = []
@@ -74,12 +76,10 @@ class Ledger:
 
     def _news(self, turns: list[Turn]) -> list[Turn]:
         """Each request repeats the conversation, and ends with what happened since."""
-        shared = 0
-        for old, new in zip(self._conversation, turns, strict=False):
-            if old != new:
-                break
-            shared += 1
-        self._conversation = turns
+        shared, told = 0, self._told
+        for turn in turns:
+            shared += turn in told
+            told = told.setdefault(turn, {})
         said = {"".join(answer.said.split()) for answer in self.answers}
         return [
             turn
