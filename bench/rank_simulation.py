@@ -6,6 +6,7 @@ Run it as `python -m bench.rank_simulation`. It exits 1 if a target is missed.
 import argparse
 import sys
 from collections.abc import Callable, Sequence
+from math import sqrt
 from pathlib import Path
 from random import Random
 from statistics import fmean, median_high
@@ -125,7 +126,8 @@ def main() -> int:
     print("| Equal models | Called different | Interval covers the pass rate |")
     for name, trial in EQUAL_MODELS.items():
         alarms, covered = false_alarms(trial, options.trials, random)
-        met &= alarms <= 0.05 and covered >= 0.95
+        # An exact interval covers just over 95%, and a simulation is off by up to two errors.
+        met &= alarms <= 0.05 and covered >= 0.95 - 2 * sqrt(0.05 * 0.95 / options.trials)
         print(f"| {name} | {alarms:.1%} | {covered:.1%} |", flush=True)
     print("| Models | 20 points | 10 points | 5 points |")
     for name, (world, repeats) in UNEQUAL_MODELS.items():

@@ -82,7 +82,7 @@ def test_it_says_how_many_cases_a_lead_needs_and_what_is_set_aside(folder):
     foreign_run(folder, "one", solving(range(21), range(11)))
     foreign_run(folder, "two", solving(range(21), range(10)))
     said = folder.evallock("rank", "one", "two", "--set-aside", "c20").stdout
-    assert re.search(r"about 4\d for 20, \d+ for 10, [12]\d0 for 5 points", said)
+    assert re.search(r"about 4\d cases for 20 points, 1\d0 for 10 and 2\d0 for 5,", said)
     assert "1 set aside (c20)" in said
 
 

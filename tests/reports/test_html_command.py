@@ -43,10 +43,11 @@ def test_bad_input_leaves_the_last_page_alone(folder, names, status, message):
     assert folder.read("report.html") == "old"
 
 
-def test_a_broken_neighbour_only_drops_out_of_the_trend(folder):
-    foreign_run(foreign_run(folder, "runs/now", {"a": "1"}), "runs/then", {"a": "0", "b": "1"})
-    page = page_of(folder.write({"runs/broken/a/0.json": "{"}), "now")
-    assert "then<small>2 cases" in page and "broken" not in page
+@needs("g++")
+def test_a_broken_or_undated_neighbour_only_drops_out_of_the_trend(copied):
+    foreign_run(copied, "runs/undated", {"wrap": "0"})
+    page = page_of(copied.write({"runs/tried-a/wrap/1.json": "{"}), "base")
+    assert "tried-b" in page and "tried-a" not in page and "undated" not in page
 
 
 @needs("g++")

@@ -100,6 +100,7 @@ def test_a_replay_or_comparison_shows_its_effect_and_the_prompt_s_diff(
 
 def test_a_blame_names_the_cause_and_the_edit(open_report, measured):
     page = open_report(measured, "why")
+    assert page.inner_text("h1").startswith("“You must prefer the standard library.” (harness/")
     assert "since base: the prompt, by -100 points" in page.inner_text("h1")
     steps = page.locator(".effect").evaluate_all("steps => steps.map(step => step.classList[1])")
     assert steps[:3] == ["inconclusive", "inconclusive", "worse"]
@@ -138,14 +139,14 @@ def test_foreign_runs_with_odd_names_and_other_keys(open_report, folder):
     foreign_run(folder, "b", {odd: "00", "same": "01", "fine": "1"})
     folder.write({"b/same/0.json": {"verdict": "fail", "stderr": "an oracle's line"}})
     page = open_report(folder.write({"b/same/2.error": "not JSON"}), "a", "b")
-    assert cases(page) == [odd, "gone", "same", "fine"]
+    assert cases(page) == [odd, "same", "fine", "gone"]
     assert "oracle's line" not in page.content()
     assert "not on record" in page.inner_text("#prompt")
     assert "only the verdict" in opened(page, "FAIL")
     page.select_option("#show", "moved")
-    assert cases(page) == [odd, "gone"]
+    assert cases(page) == [odd]
     page.select_option("#show", "failing")
-    assert cases(page) == [odd, "gone", "same"]
+    assert cases(page) == [odd, "same"]
 
 
 def test_a_series_is_a_trend_in_the_order_given(open_report, folder):
@@ -272,6 +273,14 @@ def priced_runs(copied, runs):
             own = {"repeat": k, "input_tokens": 1_000_000}
             copied.write({f"runs/{name}/wrap/{k}.json": sample | verdict | own})
     return copied
+
+
+def test_a_ranking_opens_with_the_best_buy_and_a_run_with_its_cost(open_report, copied):
+    runs = {"large": (5, 2), "small": (5, 0.5), "poor": (1, 0.1)}
+    page = open_report(priced_runs(copied, runs), "--rank", "large", "small")
+    assert page.inner_text("h1").startswith("The best buy is small: 100.0% for $0.50 a sample")
+    assert "best buy" not in open_report(copied, "--rank", "large", "poor").inner_text("h1")
+    assert open_report(copied, "large").inner_text(".cost") == "Cost $10.00 for 5 samples"
 
 
 def test_a_ranking_plots_pass_rate_against_cost(open_report, copied):

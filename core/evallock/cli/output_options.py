@@ -1,4 +1,4 @@
-"""The forms in which flip, replay and blame print their result."""
+"""The options that shape a result, and the forms in which it is printed."""
 
 import sys
 from argparse import ArgumentParser
@@ -20,6 +20,12 @@ def add_output_options(parser: ArgumentParser) -> None:
             f"--{form}", dest="form", action="store_const", const=form, help=f"print {what}"
         )
     parser.set_defaults(form="text")
+
+
+def add_only_shared_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--only-shared", action="store_true", help="rank on the cases that every run has"
+    )
 
 
 def show(form: Form, result: object, blocks: Iterable[Block]) -> None:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from evallock.cli.output_options import add_output_options, show
+from evallock.cli.output_options import add_only_shared_option, add_output_options, show
 from evallock.comparison.ranking import rank
 from evallock.console.arguments import positive_numbers
 from evallock.project.loading import settings_around
@@ -35,12 +35,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add_only_shared_option(parser)
     add_output_options(parser)
-
-
-def add_only_shared_option(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--only-shared", action="store_true", help="rank on the cases that every run has"
-    )
 
 
 def run(arguments: Namespace) -> int:

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from evallock.cli.grading_options import add_grading_options, open_grader
+from evallock.cli.output_options import add_only_shared_option
 from evallock.console.arguments import positive_numbers
 from evallock.console.output import say
 from evallock.host.storage import write_atomically
@@ -28,6 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-k", type=positive_numbers, default=(), metavar="K,...", help="rank, and also give pass@K"
     )
+    add_only_shared_option(parser)
     parser.add_argument(
         "-o",
         "--output",
@@ -48,10 +50,14 @@ def run(arguments: Namespace) -> int:
     runs_folder = RunsFolder.at(root, settings).path
     lock, _ = read_lock(WorkingTree(root), settings.paths.lock)
     locked_model = lock.model_id_reported if lock else None
-    if arguments.rank or arguments.k:
-        subject = ranking_subject(arguments.runs, runs_folder, arguments.k, settings)
+    if arguments.rank or arguments.k or arguments.only_shared:
+        subject = ranking_subject(
+            arguments.runs, runs_folder, arguments.k, settings, only_shared=arguments.only_shared
+        )
     else:
-        subject = subject_named(arguments.runs, runs_folder, settings.gate.set_aside, locked_model)
+        subject = subject_named(
+            arguments.runs, runs_folder, settings.gate.set_aside, locked_model, settings
+        )
     oracle = None
     if arguments.include_oracle:
         with open_grader(arguments) as grader:
@@ -61,6 +67,6 @@ def run(arguments: Namespace) -> int:
         sys.stdout.buffer.write(page)
     else:
         write_atomically(Path(arguments.output), page)
-        say(subject.headline)
+        say(subject.conclusion)
         say(f"Wrote {arguments.output}.")
     return 0

@@ -16,13 +16,14 @@ from evallock.comparison.runs import require_graded
 from evallock.comparison.statistics import Tally
 from evallock.errors import UsageError
 from evallock.project.schema import Settings
-from evallock.runs.costs import Usage, priced_model, total, usage_of
+from evallock.runs.costs import Usage, total
 from evallock.runs.differences import differences
 from evallock.runs.logs import LoggedRun, log_warnings
 from evallock.runs.provenance import reply_warnings, reported_models, run_warnings
 from evallock.runs.records import RunInfo
 from evallock.runs.scores import Scores
 from evallock.runs.store import Run
+from evallock.runs.usages import usages_by_case
 from evallock.text import plural, some_of
 from evallock.verdicts import Verdict
 
@@ -147,21 +148,14 @@ def named(runs: Sequence[Run]) -> dict[str, Run]:
 
 def _entrant(name: str, run: Run, settings: Settings) -> _Entrant:
     scores, info = require_graded(run, run.scores()), run.info()
-    usages: dict[str, list[Usage]] = {}
-    models, warnings = [], []
+    samples = list(run.samples()) if info or run.status() else []
+    models, warnings = reported_models(samples), []
     if isinstance(run, LoggedRun):
         models = [run.part.model]
-        for entry in (entry for entry in run.part.entries if entry.score is not None):
-            usages.setdefault(entry.case, []).append(entry.usage)
     elif info:
-        samples, model = list(run.samples()), priced_model(info, settings)
-        models = reported_models(samples) or [model.name]
+        models = models or [info.inputs.model.name]
         warnings += [f"{name}: {warning}" for warning in reply_warnings(samples, None)]
-        for sample in samples:
-            usage = usage_of(sample, model, info.inputs.endpoint, info.started)
-            usages.setdefault(sample.case, []).append(usage)
-    elif run.status():
-        models = reported_models(run.samples())
+    usages = usages_by_case(run, samples, settings)
     warnings += run_warnings(run, name)
     return _Entrant(name, info, scores, list(filter(None, models)), usages, warnings)
 

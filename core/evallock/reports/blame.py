@@ -1,6 +1,7 @@
 """A blame, as people read it."""
 
 from collections.abc import Iterator, Sequence
+from textwrap import shorten
 
 from msgspec import structs
 
@@ -10,9 +11,10 @@ from evallock.experiments.decisions.causes import Cause
 from evallock.experiments.results import Blame, Culprit
 from evallock.reports.findings import hunk_lines
 from evallock.reports.outline import Block, Bullets, DiffBlock, Paragraph, Table, Warnings
-from evallock.text import some_of, split_lines
+from evallock.text import plural, some_of, split_lines
 from evallock.text.hunks import Hunk
 
+_QUOTED_CHARACTERS = 200
 STEP_MEANINGS: dict[Cause, str] = {
     "box": "the baseline's replies, graded today",
     "model": "the baseline's prompt, sampled today",
@@ -32,6 +34,25 @@ def blame_headline(blame: Blame) -> str:
     return f"What moved the score since {blame.baseline}: {'; '.join(causes)}."
 
 
+def blame_answer(blame: Blame) -> str:
+    """The sentence that did it, if one was found. It opens the heading."""
+    if not (found := blame.culprits or blame.helpful):
+        return ""
+    first = found[0]
+    new, old = (shorten(text, _QUOTED_CHARACTERS, placeholder="…") for text in _words_of(first))
+    what = f"“{new}”" if new else f"Removing “{old}”" if old else "A change of layout"
+    others = f", as did {plural(len(found) - 1, 'other edit')}" * (len(found) > 1)
+    verb = "hurt" if blame.culprits else "helped"
+    whom = plural(len(first.cases), "case") if first.cases else "the score"
+    return f"{what} ({first.path}:{first.line}) {verb} {whom}{others}."
+
+
+def _words_of(culprit: Culprit) -> tuple[str, str]:
+    """As they stand, and as they stood."""
+    hunk = words_alone(culprit)
+    return "".join(hunk.new), "".join(hunk.old)
+
+
 def blame_report(blame: Blame) -> Iterator[Block]:
     steps = steps_of(blame)
     yield Table(
@@ -49,7 +70,8 @@ def blame_report(blame: Blame) -> Iterator[Block]:
     for reason in blame.inconclusive:
         yield Paragraph(f"The search among the edits is inconclusive. {reason}")
     yield Warnings(blame.warnings)
-    yield Paragraph(blame_headline(blame), "red" if blame.causes else "green")
+    headline = f"{blame_answer(blame)} {blame_headline(blame)}".strip()
+    yield Paragraph(headline, "red" if blame.causes else "green")
 
 
 def _extent(step: Comparison) -> str:

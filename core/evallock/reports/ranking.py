@@ -37,7 +37,13 @@ def ranking_headline(ranking: Ranking) -> str:
         return f"{first.run} passes {score}."
     close = [row.run for row in others if row.run not in first.better_than]
     if close:
-        return f"{first.run} passes {score}, and is not shown to be better than {_any_of(close)}."
+        risks = (
+            f" {lead.against} may still be worse by up to {_size(lead.interval[1])} points."
+            for lead in ranking.differences
+            if (lead.run, lead.against) == (first.run, ranking.best_buy)
+        )
+        doubt = f"is not shown to be better than {_any_of(close)}"
+        return f"{first.run} passes {score}, and {doubt}.{''.join(risks)}"
     beaten = "every other run" if others[1:] else others[0].run
     return f"{first.run} passes {score}, and is better than {beaten}."
 
@@ -92,7 +98,7 @@ def _cheaper_rival(ranking: Ranking) -> Iterator[str]:
     rivals = [
         (cost, gap.against, gap.interval[1])
         for gap in ranking.differences
-        if gap.run == first.run and gap.outcome != "better"
+        if gap.run == first.run and gap.outcome != "better" and gap.against != ranking.best_buy
         if (cost := costs[gap.against]) is not None
     ]
     if rivals and first.cost_per_sample and min(rivals)[0] < 0.9 * first.cost_per_sample:
@@ -100,21 +106,26 @@ def _cheaper_rival(ranking: Ranking) -> Iterator[str]:
         yield (
             f"{name} costs {dollars(cost)} a sample where {first.run} costs "
             f"{dollars(first.cost_per_sample)}. It is not shown to be worse, though it may be by "
-            f"up to {points(most).lstrip('+')} points."
+            f"up to {_size(most)} points."
         )
 
 
 def _scope(ranking: Ranking) -> Iterator[str]:
     if leads := ranking.differences:
         lead = next((x for x in leads if x.outcome != "better"), leads[0])
-        sizes = ", ".join(f"{n:,} for {size}" for size, n in lead.cases_needed.items())
+        (size, fewest), *rest = lead.cases_needed.items()
+        more = " and ".join(f"{cases:,} for {size}" for size, cases in rest)
         yield (
-            f"Cases needed to show a lead four times in five: about {sizes} points, going by how "
-            f"{lead.run} and {lead.against} differ from case to case."
+            f"To show a lead four times in five takes about {fewest:,} cases for {size} points, "
+            f"{more}, going by how {lead.run} and {lead.against} differ from case to case."
         )
     yield "The figures allow for the choice of cases, so they hold for other tasks like these."
     if aside := ranking.set_aside:
         yield f"{len(aside)} set aside ({some_of(aside)}): left out of every figure."
+
+
+def _size(gap: float) -> str:
+    return points(gap).lstrip("+")
 
 
 def _any_of(names: Sequence[str]) -> str:

@@ -1,15 +1,24 @@
 """An agent's steps as a person reads them: each command with what came of it."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from evallock.models.steps import Call, Step, Turn
 
+_FRAMED_STATUS = re.compile(
+    r"(?:(?:Chunk ID|Wall time):.*\n|<exception>.*\n)*"
+    r"(?:<returncode>|Exit code:? |Process exited with code )(-?\d+)"
+)
+_TOOL_ERROR = re.compile(r"<tool_use_error>|apply_patch verification failed")
+
 
 class Told(NamedTuple):
     heading: str
     text: str
+    # How it went wrong, if it did.
+    trouble: str = ""
 
 
 def told_steps(steps: Sequence[Step]) -> Iterator[Told]:
@@ -19,7 +28,21 @@ def told_steps(steps: Sequence[Step]) -> Iterator[Told]:
     for number, step in enumerate(steps, 1):
         gist = step.refusal or "; ".join(map(_gist, step.calls)) or step.said
         answers = steps[number].sent if number < len(steps) else ()
-        yield Told(f"{number}. {gist}", _step_text(step, answers) or "(empty)")
+        failures = (_failure(turn.text) for turn in answers)
+        trouble = "refused" if step.refusal else next(filter(None, failures), "")
+        yield Told(f"{number}. {gist}", _step_text(step, answers) or "(empty)", trouble)
+
+
+def _failure(result: str) -> str:
+    """Only the agent's own frame around an output counts, since an output can say anything."""
+    fields = _fields(result)
+    fields |= _fields(fields.get("metadata", ""))
+    status = next((fields[key] for key in ("returncode", "exit_code") if key in fields), None)
+    if status is None and (framed := _FRAMED_STATUS.match(result)):
+        status = framed[1]
+    if status not in (None, "0", "null"):
+        return f"failed: exit {status[:12]}"
+    return "failed" if _TOOL_ERROR.match(result) else ""
 
 
 def _step_text(step: Step, answers: Sequence[Turn]) -> str:

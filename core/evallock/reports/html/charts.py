@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
-from itertools import filterfalse
+from itertools import accumulate, filterfalse
 from typing import NamedTuple
 
 from evallock.reports.html.columns import pass_rate
@@ -48,6 +48,8 @@ class TrendPoint(NamedTuple):
     x: str
     y: str
     on_this_page: bool
+    # A or B, where it is a side of the comparison.
+    side: str
     # A score over other cases, or a part of its samples, is drawn apart from the line.
     same_cases: bool
     finished: bool
@@ -57,12 +59,12 @@ class TrendPoint(NamedTuple):
         return self.same_cases and self.finished
 
 
-def segments(counts: Mapping[str, int]) -> list[BarSegment]:
-    total, start, found = sum(counts.values()), 0, []
-    for mark, count in counts.items():
-        found.append(BarSegment(mark, f"{start / total:.2%}", f"{count / total:.2%}"))
-        start += count
-    return found
+def segments(shares: Mapping[str, float]) -> list[BarSegment]:
+    starts = accumulate(shares.values(), initial=0.0)
+    return [
+        BarSegment(mark, f"{start:.2%}", f"{share:.2%}")
+        for (mark, share), start in zip(shares.items(), starts, strict=False)
+    ]
 
 
 def rate_height(rate: float) -> str:
@@ -73,12 +75,18 @@ def trend(subject: Subject, runs_folder: RunsFolder) -> list[TrendPoint]:
     if not subject.columns or subject.ranking:
         return []
     shown = {column.run: column.scores for column in subject.columns}
+    own = [*shown]
+    sides = (
+        {own[0]: "A", own[-1]: "B"} if subject.kind in ("comparison", "replay") and own[1:] else {}
+    )
     scores, finished = {}, {}
     for run in _trend_runs(subject, runs_folder):
         with suppress(BrokenDocument):  # Another run's fault must not stop this page.
             finished[run] = not unfinished_warning(run, run.id)
-            scores[run] = shown.get(run) or run.scores()
-    cases = subject.columns[-1].scores.keys()
+            every = shown.get(run) or run.scores()
+            if kept := {x: every[x] for x in every if x not in subject.set_aside}:
+                scores[run] = kept
+    cases = subject.columns[-1].scores.keys() - {*subject.set_aside}
     return [
         TrendPoint(
             run=run.id,
@@ -87,6 +95,7 @@ def trend(subject: Subject, runs_folder: RunsFolder) -> list[TrendPoint]:
             x=f"{(position + 0.5) / len(scores):.2%}",
             y=rate_height(pass_rate(scored)),
             on_this_page=run in shown,
+            side=sides.get(run, ""),
             same_cases=scored.keys() == cases,
             finished=finished[run],
         )
@@ -95,12 +104,14 @@ def trend(subject: Subject, runs_folder: RunsFolder) -> list[TrendPoint]:
 
 
 def _trend_runs(subject: Subject, runs_folder: RunsFolder) -> list[Run]:
-    """The runs that were named, if they are a series. Else the latest in the runs folder too."""
+    """The latest runs in order of time, if those on the page fit that order. Else only those."""
     own = [column.run for column in subject.columns]
     is_series = subject.kind == "comparison" and len(own) > 2
     if is_series or any(x.folder.parent != runs_folder.path or not x.folder.exists() for x in own):
         return own
     ordered = _in_order_of_time({*own, *filterfalse(_is_blames_copy, runs_folder.runs())})
+    if [run for run in ordered if run in own] != own:
+        return own
     tables = {_model_table(run) for run in own}
     others = [run for run in ordered if run not in own and _model_table(run) in tables]
     kept = {*own, *others[len(own) - MOST_RUNS_IN_TREND :]}
@@ -123,13 +134,15 @@ def _is_blames_copy(run: Run) -> bool:
 
 
 def _in_order_of_time(runs: Set[Run]) -> list[Run]:
-    """A foreign run has no date, so those come first, by name."""
-    started = dict.fromkeys((run.id for run in runs), "")
+    """A run with no date has no place in that order, and is left out."""
+    started: dict[str, str] = {}
     for run in runs:
         with suppress(BrokenDocument):
-            started[run.id] = info.started if (info := run.info()) else ""
+            started |= {run.id: info.started} if (info := run.info()) else {}
     # The two sides of a replay are sampled together. Either may start first, but B follows A.
     for b in started:
         if b.endswith("-b") and (a := f"{b[:-1]}a") in started:
             started[b] = max(started[a], started[b])
-    return sorted(runs, key=lambda run: (started[run.id], run.id))
+    return sorted(
+        (run for run in runs if run.id in started), key=lambda run: (started[run.id], run.id)
+    )

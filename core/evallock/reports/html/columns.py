@@ -1,6 +1,5 @@
 """One run as a page shows it: a cell for each sample, and for each error in place of one."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator
 from statistics import fmean
 from typing import NamedTuple
@@ -80,14 +79,6 @@ class Column(Struct, frozen=True):
         if isinstance(self.run, LoggedRun):
             return [self.run.part.model]
         return reported_models(self.samples)
-
-    @property
-    def counts(self) -> dict[str, int]:
-        return self.counts_over(self.cells)
-
-    def counts_over(self, cases: Collection[str]) -> dict[str, int]:
-        counts = Counter(cell.mark for case in cases for cell in self.cells[case])
-        return {mark: counts[mark] for mark in MARKS if counts[mark]}
 
 
 def pass_rate(scores: Scores) -> float:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from evallock.models.steps import AgentWork
 from evallock.reports.html.agent_steps import told_steps
 from evallock.reports.html.columns import Cell
+from evallock.reports.html.terminal_codes import without_codes, without_colours
 from evallock.runs.records import Fault, Sample
 from evallock.text import plural, printable, some_of
 from evallock.verdicts import Outcome
@@ -21,8 +22,9 @@ OracleTexts = Mapping[tuple[str, str], str]
 class Section(NamedTuple):
     heading: str
     text: str
-    # Folded code opens on a click of its heading. A column is prose that starts a second column.
-    form: Literal["prose", "code", "folded", "column"] = "prose"
+    # Folded code opens on a click of its heading. The reply and the steps each start a part.
+    form: Literal["prose", "code", "folded", "reply", "steps"] = "prose"
+    trouble: str = ""
 
 
 class Details:
@@ -35,19 +37,28 @@ class Details:
 
     def add(self, cell: Cell, task: str) -> int:
         sections = [Section("Task", task, "folded"), *self._sections_of(cell.record)]
-        key = tuple(self._sections.setdefault(x, len(self._sections)) for x in sections if x.text)
+        key = tuple(self._position(section) for section in sections if section.text)
         return self._samples.setdefault(key, len(self._samples))
 
+    def add_task(self, task: str) -> int:
+        return self._position(Section("Task", task, "folded"))
+
     def as_json(self) -> dict[str, object]:
-        sections = [(printable(x.heading), _shown(x.text), x.form) for x in self._sections]
+        sections = [
+            (printable(x.heading), _shown(x.text), x.form, printable(x.trouble))
+            for x in self._sections
+        ]
         return {"sections": sections, "samples": list(self._samples)}
+
+    def _position(self, section: Section) -> int:
+        return self._sections.setdefault(section, len(self._sections))
 
     def _sections_of(self, record: Sample | Fault | None) -> Iterator[Section]:
         if record is None:
             yield Section("Reply", "evallock did not make this run, so only the verdict is shown.")
             return
         if isinstance(record, Fault):
-            yield Section(f"Error in {record.stage}", record.message, "code")
+            yield Section(f"Error in {record.stage}", without_codes(record.message), "code")
             return
         grade = record.grade
         if record.quotation:
@@ -64,14 +75,14 @@ class Details:
             yield Section("", self._oracle_texts.get((record.case, record.reply), ""), "code")
         yield Section("Repairs", "; ".join(grade.repairs))
         yield Section("Edits that were left out", _dropped(grade.dropped))
-        yield Section(_reply_heading(record), record.shown_reply or "(empty)", "code")
+        yield Section(_reply_heading(record), record.shown_reply or "(empty)", "reply")
         if record.agent:
             yield from _agent_sections(record.agent)
 
 
 def failure_text(outcome: Outcome) -> str:
     headline = "" if outcome.message in outcome.detail else outcome.message
-    return "\n".join(filter(None, [*outcome.tests, headline, outcome.detail]))
+    return without_codes("\n".join(filter(None, [*outcome.tests, headline, outcome.detail])))
 
 
 def _summary(outcome: Outcome) -> str:
@@ -93,20 +104,22 @@ def _reply_heading(sample: Sample) -> str:
 
 
 def _agent_sections(work: AgentWork) -> Iterator[Section]:
+    steps = list(told_steps(work.steps))
+    failed = sum(bool(step.trouble) for step in steps)
     ending = f"{work.ending}, after {plural(len(work.steps), 'step')}."
-    yield Section("The agent's steps", ending, "column")
-    for heading, text in told_steps(work.steps):
-        yield Section(first_words(heading), text, "folded")
-    yield Section("What it printed", work.output, "folded")
+    yield Section("The agent's steps", ending + f" {failed} went wrong." * bool(failed), "steps")
+    for heading, text, trouble in steps:
+        yield Section(first_words(heading), without_codes(text), "folded", trouble)
+    yield Section("What it printed", without_codes(work.output), "folded")
 
 
 def first_words(text: str, characters: int = 120) -> str:
-    line = " ".join(text[: 10 * characters].split())
+    line = " ".join(without_colours(text[: 10 * characters]).split())
     return line if len(line) <= characters else f"{line[:characters]}…"
 
 
 def _shown(text: str) -> str:
-    text = text.replace("\r\n", "\n")
+    text = without_colours(text).replace("\r\n", "\n")
     if (extra := len(text) - MAX_TEXT_CHARACTERS) > 0:
         gap = f"\n\n… {extra:,} characters are left out here. They are in the run. …\n\n"
         text = text[:_KEPT_AT_START] + gap + text[_KEPT_AT_START + extra :]

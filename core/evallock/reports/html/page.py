@@ -2,7 +2,6 @@
 
 import hashlib
 from base64 import b64encode
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,17 +9,19 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from evallock.comparison.words import dollars, effect_words, p_words, percent, points
+from evallock.reports.html.cards import card_of
 from evallock.reports.html.charts import EffectAxis, rate_height, segments, trend
 from evallock.reports.html.columns import MARKS
 from evallock.reports.html.cost_plot import cost_plot
 from evallock.reports.html.details import Details, OracleTexts
 from evallock.reports.html.edits import other_edits, shown_edits, shown_findings
-from evallock.reports.html.grid import grid_rows
+from evallock.reports.html.grid import filter_labels, grid_rows
 from evallock.reports.html.subject import Subject
+from evallock.reports.html.terminal_codes import without_colours
 from evallock.reports.outline import Block, Bullets, DiffBlock, Paragraph, Table, Warnings
-from evallock.reports.ranking import ranking_table
+from evallock.reports.ranking import BEATS, ranking_table
 from evallock.runs.folder import RunsFolder
-from evallock.text import plural, printable
+from evallock.text import plural, printable, some_of
 
 _ASSETS = Path(__file__).with_name("assets")
 
@@ -31,7 +32,8 @@ def render_page(subject: Subject, runs_folder: Path, oracle: OracleTexts | None 
     style, script = (_ASSETS.joinpath(name).read_text("utf-8") for name in ("page.css", "page.js"))
     edits = subject.edits or ()
     others = other_edits(edits, [*subject.culprits, *subject.helpful])
-    used = {mark for column in subject.columns for mark in column.counts}
+    used = {cell.mark for row in rows for _, cells in row.sides for cell, _ in cells}
+    ids = [column.run.id for column in subject.columns]
     return (
         _environment()
         .get_template("page.html")
@@ -40,14 +42,18 @@ def render_page(subject: Subject, runs_folder: Path, oracle: OracleTexts | None 
             quotes_oracle=oracle is not None,
             warnings=[x for b in subject.blocks if isinstance(b, Warnings) for x in b.items],
             notes=_notes(subject),
-            axis=EffectAxis.holding(subject.effects, subject.margin),
+            axis=EffectAxis.holding([*subject.effects, *subject.case_effects], subject.margin),
             findings=shown_findings(edits, subject.culprits, subject.helpful),
             edits=shown_edits(others, subject.places),
             edit_count=len(others),
             trend=trend(subject, RunsFolder(runs_folder)),
             plot=subject.ranking and cost_plot(subject.ranking),
             rows=rows,
-            kept_by=Counter(name for row in rows for name in row.filters),
+            filters=filter_labels(subject, rows),
+            # What names each run in a link. Runs from two folders may share an id.
+            link_names=[x if ids.count(x) == 1 else str(n) for n, x in enumerate(ids, 1)],
+            cards=[] if subject.ranking else [card_of(x, subject) for x in subject.columns],
+            beats=BEATS,
             marks={name: mark for name, mark in MARKS.items() if name in used},
             details=details.as_json(),
             style=Markup(style),
@@ -64,9 +70,9 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
+        finalize=lambda value: printable(without_colours(value)) if type(value) is str else value,
     )
-    words = (dollars, effect_words, p_words, percent, plural, points)
+    words = (dollars, effect_words, p_words, percent, plural, points, some_of)
     helpers = (*words, ranking_table, rate_height, segments)
     environment.filters.update({helper.__name__: helper for helper in helpers})
     environment.tests["bullets"] = lambda block: isinstance(block, Bullets)
@@ -82,7 +88,7 @@ def _notes(subject: Subject) -> Sequence[Block]:
             case Warnings() | DiffBlock():
                 return False
             case Paragraph(text):
-                return text != subject.headline
+                return text != subject.conclusion
             case Table(_, rows):
                 return bool(rows) and subject.kind != "blame"
             case Bullets(items):

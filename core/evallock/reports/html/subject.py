@@ -5,7 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from evallock.comparison.flip import ALPHA, Comparison, NothingToCompare, compare
 from evallock.comparison.ranking import Ranking, named, rank
@@ -14,19 +14,27 @@ from evallock.comparison.statistics import Direction, Effect, Stratum, estimate
 from evallock.comparison.words import percent
 from evallock.errors import UsageError
 from evallock.experiments.decisions.paired import Paired
+from evallock.experiments.decisions.sequential import tested_cases
 from evallock.experiments.results import Blame, Culprit, Replay, read_result
 from evallock.project.root import SETTINGS_FILE
 from evallock.project.schema import Settings
-from evallock.reports.blame import STEP_MEANINGS, blame_headline, blame_report, steps_of
+from evallock.reports.blame import (
+    STEP_MEANINGS,
+    blame_answer,
+    blame_headline,
+    blame_report,
+    steps_of,
+)
 from evallock.reports.comparison import (
     comparison_headline,
     comparison_summary,
+    interval_scope,
     replay_headline,
     replay_summary,
 )
 from evallock.reports.html.columns import Column, read_column
 from evallock.reports.outline import Block, Bullets, Table, Warnings
-from evallock.reports.ranking import ranking_headline, ranking_report
+from evallock.reports.ranking import best_buy_words, ranking_headline, ranking_report
 from evallock.reports.run import run_report
 from evallock.runs.folder import RunsFolder
 from evallock.runs.logs import find_runs, is_log, log_warnings
@@ -48,11 +56,15 @@ class Subject(Struct, frozen=True, kw_only=True):
     kind: Literal["run", "comparison", "ranking", "replay", "blame"]
     title: str
     headline: str
+    # The best buy or the guilty sentence. It stands above the headline.
+    answer: str = ""
     tone: Direction = "inconclusive"
     columns: Sequence[Column]
     # What the command that made the data prints.
     blocks: Sequence[Block]
     effects: Sequence[Measured] = ()
+    # Those of the single cases that fresh repeats confirmed.
+    case_effects: Sequence[Measured] = ()
     # None where the prompts are not on record.
     edits: Sequence[PromptEdit] | None = None
     # Their files and lines, where a result has them.
@@ -66,6 +78,24 @@ class Subject(Struct, frozen=True, kw_only=True):
     # A blame has several in its place: one for each cause, or every step if it names none.
     steps: Mapping[str, Comparison] = {}
     ranking: Ranking | None = None
+    set_aside: Collection[str] = ()
+    # How many cases the job set out to sample, where that is on record.
+    cases_planned: int = 0
+    # For their prices.
+    settings: Settings = field(default_factory=Settings)
+
+    @property
+    def conclusion(self) -> str:
+        return f"{self.answer} {self.headline}".strip()
+
+    @property
+    def cases_counted(self) -> set[str]:
+        """Those that the heading's figures include."""
+        if self.ranking:
+            return set(self.ranking.cases)
+        if steps := [*self.steps.values(), *filter(None, [self.comparison])]:
+            return {row.case for step in steps for row in step.tested}
+        return {case for column in self.columns for case in column.scores}
 
     def cases_compared(self, column: Column) -> Collection[str]:
         """Those of a run's cases that the headline is about."""
@@ -79,29 +109,40 @@ def subject_named(
     runs_folder: Path,
     set_aside: Collection[str],
     locked_model: str | None = None,
+    settings: Settings | None = None,
 ) -> Subject:
     """A name is a run's folder or id, or the file or id of a stored replay or blame."""
     subject = _subject(names, RunsFolder(runs_folder), set_aside)
     known = [x for block in subject.blocks if isinstance(block, Warnings) for x in block.items]
     warnings = Warnings(list(_run_warnings(subject.columns, locked_model, known)))
-    return structs.replace(subject, blocks=[warnings, *subject.blocks])
+    return structs.replace(
+        subject, blocks=[warnings, *subject.blocks], settings=settings or Settings()
+    )
 
 
 def ranking_subject(
-    names: Sequence[str], runs_folder: Path, ks: Collection[int], settings: Settings
+    names: Sequence[str],
+    runs_folder: Path,
+    ks: Collection[int],
+    settings: Settings,
+    *,
+    only_shared: bool = False,
 ) -> Subject:
     runs = find_runs(RunsFolder(runs_folder), names)
-    ranking, by_name = rank(runs, ks, settings, settings.gate.set_aside), named(runs)
+    ranking = rank(runs, ks, settings, settings.gate.set_aside, only_shared=only_shared)
+    by_name = named(runs)
     # Every pair of a long ranking would fill the page, so each run stands against the first.
     gaps = [gap for gap in ranking.differences if gap.run == ranking.rows[0].run]
     return Subject(
         kind="ranking",
         title=plural(len(runs), "run"),
         headline=ranking_headline(ranking),
+        answer=best_buy_words(ranking),
         columns=[read_column(by_name[row.run], row.run) for row in ranking.rows],
         blocks=[block for block in ranking_report(ranking) if not isinstance(block, Table)],
         effects=[Measured(gap.run, f"against {gap.against}", gap) for gap in gaps],
         ranking=ranking,
+        set_aside=ranking.set_aside,
     )
 
 
@@ -145,6 +186,7 @@ def _of_run(run: Run) -> Subject:
     size = f"{plural(len(column.scores), 'case')}, {plural(column.graded, 'sample')}"
     warnings = [*log_warnings(run), *run_warnings(run)]
     unfinished = " It is unfinished." if unfinished_warning(run, run.id) else ""
+    planned = column.info.inputs.cases if column.info else run.missing()
     facts = run_report(run.id, column.samples) if column.samples else ()
     return Subject(
         kind="run",
@@ -152,6 +194,7 @@ def _of_run(run: Run) -> Subject:
         headline=f"{run.id} passes {percent(column.pass_rate)} ({size}).{unfinished}",
         columns=[column],
         blocks=[*(block for block in facts if isinstance(block, Bullets)), Warnings(warnings)],
+        cases_planned=len({*planned, *column.cells}),
     )
 
 
@@ -178,6 +221,7 @@ def _of_runs(runs: Sequence[Run], set_aside: Collection[str]) -> Subject:
         effects=effects,
         edits=_edits(columns[0], columns[-1]),
         comparison=comparison,
+        set_aside=[row.case for row in comparison.rows if row.set_aside],
     )
 
 
@@ -188,7 +232,7 @@ def _of_replay(replay: Replay, folder: Path) -> Subject:
     edits: Sequence[PromptEdit] | None = experiment.edits
     if experiment.model_b:  # It may have decode parameters of its own.
         edits = _edits(columns[0], columns[1]) if len(columns) == 2 else None
-    overall = Measured("B against A", plural(len(replay.tested), "case"), replay)
+    overall = Measured("B against A", interval_scope(replay), replay)
     return Subject(
         kind="replay",
         title=experiment.id,
@@ -196,11 +240,14 @@ def _of_replay(replay: Replay, folder: Path) -> Subject:
         tone="worse" if replay.alarming else replay.outcome,
         columns=columns,
         blocks=[*replay_summary(replay), missing],
-        effects=[overall, *_suspects(replay)],
+        effects=[overall],
+        case_effects=_suspects(replay),
         edits=edits,
         places=dict(zip(experiment.edits, experiment.places, strict=False)),
         margin=replay.margin / 100 if replay.margin else None,
         comparison=replay,
+        set_aside=experiment.design.set_aside,
+        cases_planned=len(tested_cases(experiment.design)),
     )
 
 
@@ -230,10 +277,13 @@ def _of_blame(blame: Blame, folder: Path) -> Subject:
         kind="blame",
         title=experiment.id,
         headline=blame_headline(blame),
+        answer=blame_answer(blame),
+        set_aside=experiment.design.set_aside,
         tone=tone if guilty else "inconclusive",
         columns=columns,
         blocks=[*blame_report(blame), missing],
-        effects=[*effects, *(_suspects(blame.prompt) if blame.prompt else ())],
+        effects=effects,
+        case_effects=_suspects(blame.prompt) if blame.prompt else (),
         edits=experiment.edits,
         places=dict(zip(experiment.edits, experiment.places, strict=False)),
         culprits=blame.culprits,
