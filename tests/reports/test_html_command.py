@@ -10,7 +10,7 @@ from evallock.reports.html import render_page, subject_named
 from evallock.reports.html.details import MAX_TEXT_CHARACTERS
 from tests.experiments.replies import GOOD
 from tests.reports.pages import foreign_run
-from tests.support import LOCK, needs
+from tests.support import LOCK, Folder, needs
 
 
 def page_of(folder, *arguments):
@@ -105,3 +105,12 @@ def test_the_oracle_s_text_says_when_today_s_tests_disagree(copied):
     )
     copied.edit("golden/wrap.json", '"wrap"', '"renamed"')
     assert "no longer has this case" in page_of(copied, "mixed", "--include-oracle")
+
+
+def test_a_graded_samples_file_shows_the_project_s_tasks(project, tmp_path_factory):
+    project.write({"s.jsonl": json.dumps({"task_id": "wrap", "completion": "No."})})
+    project.evallock("grade", "s.jsonl")
+    assert "Make wrap() go round." in page_of(project, "s")
+    assert "s passes 0.0%" in page_of(
+        Folder(tmp_path_factory.mktemp("no-project")), project / "runs/s"
+    )

@@ -14,7 +14,7 @@ from evallock.project.loading import open_project, settings_around
 from evallock.project.lockfile import read_lock
 from evallock.reports.html import render_page, subject_named
 from evallock.reports.html.oracle import oracle_texts
-from evallock.reports.html.subject import ranking_subject
+from evallock.reports.html.subject import ranking_subject, with_tasks
 from evallock.runs.folder import RunsFolder
 
 
@@ -62,7 +62,7 @@ def run(arguments: Namespace) -> int:
     if arguments.include_oracle:
         with open_grader(arguments) as grader:
             oracle = oracle_texts(open_project(root), grader, subject.columns)
-    page = render_page(subject, runs_folder, oracle).encode()
+    page = render_page(with_tasks(subject, root), runs_folder, oracle).encode()
     if arguments.output == "-":
         sys.stdout.buffer.write(page)
     else:

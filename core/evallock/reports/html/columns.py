@@ -1,6 +1,6 @@
 """One run as a page shows it: a cell for each sample, and for each error in place of one."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from statistics import fmean
 from typing import NamedTuple
 
@@ -56,6 +56,8 @@ class Column(Struct, frozen=True):
     scores: Scores
     cells: dict[str, list[Cell]]
     samples: list[Sample]
+    # By case, for a run that did not record its own.
+    tasks_today: Mapping[str, str] = {}
 
     @property
     def pass_rate(self) -> float:
@@ -66,7 +68,7 @@ class Column(Struct, frozen=True):
 
     def task(self, case: str) -> str:
         if self.info is None:
-            return ""
+            return self.tasks_today.get(case, "")
         wording = self.info.inputs.wording
         return wording.texts.get(wording.tasks.get(case, ""), "")
 

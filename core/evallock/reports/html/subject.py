@@ -16,6 +16,7 @@ from evallock.errors import UsageError
 from evallock.experiments.decisions.paired import Paired
 from evallock.experiments.decisions.sequential import tested_cases
 from evallock.experiments.results import Blame, Culprit, Replay, read_result
+from evallock.project import WorkingTree, load_project
 from evallock.project.root import SETTINGS_FILE
 from evallock.project.schema import Settings
 from evallock.reports.blame import (
@@ -144,6 +145,20 @@ def ranking_subject(
         ranking=ranking,
         set_aside=ranking.set_aside,
     )
+
+
+def with_tasks(subject: Subject, root: Path) -> Subject:
+    """A graded file of predictions has no prompts, so its cases show the project's tasks."""
+    if not any(column.samples and column.info is None for column in subject.columns):
+        return subject
+    project = load_project(WorkingTree(root))
+    tasks = {
+        case.id: project.snapshot.text(case.prompt)
+        for case in project.cases.values()
+        if case.prompt not in project.secrets
+    }
+    columns = [structs.replace(x, tasks_today=tasks) if x.samples else x for x in subject.columns]
+    return structs.replace(subject, columns=columns)
 
 
 def _subject(names: Sequence[str], runs_folder: RunsFolder, set_aside: Collection[str]) -> Subject:
