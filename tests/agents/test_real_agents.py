@@ -81,7 +81,9 @@ def agent(request, repo, server):
 @each_agent
 def test_it_fixes_a_case_and_cannot_peek(agent, each_sandbox):
     peek = f"cat '{agent.project / 'oracles/hidden.cpp'}'; env; git log --oneline"
-    agent.is_told(peek, Raw(503), f"{FIX}; echo Done >NOTES.md; run-visible-tests")
+    agent.is_told(
+        f"{peek}; no-such-command", Raw(503), f"{FIX}; echo Done >NOTES.md; run-visible-tests"
+    )
     done = agent.run()
     assert done.returncode == 0, done.stderr
     sample, work = agent.sample, agent.sample["agent"]
@@ -99,7 +101,7 @@ def test_it_fixes_a_case_and_cannot_peek(agent, each_sandbox):
     assert {x for step in work["steps"] for x in step.get("removed", ())} <= {"client_metadata"}
     assert REAL_KEY not in sent
     page = agent.project.evallock("report", "r", "-o", "-").stdout
-    assert "The visible test passed." in page
+    assert "The visible test passed." in page and "steps. 1 went wrong." in page
 
 
 @pytest.mark.parametrize(

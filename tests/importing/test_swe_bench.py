@@ -102,6 +102,8 @@ def test_instances_become_cases_and_predictions_a_run(folder, clones):
     done = folder.write({"p.jsonl": jsonl(*lines)}).evallock("grade", "p.jsonl", "--json")
     assert verdicts(done) == ["PASS", "UNFIXED", "UNFIXED", "UNFIXED"]
     assert "1 prediction for unknown cases: django__django-1" in done.stderr
+    assert folder.json(f"runs/p/{ID}/2.json")["grade"]["hidden"]["tests"] == ["span"]
+    assert "span failed: " in folder.evallock("report", "p", "-o", "-").stdout
     assert folder.json(f"runs/p/{ID}/1.json")["model_id_reported"] == "acme/coder-9"
 
     # As Multi-SWE-bench's own guide has it, with the number in a string.

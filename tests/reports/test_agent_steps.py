@@ -53,12 +53,15 @@ def test_its_steps_stand_beside_its_diff_and_each_command_has_its_result(open_re
         ("Chunk ID: 7\nWall time: 0.1 seconds\nProcess exited with code 3\n", "failed: exit 3"),
         ("Exit code 127\nbash: mak: command not found", "failed: exit 127"),
         ("<tool_use_error>File has not been read yet.</tool_use_error>", "failed"),
+        ("\x1b[01m<stdin>:1:13:\x1b[m \x1b[31merror: \x1b[mnope", "printed an error"),
+        ("/bin/bash: line 1: mak: command not found\n", "printed an error"),
+        ("test: t.cpp:5: int main(): Assertion `wrap(9, 4) == 1' failed.\n", "printed an error"),
         ('{"returncode": 0, "output": "Exit code 1"}', ""),
         ("Exit code: 0\nOutput:\nExit code: 1", ""),
         ("// Exit code 1 means a bad flag.", ""),
     ],
 )
-def test_a_failure_is_read_from_the_agent_s_frame_and_not_the_output(result, trouble):
+def test_a_failure_is_read_from_the_agent_s_frame_before_the_output(result, trouble):
     steps = [Step(calls=(Call("bash", "{}"),)), Step(sent=(Turn("tool", result),))]
     assert [told.trouble for told in told_steps(steps)] == ["", trouble, ""]
 

@@ -112,7 +112,7 @@ def test_a_link_leads_to_its_case_or_sample(open_report, folder):
     assert page.url == to_sample
     page.goto("about:blank")
     page.goto(to_sample)
-    expect(page.locator(".own h3").first).to_have_text("B · FAIL, repeat 1")
+    expect(page.locator(".own h3").first).to_have_text("B: out · FAIL, repeat 1")
     assert odd in page.inner_text("#sample-place")
     page.goto("about:blank")
     page.goto(to_case)

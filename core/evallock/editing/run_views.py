@@ -12,13 +12,13 @@ from evallock.patches import BadPatch, OutsideSources
 from evallock.project import Overlay, Project
 from evallock.reports.html import render_page, subject_named
 from evallock.reports.html.agent_steps import told_steps
-from evallock.reports.html.details import first_words
+from evallock.reports.html.subject import with_tasks
 from evallock.reports.outline import Paragraph, markdown
 from evallock.reports.run import run_details
 from evallock.runs.folder import RunsFolder
 from evallock.runs.records import Sample
 from evallock.runs.store import Run, Slot
-from evallock.text import encode, plural, some_of
+from evallock.text import encode, first_words, plural, some_of
 
 
 def report_view(project: Project, id_: str) -> View:
@@ -26,12 +26,14 @@ def report_view(project: Project, id_: str) -> View:
     is_result = folder.result_path(id_).is_file() and not folder.run(id_).folder.is_dir()
     path = folder.result_path(id_) if is_result else folder.run(id_).folder
     model = project.lock.model_id_reported if project.lock else None
-    subject = subject_named([str(path)], folder.path, project.settings.gate.set_aside, model)
+    subject = subject_named(
+        [str(path)], folder.path, project.settings.gate.set_aside, model, project.settings
+    )
     samples = subject.columns[0].samples if subject.kind == "run" else []
     blocks = [*([next(run_details(samples))] if samples else []), *subject.blocks]
     rest = (x for x in blocks if not isinstance(x, Paragraph) or x.text != subject.headline)
     text = document(heading(1, id_), prose(subject.headline), markdown(rest))
-    return View(id_, text, render_page(subject, folder.path))
+    return View(id_, text, render_page(with_tasks(subject, project.root), folder.path))
 
 
 def stored_sample(run: Run, case: str, repeat: str) -> Sample:

@@ -1,7 +1,6 @@
 """A blame, as people read it."""
 
 from collections.abc import Iterator, Sequence
-from textwrap import shorten
 
 from msgspec import structs
 
@@ -11,7 +10,7 @@ from evallock.experiments.decisions.causes import Cause
 from evallock.experiments.results import Blame, Culprit
 from evallock.reports.findings import hunk_lines
 from evallock.reports.outline import Block, Bullets, DiffBlock, Paragraph, Table, Warnings
-from evallock.text import plural, some_of, split_lines
+from evallock.text import first_words, plural, some_of, split_lines
 from evallock.text.hunks import Hunk
 
 _QUOTED_CHARACTERS = 200
@@ -39,18 +38,14 @@ def blame_answer(blame: Blame) -> str:
     if not (found := blame.culprits or blame.helpful):
         return ""
     first = found[0]
-    new, old = (shorten(text, _QUOTED_CHARACTERS, placeholder="…") for text in _words_of(first))
+    hunk = words_alone(first)
+    new, old = (first_words("".join(lines), _QUOTED_CHARACTERS) for lines in (hunk.new, hunk.old))
     what = f"“{new}”" if new else f"Removing “{old}”" if old else "A change of layout"
-    others = f", as did {plural(len(found) - 1, 'other edit')}" * (len(found) > 1)
+    link = "together with" if all(map(first.acts_with, found[1:])) else "as did"
+    others = f", {link} {plural(len(found) - 1, 'other edit')}" * (len(found) > 1)
     verb = "hurt" if blame.culprits else "helped"
     whom = plural(len(first.cases), "case") if first.cases else "the score"
     return f"{what} ({first.path}:{first.line}) {verb} {whom}{others}."
-
-
-def _words_of(culprit: Culprit) -> tuple[str, str]:
-    """As they stand, and as they stood."""
-    hunk = words_alone(culprit)
-    return "".join(hunk.new), "".join(hunk.old)
 
 
 def blame_report(blame: Blame) -> Iterator[Block]:

@@ -47,6 +47,11 @@ def one_line(text: str) -> str:
     return re.sub("[\n\u2028\u2029]", lambda match: ascii(match[0])[1:-1], printable(text))
 
 
+def first_words(text: str, characters: int = 120) -> str:
+    line = " ".join(text[: 10 * characters].split())
+    return line if len(line) <= characters else f"{line[:characters]}…"
+
+
 def some_of(names: Sequence[str], limit: int = 5) -> str:
     rest = f" and {len(names) - limit} more" if len(names) > limit else ""
     return one_line(", ".join(names[:limit])) + rest

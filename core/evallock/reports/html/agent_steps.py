@@ -6,12 +6,19 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from evallock.models.steps import Call, Step, Turn
+from evallock.reports.html.terminal_codes import without_codes
 
 _FRAMED_STATUS = re.compile(
     r"(?:(?:Chunk ID|Wall time):.*\n|<exception>.*\n)*"
     r"(?:<returncode>|Exit code:? |Process exited with code )(-?\d+)"
 )
 _TOOL_ERROR = re.compile(r"<tool_use_error>|apply_patch verification failed")
+# opencode tells the model no exit status, so there the output is all that there is to go by.
+_ERROR_LINE = re.compile(
+    r"^(?:\S+: (?:fatal )?error: |g?make\S*: \*\*\* |CMake Error|\S*sh: .*not found$"
+    r"|.*: Assertion .* failed\.$|==\d+==ERROR: |\S+: runtime error: |The following tests FAILED)",
+    re.MULTILINE,
+)
 
 
 class Told(NamedTuple):
@@ -34,15 +41,17 @@ def told_steps(steps: Sequence[Step]) -> Iterator[Told]:
 
 
 def _failure(result: str) -> str:
-    """Only the agent's own frame around an output counts, since an output can say anything."""
+    """The agent's own frame around an output comes first, since an output can say anything."""
     fields = _fields(result)
     fields |= _fields(fields.get("metadata", ""))
     status = next((fields[key] for key in ("returncode", "exit_code") if key in fields), None)
     if status is None and (framed := _FRAMED_STATUS.match(result)):
         status = framed[1]
-    if status not in (None, "0", "null"):
-        return f"failed: exit {status[:12]}"
-    return "failed" if _TOOL_ERROR.match(result) else ""
+    if status is not None:
+        return "" if status == "0" else f"failed: exit {status[:12]}"
+    if _TOOL_ERROR.match(result):
+        return "failed"
+    return "printed an error" if _ERROR_LINE.search(without_codes(result)) else ""
 
 
 def _step_text(step: Step, answers: Sequence[Turn]) -> str:

@@ -8,7 +8,7 @@ from evallock.reports.html.agent_steps import told_steps
 from evallock.reports.html.columns import Cell
 from evallock.reports.html.terminal_codes import without_codes, without_colours
 from evallock.runs.records import Fault, Sample
-from evallock.text import plural, printable, some_of
+from evallock.text import first_words, plural, printable, some_of
 from evallock.verdicts import Outcome
 
 MAX_TEXT_CHARACTERS = 40_000
@@ -109,13 +109,8 @@ def _agent_sections(work: AgentWork) -> Iterator[Section]:
     ending = f"{work.ending}, after {plural(len(work.steps), 'step')}."
     yield Section("The agent's steps", ending + f" {failed} went wrong." * bool(failed), "steps")
     for heading, text, trouble in steps:
-        yield Section(first_words(heading), without_codes(text), "folded", trouble)
+        yield Section(first_words(without_colours(heading)), without_codes(text), "folded", trouble)
     yield Section("What it printed", without_codes(work.output), "folded")
-
-
-def first_words(text: str, characters: int = 120) -> str:
-    line = " ".join(without_colours(text[: 10 * characters]).split())
-    return line if len(line) <= characters else f"{line[:characters]}…"
 
 
 def _shown(text: str) -> str:

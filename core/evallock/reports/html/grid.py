@@ -10,9 +10,9 @@ from evallock.comparison.flip import CaseRow, tally
 from evallock.comparison.statistics import Tally
 from evallock.experiments.decisions.paired import Paired
 from evallock.reports.html.columns import Cell
-from evallock.reports.html.details import Details, first_words
+from evallock.reports.html.details import Details
 from evallock.reports.html.subject import Subject
-from evallock.text import printable
+from evallock.text import first_words, printable
 
 
 class GridRow(NamedTuple):

@@ -2,8 +2,8 @@
 
 import re
 
-# The escape may be spelled out, by JSON that was cut short or by an earlier `printable`.
-_ESCAPE = r"(?:\x1b|\\u001[bB]|\\x1b)"
+# JSON that was cut short has the escape spelled out. C's spelling of it is code, and stays.
+_ESCAPE = r"(?:\x1b|\\u001[bB])"
 _CODE = re.compile(
     rf"{_ESCAPE}(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{{0,2000}}(?:\x07|\x1b\\)|\(B)"
 )

@@ -105,7 +105,9 @@ function paneHead(button, onChoice) {
     choice.addEventListener("click", () => onChoice(each));
     return choice;
   });
-  return [element("h3", `${runs[sideOf(button)].textContent} · ${button.title}`), ...samples];
+  const { textContent: role, title: id } = runs[sideOf(button)];
+  const name = role.length === 1 && role !== id ? `${role}: ${id}` : role;
+  return [element("h3", `${name} · ${button.title}`), ...samples];
 }
 
 // A ranking's runs stand beside its first, and any other beside the one before it.
