@@ -39,6 +39,8 @@ class Installation:
                     f"the agent needs `{name}` on PATH. Install it, as with `{command}`."
                 )
             self._add_program(program)
+            # A link to it may lead through a folder that the sandbox does not have.
+            self.programs[program.resolve().parent] = None
         self.command = self._located(list(words))
 
     def _add_readable(self, written: str) -> None:
