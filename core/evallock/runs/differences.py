@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct, structs
 
+from evallock.project.schema import Model
 from evallock.runs.records import CaseInputs, Inputs
 from evallock.runs.wording import aligned
 from evallock.text import some_of
@@ -33,7 +34,7 @@ def differences(a: Inputs, b: Inputs) -> Differences:
             *_listed("the decode parameter", _changed_keys(old.decode, new.decode)),
         ],
         model=[
-            *_changed_fields(a.model.without_prices(), b.model.without_prices(), "model."),
+            *_changed_fields(*_comparable(a.model, b.model), prefix="model."),
             *([f"the endpoint ({a.endpoint} to {b.endpoint})"] if a.endpoint != b.endpoint else []),
         ],
         box=[*_changed_fields(a.box, b.box), *_listed("the tests of", retested)],
@@ -62,6 +63,13 @@ def same_tests(a: CaseInputs, b: CaseInputs) -> bool:
         for side in (a, b)
     )
     return a.tests == b.tests and a_case == b_case
+
+
+def _comparable(a: Model, b: Model) -> tuple[Model, Model]:
+    """The name of another agent says it all, and its command would fill a screen."""
+    if a.agent != b.agent:
+        a = structs.replace(a, command=b.command, env=b.env)
+    return a.without_prices(), b.without_prices()
 
 
 def _listed(what: str, names: Sequence[str]) -> list[str]:
