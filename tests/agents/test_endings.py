@@ -15,7 +15,7 @@ from evallock.agents import process, session
 from evallock.models.exchange import Outage, ProviderFault, Unusable
 from tests.agents.conftest import request_for
 from tests.agents.scripts import CLIENT, FIX, online
-from tests.model_server import STALL, Raw
+from tests.model_server import STALL, Raw, completion
 
 FIXED = "+    return index % size;\n"
 REJECTED = Raw(400, {"error": {"message": "No such parameter: temperature"}})
@@ -207,6 +207,13 @@ def test_so_is_one_that_tries_a_missing_route_until_its_time_is_up(bench, server
 def test_so_is_one_that_never_asks_the_model(bench, server, script):
     with pytest.raises(ProviderFault, match="no answer from the model"):
         bench.shell(script, max_seconds=1, **online(server)).sample()
+
+
+def test_a_run_says_what_the_gateway_took_out_and_that_tokens_are_unknown(bench, server):
+    server.play("One.", Raw(200, completion("Two.") | {"usage": None}))
+    done = run(bench.python(CLIENT, "ask(tools=[{'type': 'web_search'}]); ask()", **online(server)))
+    assert "requests: tool web_search." in done.stdout + done.stderr
+    assert "Tokens: unknown" in done.stdout
 
 
 def test_a_run_says_when_the_model_gave_a_diff_in_place_of_an_edit(bench, server):

@@ -20,6 +20,14 @@ def test_the_lock_holds_the_whole_set_up(repo):
     assert (done.returncode, "model.command" in done.stdout) == (1, True)
 
 
+def test_another_agent_is_one_change(repo):
+    repo.write({"evallock.toml": CODEX}).lock()
+    said = (
+        repo.write({"evallock.toml": CODEX.replace("codex", "opencode")}).evallock("check").stdout
+    )
+    assert (said.count("drift:"), "model.agent" in said) == (1, True)
+
+
 def test_each_set_up_can_be_a_named_model(repo):
     for name, set_up in agent_set_ups.SET_UPS.items():
         table = CODEX.replace("[model]", "[models.other]").replace("codex", name)

@@ -84,8 +84,12 @@ def _file_drift(project: Project, path: str, history: History) -> Iterator[Findi
 
 def check_settings_drift(project: Project) -> Iterator[Finding]:
     if project.lock is not None:
-        for change in setting_changes(project.settings, project.lock):
-            yield _setting_finding(project, change)
+        changes = setting_changes(project.settings, project.lock)
+        # The name of another agent says it all, and its command would fill a screen.
+        has_new_agent = any(change.name == "model.agent" for change in changes)
+        for change in changes:
+            if not (has_new_agent and change.name in ("model.command", "model.env")):
+                yield _setting_finding(project, change)
 
 
 def _is_unreadable(project: Project, name: str) -> bool:

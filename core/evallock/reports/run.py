@@ -6,6 +6,7 @@ from statistics import fmean
 
 from evallock.comparison.words import percent
 from evallock.reports.outline import Block, Bullets, Paragraph, Table
+from evallock.runs.costs import total
 from evallock.runs.provenance import reported_models
 from evallock.runs.records import Sample
 from evallock.text import plural, some_of
@@ -67,10 +68,12 @@ def _dropped_edits(samples: Sequence[Sample]) -> Iterator[str]:
 def _provenance(samples: Sequence[Sample]) -> Iterator[str]:
     if models := reported_models(samples):
         yield f"Reported model: {', '.join(models)}"
-    sent = sum(sample.input_tokens or 0 for sample in samples)
-    received = sum(sample.output_tokens or 0 for sample in samples)
-    if sent or received:
+    sent = total(sample.input_tokens for sample in samples)
+    received = total(sample.output_tokens for sample in samples)
+    if sent is not None and received is not None:
         yield f"Tokens: {sent:,} in, {received:,} out"
+    elif any(sample.input_tokens or sample.charges for sample in samples):
+        yield "Tokens: unknown, since the server did not count those of every request"
     if retries := [sample.retries for sample in samples if sample.retries]:
         yield (
             f"Retries: {sum(retries):,}, for {len(retries)} of {plural(len(samples), 'sample')}. "

@@ -109,6 +109,8 @@ async def test_a_parameter_that_reaches_past_the_model_is_taken_out(connect, ser
     ("dialect", "part"),
     [
         (CHAT, lambda url: {"type": "image_url", "image_url": {"url": url}}),
+        (CHAT, lambda url: {"type": "file", "file": {"file_data": url}}),
+        (CHAT, lambda url: {"type": "input_audio", "input_audio": {"data": url}}),
         (RESPONSES, lambda url: {"type": "input_file", "file_url": url}),
         (MESSAGES, lambda url: {"type": "document", "source": {"type": "url", "url": url}}),
     ],

@@ -155,7 +155,9 @@ class Screen:
         if part.get("type") == "item_reference":
             self._require_own(part.get("id"))
         addresses = [string(part, key) for key in _ADDRESSES]
-        is_remote = re.match(r"\s*\w+://", string(part, "file_data"))
+        # Some servers take an address in place of a file's or a sound's content.
+        content = string(part, "file_data") or ("" if part.get("type") else string(part, "data"))
+        is_remote = re.match(r"\s*\w+://", content)
         if is_remote or any(x and not x.startswith("data:") for x in addresses):
             raise Refused("The provider may not fetch a URL. Send the content as a data: URL.")
 
