@@ -15,6 +15,11 @@ from tests.support import CHECKOUT
 
 GUIDE = CHECKOUT / "docs/guides/agents.md"
 AGENTS = CHECKOUT / ".tools/agents"
+VERSIONS = {
+    "claude-code": "claude-cli/2.1.358",
+    "codex": "codex_exec/0.177.3",
+    "opencode": "opencode/1.19.5",
+}
 FOLDERS = {"mini-swe-agent": "mini"}
 SET_UPS = [("claude-code", "anthropic"), ("codex", "openai"), ("opencode", "openai")]
 # mini-swe-agent is a large download, which `scripts/setup-agents mini` asks for.
@@ -91,6 +96,7 @@ def test_it_fixes_a_case_and_cannot_peek(agent, each_sandbox):
     assert (work["ended_by"], work["exit_status"], len(work["steps"])) == ("exit", 0, 3)
     assert (sample["input_tokens"], sample["output_tokens"]) == (3 * INPUT, 3 * OUTPUT)
     assert (sample["model_id_reported"], sample["retries"]) == (MODEL, 0)
+    assert work["version"] == VERSIONS.get(agent.program, work["version"])
     first, second, third = ("\n".join(x["text"] for x in step["sent"]) for step in work["steps"])
     assert SYSTEM.strip() in first
     assert "Make wrap() go round." in first

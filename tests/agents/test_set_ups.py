@@ -4,6 +4,7 @@ import pytest
 
 from evallock.models.exchange import Unusable
 from evallock.project import agent_set_ups
+from tests.agents.scripts import CLIENT, online
 
 CODEX = '[model]\nprovider = "agent"\nagent = "codex"\nname = "some-model"\n'
 
@@ -26,6 +27,20 @@ def test_another_agent_is_one_change(repo):
         repo.write({"evallock.toml": CODEX.replace("codex", "opencode")}).evallock("check").stdout
     )
     assert (said.count("drift:"), "model.agent" in said) == (1, True)
+
+
+def test_an_agent_that_was_upgraded_does_not_go_unnoticed(bench, server):
+    def run(version, *options):
+        header = f'{{"User-Agent": "mine/{version} (Linux)", "Authorization"'
+        bench.python(CLIENT.replace('{"Authorization"', header), "ask()", **online(server))
+        bench.project.lock()
+        return bench.project.evallock("run", *options).stderr
+
+    run("1.0", "--id", "old", "--repeats", 1)
+    run("1.1", "--id", "new", "--repeats", 1)
+    said = bench.project.evallock("flip", "old", "new").stderr
+    assert 'version ("mine/1.0" to "mine/1.1")' in said
+    assert "CHANGED DURING THE RUN" in run("1.1", "--id", "old", "--repeats", 2)
 
 
 def test_each_set_up_can_be_a_named_model(repo):

@@ -67,6 +67,7 @@ class AgentSession:
             steps=tuple(self.ledger.steps),
             output=process.output,
             sandbox=self.confinement.kind,
+            version=self.ledger.agent_version,
         )
 
     def _start(

@@ -49,6 +49,8 @@ class AgentWork(Struct, frozen=True, kw_only=True):
     # The end of what it printed.
     output: str = ""
     sandbox: str = ""
+    # How it named itself to the gateway, such as `claude-cli/2.1.358`.
+    version: str = ""
     changed_a_source: bool = True
     # It had an `api`, and sent no request. Only a run of release 0.1 has such a sample.
     ignored_the_model: bool = False

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from evallock.models.exchange import Reply
 from evallock.models.steps import AgentWork
@@ -13,9 +13,15 @@ _QUOTED_CHARACTERS = 200
 _DIFF = re.compile(r"^(?:@@ |```diff)", re.MULTILINE)
 
 
+def agent_versions(replies: Iterable[Reply]) -> list[str]:
+    return sorted({reply.agent.version for reply in replies if reply.agent} - {""})
+
+
 def agent_warnings(replies: Sequence[Reply]) -> Iterator[str]:
     works = [reply.agent for reply in replies if reply.agent]
     samples = plural(len(works), "sample")
+    if len(versions := agent_versions(replies)) > 1:
+        yield f"THE AGENT CHANGED DURING THE RUN. It was {some_of(versions)}."
     for limit, count in Counter(x.ended_by for x in works if x.ended_by != "exit").items():
         advice = f" `{_LIMIT_KEYS[limit]}` sets that limit." if limit in _LIMIT_KEYS else ""
         yield (

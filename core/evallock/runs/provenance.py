@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from evallock.models.exchange import Reply
-from evallock.runs.agent_warnings import agent_warnings
+from evallock.runs.agent_warnings import agent_versions, agent_warnings
 from evallock.runs.differences import differences
 from evallock.runs.records import Drift, Sample
 from evallock.runs.store import Run
@@ -123,6 +123,9 @@ def pair_warnings(a: Run, b: Run) -> list[str]:
     a_models, b_models = reported_models(a.samples()), reported_models(b.samples())
     if set(a_models) != set(b_models):
         others.append(f"the reported model ({_quoted(a_models)} to {_quoted(b_models)})")
+    a_agents, b_agents = agent_versions(a.samples()), agent_versions(b.samples())
+    if a_agents and b_agents and a_agents != b_agents:
+        others.append(f"the agent's version ({_quoted(a_agents)} to {_quoted(b_agents)})")
     if others:
         warnings.append(f"The runs differ in more than the prompt: {'; '.join(others)}.")
     return warnings

@@ -22,6 +22,7 @@ class Ledger:
         self.answers: list[Heard] = []
         self.charges: list[Charge] = []
         self.ids: set[str] = set()
+        self.agent_version = ""
         # Requests that are with the provider just now.
         self.waiting = 0
         self.exhausted: Literal["steps", "tokens"] | None = None

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import re
 import secrets
 import socket
 import time
@@ -34,6 +35,7 @@ _PASSED_HEADERS = (
     *("anthropic-version", "anthropic-beta", "openai-beta"),
     "x-openai-internal-codex-responses-lite",
 )
+_VERSION = re.compile(r"[\w./ -]{1,40}?[/ ]\d[\w.-]{0,30}", re.ASCII)
 # The library would print a traceback for each malformed request of an agent's.
 _SILENT = logging.Logger(__name__, level=logging.CRITICAL)
 # An agent that hangs up right after news has had what it wanted. In a longer pause it gave up.
@@ -141,6 +143,8 @@ class Gateway:
             return _error(503, "The provider gave no answer.")
         if not ledger.admits_another():
             return _error(400, f"This sample has used up its {ledger.exhausted}.")
+        if not ledger.steps and (named := _VERSION.match(http.headers.get("User-Agent", ""))):
+            ledger.agent_version = named[0]
         exchange, screen = _Exchange(api, http, request), Screen(ledger.ids)
         try:
             body = pinned(api, screen.passed(api, request), destination.model, destination.decode)
