@@ -31,8 +31,8 @@ def report_view(project: Project, id_: str) -> View:
     )
     samples = subject.columns[0].samples if subject.kind == "run" else []
     blocks = [*([next(run_details(samples))] if samples else []), *subject.blocks]
-    rest = (x for x in blocks if not isinstance(x, Paragraph) or x.text != subject.headline)
-    text = document(heading(1, id_), prose(subject.headline), markdown(rest))
+    rest = (x for x in blocks if not isinstance(x, Paragraph) or x.text != subject.conclusion)
+    text = document(heading(1, id_), prose(subject.conclusion), markdown(rest))
     return View(id_, text, render_page(with_tasks(subject, project.root), folder.path))
 
 

@@ -37,7 +37,9 @@ def told_steps(steps: Sequence[Step]) -> Iterator[Told]:
         answers = steps[number].sent if number < len(steps) else ()
         failures = (_failure(turn.text) for turn in answers)
         trouble = "refused" if step.refusal else next(filter(None, failures), "")
-        yield Told(f"{number}. {gist}", _step_text(step, answers) or "(empty)", trouble)
+        yield Told(
+            f"{number}. {without_codes(gist)}", _step_text(step, answers) or "(empty)", trouble
+        )
 
 
 def _failure(result: str) -> str:
@@ -67,7 +69,7 @@ def _step_text(step: Step, answers: Sequence[Turn]) -> str:
 
 
 def _labelled(parts: Sequence[tuple[str, str]]) -> str:
-    return "\n\n".join(f"[{who}]\n{text.rstrip()}" for who, text in parts if text)
+    return "\n\n".join(f"[{who}]\n{without_codes(text).rstrip()}" for who, text in parts if text)
 
 
 def _gist(call: Call) -> str:

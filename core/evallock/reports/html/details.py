@@ -109,7 +109,7 @@ def _agent_sections(work: AgentWork) -> Iterator[Section]:
     ending = f"{work.ending}, after {plural(len(work.steps), 'step')}."
     yield Section("The agent's steps", ending + f" {failed} went wrong." * bool(failed), "steps")
     for heading, text, trouble in steps:
-        yield Section(first_words(without_colours(heading)), without_codes(text), "folded", trouble)
+        yield Section(first_words(heading), text, "folded", trouble)
     yield Section("What it printed", without_codes(work.output), "folded")
 
 
