@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from evallock.editing.run_views import sample_view, stored_sample
 from evallock.models.steps import Call, Step, Turn
 from evallock.reports.html.agent_steps import told_steps
+from evallock.runs.store import Run
 from tests.reports.pages import HOSTILE
 from tests.support import RIGHT, needs
 
@@ -79,3 +81,6 @@ def test_a_failed_command_is_marked_and_has_no_colour_codes(open_report, copied)
     ]
     assert "output:\n100%\nerror: no ;" in page.text_content(".trouble")
     assert "[01;31m" not in page.content() and "[1m" not in page.content()
+    run = Run(copied / "runs/base")
+    view = sample_view(copied.load(), run, stored_sample(run, "wrap", "1"))
+    assert "(failed: exit 2)" in str(view) and "[01;31m" not in str(view)

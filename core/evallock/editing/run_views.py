@@ -11,8 +11,9 @@ from evallock.grading.applying import edit_of
 from evallock.patches import BadPatch, OutsideSources
 from evallock.project import Overlay, Project
 from evallock.reports.html import render_page, subject_named
-from evallock.reports.html.agent_steps import told_steps
+from evallock.reports.html.agent_steps import Told, told_steps
 from evallock.reports.html.subject import with_tasks
+from evallock.reports.html.terminal_codes import without_codes
 from evallock.reports.outline import Paragraph, markdown
 from evallock.reports.run import run_details
 from evallock.runs.folder import RunsFolder
@@ -98,5 +99,7 @@ def _story(project: Project, run: Run, sample: Sample, no_diff: str) -> Iterator
     yield prose(f"{sample.agent.ending}, after {plural(len(sample.agent.steps), 'step')}.")
     told, *steps = told_steps(sample.agent.steps)
     # The prompt is long, and the same for every sample.
-    for name, text in [*steps, ("What it printed", sample.agent.output), told]:
-        yield from (heading(3, first_words(name)), quoted(text)) if text else ()
+    printed = Told("What it printed", without_codes(sample.agent.output))
+    for name, text, trouble in [*steps, printed, told]:
+        title = first_words(name) + f" ({trouble})" * bool(trouble)
+        yield from (heading(3, title), quoted(text)) if text else ()
