@@ -19,9 +19,8 @@ from statistics import median
 from demo.spans import write_history
 from evallock.grading import bundle_for
 from evallock.grading.applying import edit_of
-from evallock.grading.building.profiles import profiles_for
+from evallock.grading.compiler.profiles import profiles_for
 from evallock.grading.grader import processor_count
-from evallock.grading.repository.drivers import real_compiler
 from evallock.grading.repository.versions import Versions
 from evallock.host.toolchain import find_toolchain
 from evallock.patches import unified_diff
@@ -59,7 +58,8 @@ class Comparison:
     def checkout(self, folder, *options):
         self.versions.hidden.write_to(folder)
         compilers = (
-            f"-DCMAKE_{x}_COMPILER={real_compiler(self.compiler, x)}" for x in ("C", "CXX")
+            f"-DCMAKE_C_COMPILER={self.compiler.c_path}",
+            f"-DCMAKE_CXX_COMPILER={self.compiler.path}",
         )
         return [
             "cmake",
@@ -74,7 +74,7 @@ class Comparison:
 
     def write(self, folder, files):
         changes = {path: None if text is None else encode(text) for path, text in files.items()}
-        tree = self.versions.patched(self.versions.hidden, changes, is_trusted=True).tree
+        tree = self.versions.patched(self.versions.hidden, changes).tree
         for path in self.edited | files.keys():
             content, file = tree.read(path), folder / path
             if content is None:

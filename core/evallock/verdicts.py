@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 # Raise this with any change that can give a patch a different verdict.
-GRADER_VERSION = "2"
+GRADER_VERSION = "3"
 
 Reason = Literal[
     "assert",
@@ -76,8 +76,8 @@ class Location(Struct, frozen=True):
 class Outcome(Struct, frozen=True):
     """How one test program fared.
 
-    For the hidden test, `message`, `detail` and `tests` may quote the oracle. Only `status`,
-    `reason` and `locations` are safe to put where a model can read them.
+    For the hidden test, `message`, `detail`, `tests` and `output` may quote the oracle. Only
+    `status`, `reason` and `locations` are safe to put where a model can read them.
     """
 
     status: Literal["pass", "fail", "skipped"]
@@ -89,6 +89,8 @@ class Outcome(Struct, frozen=True):
     locations: tuple[Location, ...] = ()
     # The names of the tests that failed, where a framework gives them.
     tests: tuple[str, ...] = ()
+    # All that it printed, if that was asked for.
+    output: str = ""
 
 
 class Grade(Struct, frozen=True, kw_only=True):

@@ -104,9 +104,9 @@ def test_a_readable_part_of_the_repository_that_has_the_answer_is_refused(bench,
 
 def test_it_can_build_and_run_the_tests_and_leaves_nothing_by_that(bench, origin, each_sandbox):
     script = f"""
-        try() {{ run-visible-tests "$@" >~/log 2>&1; echo $? $(grep -c 'Test *#' ~/log); }}
-        try old; test -e ~/build/seen && echo built too much
-        try; grep -o 'wrap(9, 4) == 1' ~/log
+        try() {{ run-visible-tests "$@" >~/log 2>&1; echo $? $(grep -c '^passed\\|^FAIL' ~/log); }}
+        try old
+        try; grep -om1 'wrap(9, 4) == 1' ~/log
         {FIX}; cd /; try seen 'Old.Again(c++)'; try missing
         cd "$EVALLOCK_WORKSPACE"
         echo 'int main() {{ int* p = new int; delete p; return *p; }}' >tests/mine.cpp
@@ -114,7 +114,7 @@ def test_it_can_build_and_run_the_tests_and_leaves_nothing_by_that(bench, origin
         """
     reply = bench.shell(script).sample("fix")
     assert reply.agent.output.splitlines() == [
-        *("0 1", "8 3", "wrap(9, 4) == 1", "0 2", "8 0", "8 1", "heap-use-after-free")
+        *("0 1", "1 3", "wrap(9, 4) == 1", "0 2", "1 0", "1 1", "heap-use-after-free")
     ]
     assert reply.reply.count("diff --git") == 1
 
@@ -123,7 +123,7 @@ def test_it_can_build_and_run_the_tests_and_leaves_nothing_by_that(bench, origin
 def test_a_test_script_does_not_find_valgrind_for_it_either(bench, origin):
     script = """
         echo 'add_test(NAME script COMMAND sh -c "`which valgrind` ./old")' >>CMakeLists.txt
-        run-visible-tests script >~/log 2>&1; echo $? $(grep -c 'script .*Passed' ~/log)
+        run-visible-tests script >~/log 2>&1; echo $? $(grep -c 'passed  script' ~/log)
         """
     assert bench.shell(script).sample("fix").agent.output.split() == ["0", "1"]
 
@@ -133,10 +133,7 @@ def test_an_installed_version_of_the_library_is_hidden_and_a_namesake_is_not(
 ):
     licence = "// Permission is granted to use this file; there is no warranty.\n" * 3
     header = f"{licence}int wrap_forwards(int index);\nint wrap_backwards(int index);\n"
-    origin.write({"include/ring/core.hpp": header, "src/error.h": header}).commit()
-    case = bench.project.json("golden/fix.json")
-    case["repository"]["commit"] = origin.git("rev-parse", "HEAD").strip()
-    bench.project.write({"golden/fix.json": case})
+    add_to_case(bench, origin, {"include/ring/core.hpp": header, "src/error.h": header})
     system = Folder(tmp_path).below("system")
     system.write({"ring/core.hpp": f"{header}int the_fix;\n", "error.h": f"{licence}void error();"})
     monkeypatch.setenv("CPLUS_INCLUDE_PATH", str(system.path))
@@ -185,7 +182,7 @@ def test_what_cmake_and_the_tests_write_among_the_sources_stays_out(bench, origi
         """
     files = {"CMakeLists.txt": LISTS + lists, "size.in": "// 4\n", "Makefile": "all:\n"}
     add_to_case(bench, origin, files)
-    script = f"{FIX}; echo x >NOTES; {build} && test -e include/size.hpp && echo >src/new.hpp"
+    script = f"{FIX}; echo x >NOTES; {build} && echo >src/new.hpp"
     reply = bench.shell(script).sample("fix").reply
     assert paths_in(reply) == ["src/wrap.cpp", "src/new.hpp", "NOTES"]
 
@@ -213,3 +210,24 @@ def test_a_real_file_is_not_read_like_a_chat_reply(bench, origin):
     script = 'printf %s "$DRAFT" >src/draft.cpp; printf %s "$WRAP" >src/wrap.cpp'
     env = dict(zip(("DRAFT", "WRAP"), files.values(), strict=True))
     assert graded_files(bench, bench.shell(script, env=env).sample("fix").reply) == files
+
+
+def test_its_tests_can_read_no_more_than_it_can(bench, origin, each_sandbox):
+    script = f"""
+        echo 'add_test(NAME peek COMMAND sh -c "cat ../evals/* \\"{origin.path}\\"/src/*")' \\
+            >>CMakeLists.txt
+        run-visible-tests peek
+        """
+    output = bench.shell(script).sample("fix").agent.output
+    assert "FAILED  peek" in output
+    assert "secret_size" not in output
+    assert RIGHT not in output
+
+
+def test_a_case_that_cannot_be_built_stops_a_run_before_any_sample(bench, origin):
+    add_to_case(bench, origin, {"CMakeLists.txt": f"{LISTS}find_package(NoSuchThing REQUIRED)\n"})
+    project = bench.shell("true").project
+    project.lock()
+    done = project.evallock("run", "--id", "first", "--repeats", "1")
+    assert (done.returncode, "could not build the case `fix`" in done.stderr) == (70, True)
+    assert not list((project / "runs").glob("first/*/1.json"))

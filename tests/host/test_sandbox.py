@@ -174,7 +174,7 @@ def test_limits(grade, each_sandbox, fault, reason):
 
 
 def test_the_compiler_is_limited_too(grade, monkeypatch):
-    monkeypatch.setattr("evallock.grading.building.tools._TOOL_MEMORY_BYTES", 400 << 20)
+    monkeypatch.setattr("evallock.grading.tools._TOOL_MEMORY_BYTES", 400 << 20)
     bomb = "#define TWICE(x) x x\n" + "TWICE(" * 40 + "1" + ")" * 40
     result = grade(wrap_patch(RIGHT, before=bomb), limits={"memory_mb": 400})
     assert (result.visible.reason, result.visible.message) == (

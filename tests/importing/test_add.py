@@ -6,6 +6,7 @@ from demo.spans import FIRST, HISTORY, write_history
 from evallock.importing.commits.layout import library_globs
 from evallock.importing.commits.switches import switches_in
 from evallock.importing.commits.tasks import doubts_about, task_from
+from evallock.project import Case
 from tests.repositories import TOUCHING
 from tests.support import Folder, installed
 
@@ -69,9 +70,9 @@ def test_flaky_tests_and_tests_that_fail_with_the_fix_are_left_out_and_named(hom
     write(home, more_tests(toss=toss, hopeless="int main() { return 1; }\n", overrun=overrun))
     done = add(home)
     case = home.json("golden/touch.json")
-    assert (case["fail_to_pass"], case["pass_to_pass"]) == (["span"], ["parse"])
+    assert (case["fail_to_pass"], case["pass_to_pass"]) == (["span"], ["parse", "overrun"])
     assert "hopeless: fails with the fix too (assert)" in done.stdout
-    assert "overrun: fails with the fix too (asan)" in done.stdout
+    assert case["tolerated"] == ["asan: heap-buffer-overflow in main"]
     assert "left out  toss: " in done.stdout
 
 
@@ -160,23 +161,10 @@ def test_tests_with_unusual_names_can_be_pointed_out(home):
     assert home.json("golden/touch.json")["sources"] == ["include/**", "src/**", "CMakeLists.txt"]
 
 
-def test_a_test_that_a_patch_could_rewrite_is_named_until_it_is_kept_out_of_the_sources(home):
-    listed = "add_executable(verify ../src/verify.cpp)\nadd_test(verify verify)\n"
-    start = {
-        "src/verify.cpp": "int main() {}\n",
-        "tests/CMakeLists.txt": FIRST["tests/CMakeLists.txt"] + listed,
-    }
-    write(home, start)
-    assert "a patch may change src/verify.cpp, which CTest runs" in add(home).stdout
-    again = add(home, "fix", "--id", "touch", "--force", "--tests", "src/verify.cpp")
-    assert (again.returncode, "a patch may change" in again.stdout) == (0, False)
-    assert "verify" in home.json("golden/touch.json")["pass_to_pass"]
-
-
 def test_the_sources_are_the_librarys_code_and_spare_its_tests():
     paths = ["lib.c", "src/a.c", "src/io/b.c", "src/checks/a.c", "tests/a.c", "examples/a.c"]
     paths += ["third_party/x/x.c", "third_party/x/y.c", "doc/a.md"]
-    assert library_globs(paths, ".", ["third_party/x/y.c"], ["src/checks"]) == (
+    assert library_globs(paths, Case("a", "b", ()), ["third_party/x/y.c"], ["src/checks"]) == (
         *("*.c", "src/*.c", "src/io/**", "third_party/x/y.c", "CMakeLists.txt"),
     )
 

@@ -1,24 +1,24 @@
-"""What an agent is given of one case: files, and a script that runs the visible test."""
+"""What an agent is given of one case: files, and a way to run the visible tests."""
 
 import glob
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 from threading import Event
 
 from evallock.agents.installed_copies import installed_copies
-from evallock.agents.visible_test import script_for_plan, script_for_repository
 from evallock.cpp.lexer import is_header, is_unit
 from evallock.grading import bundle_for
-from evallock.grading.building.cmake import plan_from_cmake
-from evallock.grading.building.plan import outside_folders, plan_from_case
-from evallock.grading.building.source_tree import SourceTree
-from evallock.grading.building.tools import open_tools, write_files
-from evallock.grading.bundle import CaseBundle
+from evallock.grading.builds.plain.source_tree import SourceTree
+from evallock.grading.builds.workspace import named_folders
+from evallock.grading.ordinary.judging import plan_for
+from evallock.grading.rehearsal import PublicCase, why_unbuildable
+from evallock.grading.tools import open_tools, write_files
 from evallock.host.machine import Machine
 from evallock.host.toolchain import Compiler
+from evallock.models.exchange import Unusable
 from evallock.project import Case, Project
 from evallock.project.globs import glob_pattern
 from evallock.project.includes import include_folders, reachable
@@ -30,71 +30,81 @@ from evallock.text import encode, normalize
 
 @dataclass(frozen=True)
 class Assignment:
-    write_files: Callable[[Path], None]
+    write_files: Callable[[Path], object]
     is_editable: Callable[[str], bool]
     compiler: Compiler
-    test_script: str
-    # What the script lays over a copy of the workspace, such as headers that CMake generates.
-    test_files: dict[str, bytes]
+    rehearsal: PublicCase
     # Where the case keeps libraries outside the project.
     folders: list[str]
     # Other versions of a repository's headers, which the agent must not read.
     installed_copies: frozenset[Path] = frozenset()
 
 
-def assignment_for(machine: Machine, stop: Event, project: Project, case: Case) -> Assignment:
-    bundle = bundle_for(project, case)
+def assignment_for(
+    machine: Machine, stop: Event, project: Project, case: Case, hidden: Iterable[Path]
+) -> Assignment:
+    """`hidden` is what no agent may read. Raises `Unusable` if it could not build the case."""
+    bundle, private = bundle_for(project, case), tuple(map(str, hidden))
     if case.repository:
-        return _in_repository(machine, project, bundle)
+        return _in_repository(machine, stop, project, PublicCase(bundle, {}, private))
     with open_tools(machine, stop, bundle.toolchain, bundle.limits, bundle.root) as tools:
-        plan = plan_from_cmake(tools, bundle, case.cmake) if case.cmake else plan_from_case(bundle)
+        plan = plan_for(tools, bundle)
     tree, visible = SourceTree(bundle, plan, {}), plan.visible
     built = {path for unit in visible.units for path in tree.inputs_of(unit)} if visible else set()
     paths = (built | _needed_files(project, case)) - project.secrets - set(case.shared_tests)
     files = {path: bundle.files[path] for path in paths & bundle.files.keys()}
-    test_files = {p: tree.files[p] for p in built & paths if tree.files[p] != files.get(p)}
     files |= {path: encode(shown_text(project.snapshot, case, path)) for path in case.shared_tests}
     return Assignment(
         write_files=partial(write_files, files=files),
         is_editable=bundle.may_change,
         compiler=tools.compiler,
-        test_script=script_for_plan(tools.compiler, bundle, plan),
-        test_files=test_files,
+        rehearsal=PublicCase(bundle, files, private),
         folders=plan.library_folders,
     )
 
 
-def _in_repository(machine: Machine, project: Project, bundle: CaseBundle) -> Assignment:
-    compiler = machine.compiler(bundle.toolchain.driver)
-    sources = glob_pattern(bundle.case.sources)
-    folders = outside_folders(bundle.case.cxxflags)
+def _in_repository(
+    machine: Machine, stop: Event, project: Project, public: PublicCase
+) -> Assignment:
+    case, compiler = public.bundle.case, machine.compiler(public.bundle.toolchain.driver)
+    sources, folders = glob_pattern(case.sources), named_folders(case)
 
     def is_editable(path: str) -> bool:
         return sources.match(path) is not None
 
     with tempfile.TemporaryDirectory(dir=machine.scratch) as tree:
-        write_public_tree(project, bundle.case, Path(tree))
+        withheld = _write_tree(project, case, Path(tree))
         searched = [*folders, *compiler.search_folders]
         copies = frozenset(installed_copies(Path(tree), is_editable, compiler.path, searched))
+    public = public._replace(
+        files=dict.fromkeys(withheld), private=(*public.private, *map(str, copies))
+    )
+    if words := why_unbuildable(machine, stop, public):
+        raise Unusable(
+            f"an agent could not build the case `{case.id}`, so none is started.\n{words}"
+        )
     return Assignment(
-        write_files=partial(_write_tree, project, bundle.case),
+        write_files=partial(_write_tree, project, case),
         is_editable=is_editable,
         compiler=compiler,
-        test_script=script_for_repository(compiler, bundle, folders),
-        test_files={},
+        rehearsal=public,
         folders=folders,
         installed_copies=copies,
     )
 
 
-def _write_tree(project: Project, case: Case, folder: Path) -> None:
+def _write_tree(project: Project, case: Case, folder: Path) -> list[str]:
+    """Gives the files that it leaves out."""
     write_public_tree(project, case, folder)
+    withheld = []
     # A project that lives in the repository may have committed the oracle before the case.
     for secret in project.case_file(case).secret:
         for copy in folder.rglob(glob.escape(PurePosixPath(secret).name)):
             is_file = copy.is_file() and not copy.is_symlink()
             if is_file and normalize(copy.read_bytes()) == project.snapshot.peek(secret):
                 copy.unlink()
+                withheld.append(copy.relative_to(folder).as_posix())
+    return withheld
 
 
 def _needed_files(project: Project, case: Case) -> set[str]:

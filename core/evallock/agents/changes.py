@@ -14,7 +14,6 @@ from pathspec import GitIgnoreSpec
 from evallock.agents.products import (
     BUILD_PRODUCTS,
     is_cmakes_makefile,
-    left_by_tests,
     made_by_cmake,
 )
 from evallock.cpp.lexer import is_header, is_unit
@@ -49,12 +48,10 @@ class Changes(NamedTuple):
     reach_a_source: bool
 
 
-def changes_between(
-    original: Path, workspace: Path, build: Path, is_editable: Callable[[str], bool]
-) -> Changes:
-    """A git diff, less build products, with the sources first. The tests were built in `build`."""
+def changes_between(original: Path, workspace: Path, is_editable: Callable[[str], bool]) -> Changes:
+    """A git diff, less build products, with the sources first."""
     before = set(_paths_in(original, lambda folder: False))
-    after = set(_work_in(workspace, original, build, before, is_editable))
+    after = set(_work_in(workspace, original, before, is_editable))
     inside: list[str] = []
     outside: list[str] = []
     room = _OUTSIDE_BYTES
@@ -80,19 +77,34 @@ def changes_between(
     return Changes("".join([*inside, *outside]), any(inside))
 
 
+def changed_files(
+    original: Path, workspace: Path, is_editable: Callable[[str], bool]
+) -> dict[str, bytes | None]:
+    """Less build products and links. None is a file that was deleted."""
+    before = set(_paths_in(original, lambda folder: False))
+    after = set(_work_in(workspace, original, before, is_editable))
+    changes: dict[str, bytes | None] = dict.fromkeys(before - after)
+    for path in after:
+        old, new = _read(original / path) if path in before else None, _read(workspace / path)
+        is_program = old is None and new.content.startswith(b"\x7fELF")
+        if old != new and not (new.is_link or is_program or is_cmakes_makefile(new.content)):
+            changes[path] = new.content
+    return changes
+
+
 def _work_in(
     workspace: Path,
     original: Path,
-    build: Path,
     before: set[str],
     is_editable: Callable[[str], bool],
 ) -> Iterator[str]:
     folders = {str(up) for path in before for up in PurePosixPath(path).parents}
     rules_in = cache(lambda folder: _ignore_rules(original, folder, before))
-    builds = [build, workspace]
+    builds = [workspace]
 
     def is_build_folder(folder: str) -> bool:
-        has_cache = os.path.lexists(workspace / folder / "CMakeCache.txt")
+        marks = "CMakeCache.txt", "meson-private"
+        has_cache = any(os.path.lexists(workspace / folder / mark) for mark in marks)
         builds.extend([workspace / folder] if has_cache else [])
         return (has_cache or folder.endswith("CMakeFiles")) and folder not in folders
 
@@ -102,8 +114,6 @@ def _work_in(
 
     paths = list(_paths_in(workspace, is_build_folder))
     made = {path for folder in builds for path in made_by_cmake(folder, workspace)}
-    # The agent may have gone on writing sources while its tests ran.
-    made.update(path for path in left_by_tests(build) if not is_editable(path))
     for path in paths:
         is_source = is_editable(path) and _is_code(path)
         is_work = path not in made and (is_source or not is_ignored(PurePosixPath(path)))

@@ -72,7 +72,10 @@ class Confinement:
     def command(self, words: Sequence[str], workspace: Workspace, channel: int) -> list[str]:
         gate = [str(self._gate), str(channel), str(self.private_port or "ask")]
         readable = [workspace.readable, self._gate]
-        access = Access(workspace.tree, workspace.writable, readable, is_agent=True)
+        calls = [workspace.desk.calls]
+        access = Access(
+            workspace.tree, workspace.writable, readable, is_agent=True, also_writable=calls
+        )
         return self._sandbox.wrap([*gate, *words], access)
 
     def environment(self, workspace: Workspace) -> dict[str, str]:

@@ -10,9 +10,8 @@ BUILD_PRODUCTS = (
     *("*.o", "*.a", "*.so", "*.d", "*.gch", "*.pch", "*.gcda", "*.gcno", "a.out", "__pycache__/"),
     *("CMakeFiles/", "CMakeCache.txt", "cmake_install.cmake", "CTestTestfile.cmake", "Testing/"),
     *("compile_commands.json", "build.ninja", ".ninja_deps", ".ninja_log"),
+    *("*.lo", "*.la", ".deps/", ".libs/", "autom4te.cache/", "config.log", "config.status"),
 )
-# In the build folder of `run-visible-tests`: the files that appeared while it ran.
-LEFTOVERS = "leftovers"
 _CMAKE_LIST = re.compile(r"^set\(CMAKE_MAKEFILE_(?:OUTPUTS|PRODUCTS)\n(.*?)^ *\)", re.M | re.S)
 _LARGEST_LIST = 8 << 20
 
@@ -27,10 +26,6 @@ def made_by_cmake(build: Path, workspace: Path) -> Iterator[str]:
     for names in _CMAKE_LIST.findall(_text(build / "CMakeFiles/Makefile.cmake")):
         for name in re.findall(r'"(.+)"', names):
             yield os.path.relpath(build / name, workspace)
-
-
-def left_by_tests(build: Path) -> set[str]:
-    return {line.removeprefix("./") for line in _text(build / LEFTOVERS).split("\n")}
 
 
 def _text(path: Path) -> str:

@@ -20,6 +20,7 @@ from evallock.agents.installation import Installation
 from evallock.agents.privacy import Privacy
 from evallock.agents.process import CannotStart
 from evallock.agents.session import PLACEHOLDER, AgentSession
+from evallock.agents.visible_test import running_tests
 from evallock.agents.workspace import Workspace
 from evallock.errors import Cancelled, MachineFault
 from evallock.host.machine import Machine, remove_scratch
@@ -55,17 +56,27 @@ class Agent:
         # Grading may be on a cluster, or without a sandbox. An agent is neither.
         self._machine = Machine(sandbox=True, jobs=traffic.concurrency)
 
+    def require_buildable(self, cases: Iterable[str]) -> None:
+        """Before any request is paid for. If it raises, the agent is closed."""
+        try:
+            for case in (name for name in cases if self._project.case(name).repository):
+                self._prepared(case)
+        except BaseException:
+            self.close()
+            raise
+
     def complete(self, request: Request) -> Reply:
         ledger = Ledger(self._model.max_steps, self._model.max_total_tokens)
         try:
             with self._sample_folder() as folder:
                 assignment, confinement = self._prepared(request.case)
-                workspace = Workspace(folder, assignment, request.text)
-                work = self._run(request, confinement, workspace, ledger)
+                workspace = Workspace(self._machine, folder, assignment, request.text)
+                with running_tests(self._machine, self._stop, assignment, workspace):
+                    work = self._run(request, confinement, workspace, ledger)
                 self._require_a_fair_try(work, ledger)
                 self._machine.require_disk_space()
                 changes = changes_between(
-                    workspace.original, workspace.tree, workspace.build, assignment.is_editable
+                    workspace.original, workspace.tree, assignment.is_editable
                 )
         except CannotStart as error:
             raise self._unstartable(str(error)) from error
@@ -109,7 +120,9 @@ class Agent:
         machine, project = self._machine, self._project
 
         def prepare() -> tuple[Assignment, Confinement]:
-            assignment = assignment_for(machine, self._stop, project, project.case(case))
+            assignment = assignment_for(
+                machine, self._stop, project, project.case(case), self._privacy.hidden()
+            )
             parts = self._privacy, self._installation, assignment
             return assignment, Confinement(machine, project.root, *parts)
 

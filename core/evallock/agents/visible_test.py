@@ -1,127 +1,63 @@
-"""The shell script with which an agent builds and runs the visible test, as the grader will."""
+"""The agent's `run-visible-tests`. The grader does the work, on a copy of the workspace."""
 
-import os
-from shlex import join, quote
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event, Lock
 
-from evallock.agents.products import LEFTOVERS
-from evallock.grading.building.plan import Plan, Program
-from evallock.grading.building.profiles import Profile, profiles_for
-from evallock.grading.bundle import CaseBundle
-from evallock.grading.repository.drivers import graded_flags, real_compiler
-from evallock.grading.repository.search_path import path_setting
-from evallock.host.toolchain import Compiler
-from evallock.project.schema import CMake
-
-SCRIPT_NAME = "run-visible-tests"
-# Beside the script's `bin`.
-OVERLAY = "test-files"
-# In the agent's home folder.
-BUILD = "build"
-
-# It works in a copy, so that it leaves nothing in the workspace.
-_OPENING = f"""\
-#!/bin/sh
-set -e
-build=$(mktemp -d)
-trap 'rm -rf "$build"' EXIT
-cp -R "$EVALLOCK_WORKSPACE/." "$(dirname "$0")/../{OVERLAY}/." "$build"
-cd "$build"
-"""
-# Its build folder is outside the workspace, and stays from one call to the next.
-_REPOSITORY = """\
-#!/bin/sh
-# Builds the repository and runs its tests. With names of tests, it builds and runs only those.
-set -e
-{exports}
-cmake={cmake}
-build=$HOME/{build}
-mkdir -p "$build"
-cd "$build"
-files() (cd "$EVALLOCK_WORKSPACE"; find . -name .git -prune -o ! -type d -print | LC_ALL=C sort)
-files >files-before
-trap 'files | LC_ALL=C comm -13 files-before - >>{leftovers} || :' EXIT
-if [ ! -e Makefile ]; then
-    printf '%s\\n' {c_launcher} >launch-c
-    printf '%s\\n' {launcher} >launch
-    chmod +x launch launch-c
-    LDFLAGS={sanitizers} "$cmake" -S "$EVALLOCK_WORKSPACE"/{folder} -B . {options} \\
-        "-DCMAKE_C_COMPILER_LAUNCHER=$build/launch-c" \\
-        "-DCMAKE_CXX_COMPILER_LAUNCHER=$build/launch" >/dev/null
-fi
-"$cmake" --build . --target cmake_check_build_system >/dev/null
-targets= pattern=
-for name; do
-    targets="$targets $(grep -q "^$name:" Makefile && echo "$name" || echo all)"
-    pattern="$pattern${{pattern:+|}}^$(printf %s "$name" | sed 's/[][().*+?^$|]/\\\\&/g')\\$"
-done
-"$cmake" --build . --parallel "$(nproc)" --target ${{targets:-all}} -- --silent
-{path_setting}"${{cmake%/*}}/ctest" --output-on-failure --no-tests=error -R "${{pattern:-.}}"
-"""
-_CMAKE_OPTIONS = (
-    *("--no-warn-unused-cli", "-Wno-dev", "-GUnix Makefiles", "-DCMAKE_RULE_MESSAGES=OFF"),
-    *("-DCMAKE_TARGET_MESSAGES=OFF", "-DCMAKE_POLICY_VERSION_MINIMUM=3.5"),
-)
+from evallock.agents.assignment import Assignment
+from evallock.agents.changes import changed_files
+from evallock.agents.workspace import Workspace
+from evallock.errors import Cancelled, EvallockError, MachineFault
+from evallock.grading.rehearsal import rehearse
+from evallock.grading.tools import TRUSTED_SECONDS, EitherStop, open_tools
+from evallock.host.calls import Call, CallAnswer
+from evallock.host.machine import Machine, remove_scratch
+from evallock.host.processes import Finished
 
 
-def script_for_plan(compiler: Compiler, bundle: CaseBundle, plan: Plan) -> str:
-    if plan.visible is None:
-        return "#!/bin/sh\necho 'This case has no visible test.'\n"
-    lines = _exports(compiler, plan.library_folders)
-    for profile in profiles_for(bundle, compiler):
-        lines += _build(compiler, plan.visible, profile)
-        timeout = ["timeout", "--verbose", f"{profile.budget(bundle.limits).seconds:g}"]
-        arguments = plan.visible.framework.arguments if plan.visible.framework else ()
-        lines.append(join([*timeout, *profile.command(compiler, ".objects/test"), *arguments]))
-    return _OPENING + "\n".join([*lines, "echo 'The visible test passed.'\n"])
+@contextmanager
+def running_tests(
+    machine: Machine, stop: Event, assignment: Assignment, workspace: Workspace
+) -> Iterator[None]:
+    """A fault of the machine is raised when the block ends, and is no failure of the agent."""
+    own_stop, one_at_a_time = EitherStop(stop), Lock()
+
+    public = assignment.rehearsal._replace(author=str(workspace.writable))
+
+    def answer(call: Call) -> CallAnswer:
+        copy = Path(tempfile.mkdtemp(dir=machine.scratch))
+        try:
+            with one_at_a_time:
+                if not (done := _copy(machine, own_stop, assignment, workspace, copy)).ok:
+                    return CallAnswer(1, f"The workspace cannot be read.\n{done.stderr}")
+                changes = changed_files(workspace.original, copy / "tree", assignment.is_editable)
+                result = rehearse(machine, own_stop, public, changes, call.words[1:])
+        except Cancelled:
+            return CallAnswer(1)
+        except MachineFault:
+            raise
+        except EvallockError as error:
+            return CallAnswer(1, f"{error}\n")
+        finally:
+            remove_scratch(copy)
+        return CallAnswer(int(not result.has_passed), stdout=f"{result.text}\n")
+
+    with workspace.desk.answering(answer):
+        try:
+            yield
+        finally:
+            own_stop.set()
 
 
-def script_for_repository(compiler: Compiler, bundle: CaseBundle, folders: list[str]) -> str:
-    """It names none of the case's tests, since their names can say what the oracle checks."""
-    cmake, profile = bundle.case.cmake or CMake(), profiles_for(bundle, compiler)[0]
-    flags = graded_flags(compiler, profile, bundle.case.cxxflags)
-    sanitizers = " ".join(flag for flag in flags if flag.startswith("-fsanitize="))
-    compilers = [f"-DCMAKE_{x}_COMPILER={real_compiler(compiler, x)}" for x in ("C", "CXX")]
-    options = [*cmake.options, *compilers, *_CMAKE_OPTIONS]
-    return _REPOSITORY.format(
-        exports="\n".join(_exports(compiler, folders)),
-        cmake=quote(os.path.realpath(compiler.tool("cmake"))),
-        build=BUILD,
-        leftovers=LEFTOVERS,
-        launcher=_launcher(flags),
-        c_launcher=_launcher(graded_flags(compiler, profile, ())),
-        sanitizers=quote(sanitizers),
-        folder=quote(cmake.folder),
-        options=join(options),
-        path_setting=path_setting(profile, "$build"),
-    )
-
-
-def _launcher(flags: list[str]) -> str:
-    """Coming last, the flags overrule the optimization and NDEBUG of a release build."""
-    return quote(f'#!/bin/sh\nexec "$@" {join(flags)}')
-
-
-def _exports(compiler: Compiler, folders: list[str]) -> list[str]:
-    libraries = os.pathsep.join([*folders, *compiler.runtime_folders])
-    lines = [f"export LD_LIBRARY_PATH={quote(libraries)}"] if libraries else []
-    # A prebuilt library, such as a test framework, gives false reports about a vector's capacity.
-    options = "detect_stack_use_after_return=1:detect_container_overflow=0"
-    return [*lines, f"export ASAN_OPTIONS={options}"]
-
-
-def _build(compiler: Compiler, program: Program, profile: Profile) -> list[str]:
-    lines = ["rm -rf .objects", "mkdir .objects"]
-    for number, unit in enumerate(program.units):
-        flags = profile.flags(compiler, unit.flags, instrumented=unit.is_instrumented)
-        command = [compiler.path, *(f"-I./{folder}" for folder in unit.folders), *flags, "-c"]
-        source = f"./{unit.path}"
-        product = f".objects/{number}.{'member' if unit.is_archived else 'o'}"
-        line = join([*command, "-o", product, "-x", unit.language, source])
-        # A patch may delete a source, or not create one that it could.
-        lines.append(line if unit.is_test else f"[ ! -e {quote(source)} ] || {line}")
-    inputs = ".objects/*.o"
-    if any(unit.is_archived for unit in program.units):
-        lines.append(f"{quote(compiler.tool('ar'))} qcs .objects/project.a .objects/*.member")
-        inputs += " .objects/project.a"
-    linker = join([compiler.path, *profile.flags(compiler, program.units[0].flags), "-w"])
-    return [*lines, f"{linker} {inputs} {join(program.link_flags)} -no-pie -o .objects/test"]
+def _copy(
+    machine: Machine, stop: Event, assignment: Assignment, workspace: Workspace, folder: Path
+) -> Finished:
+    """In a sandbox, since the agent is still at work, and could swap a folder for a link."""
+    bundle = assignment.rehearsal.bundle
+    with open_tools(machine, stop, bundle.toolchain, bundle.limits, bundle.root) as tools:
+        command = ["cp", "-RP", str(workspace.tree), str(folder / "tree")]
+        return tools.run_tool(
+            command, folder, readable=[workspace.writable], seconds=TRUSTED_SECONDS
+        )

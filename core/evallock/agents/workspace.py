@@ -6,9 +6,9 @@ from pathlib import Path
 
 from evallock.agents.assignment import Assignment
 from evallock.agents.products import BUILD_PRODUCTS
-from evallock.agents.visible_test import BUILD, OVERLAY, SCRIPT_NAME
 from evallock.errors import MachineFault
-from evallock.grading.building.tools import write_files
+from evallock.host.calls import CallDesk
+from evallock.host.machine import Machine
 from evallock.host.processes import run_trusted
 from evallock.text import encode
 
@@ -21,19 +21,17 @@ GIT_ENVIRONMENT = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
 
 
 class Workspace:
-    def __init__(self, folder: Path, assignment: Assignment, prompt: str) -> None:
+    def __init__(self, machine: Machine, folder: Path, assignment: Assignment, prompt: str) -> None:
         # What the diff is taken against. The agent cannot reach it.
         self.original = folder / "original"
         self.readable, self.writable = folder / "given", folder / "own"
         self.prompt_file, self.programs = self.readable / "prompt.txt", self.readable / "bin"
         self.tree, self.home = self.writable / "workspace", self.writable / "home"
-        self.temporary, self.build = self.writable / "tmp", self.home / BUILD
+        self.temporary = self.writable / "tmp"
         for made in (self.original, self.programs, self.home, self.temporary):
             made.mkdir(parents=True)
         self.prompt_file.write_bytes(encode(prompt))
-        (self.programs / SCRIPT_NAME).write_bytes(encode(assignment.test_script))
-        (self.programs / SCRIPT_NAME).chmod(0o755)
-        write_files(self.readable / OVERLAY, assignment.test_files)
+        self.desk = CallDesk(machine, assignment.compiler, folder, ["run-visible-tests"])
         (self.home / ".gitconfig").write_text(_IDENTITY, encoding="utf-8")
         assignment.write_files(self.original)
         shutil.copytree(self.original, self.tree, symlinks=True)

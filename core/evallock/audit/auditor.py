@@ -11,6 +11,7 @@ from evallock.audit.probes import Probe, probes_for
 from evallock.audit.results import CaseAudit, Proof
 from evallock.errors import Cancelled, EvallockError, MachineFault
 from evallock.grading import CaseBundle, Grader, bundle_for
+from evallock.grading.control import ControlFailure
 from evallock.host.toolchain import find_toolchain
 from evallock.project import Project
 from evallock.verdicts import Grade
@@ -94,6 +95,8 @@ class _Auditor:
     def _unfinished(self, case_id: str, error: EvallockError) -> CaseAudit:
         if isinstance(error, MachineFault):
             proof = Proof("case", "error", "this machine cannot grade it", detail=str(error))
+        elif isinstance(error, ControlFailure) and self._project.cases[case_id].reference:
+            proof = Proof("reference", "failed", "the reference fix fails", detail=str(error))
         else:
             proof = Proof("case", "failed", "the case cannot be graded", detail=str(error))
         return CaseAudit(case_id, self._project.case_paths[case_id], (proof,))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from evallock.grading.building.profiles import profiles_for
 from evallock.grading.bundle import CaseBundle
+from evallock.grading.compiler.profiles import profiles_for
 from evallock.host.toolchain import Compiler
 from evallock.patches import unified_diff
 from evallock.project.schema import Case, Limits

@@ -6,7 +6,9 @@ from collections import Counter
 from pathlib import Path
 
 from evallock.cli.grading_options import add_grading_options, open_grader
+from evallock.cli.recipe_options import add_recipe_options, recipe_from
 from evallock.console.output import explain, say
+from evallock.console.progress import progress_line
 from evallock.errors import Cancelled, EvallockError, MachineFault, UsageError
 from evallock.grading import Grader
 from evallock.importing.commits.drafts import Rejected, case_path
@@ -34,13 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="GLOB",
         help="files that are tests, though their paths do not say so",
     )
-    parser.add_argument(
-        "--cmake-option",
-        action="append",
-        default=[],
-        metavar="OPTION",
-        help="an argument for CMake, written as --cmake-option=-DNAME=VALUE",
-    )
+    add_recipe_options(parser)
     parser.add_argument(
         "--force", action="store_true", help="replace cases, and try rejected commits again"
     )
@@ -55,7 +51,7 @@ def run(arguments: Namespace) -> int:
     project = load_project(WorkingTree(find_root(Path.cwd()) or Path.cwd()))
     if project.settings_problems:
         raise BrokenProject(project.settings_problems)
-    options = MiningOptions(tuple(arguments.tests), tuple(arguments.cmake_option), arguments.force)
+    options = MiningOptions(tuple(arguments.tests), recipe_from(arguments), arguments.force)
     miner = Miner(project, arguments.repository, options)
     commits = commits_named(miner.clone, arguments.commits)
     is_single = len(commits) == 1 and commits[0].is_named
@@ -77,8 +73,9 @@ def _mine(project: Project, miner: Miner, grader: Grader, commit: Commit, case_i
         if miner.existing(commit, case_id):
             print_row("kept", "green", f"{case_path(project, case_id)} was made of it before")
             return _KEPT
-        explain(("  Building and testing it, with the fix and without.", "dim"))
-        print_draft(case_path(project, case_id), miner.add(grader, commit, case_id))
+        with progress_line() as progress:
+            draft = miner.add(grader, commit, case_id, progress)
+        print_draft(case_path(project, case_id), draft)
     except Rejected as rejection:
         print_row("rejected", "yellow", rejection.reason, rejection.detail)
         return rejection.reason

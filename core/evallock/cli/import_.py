@@ -6,11 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from evallock.cli.grading_options import add_grading_options, open_grader
+from evallock.cli.recipe_options import add_recipe_options, recipe_from
 from evallock.console.output import explain, say
 from evallock.errors import EvallockError, UsageError
 from evallock.grading import Grader
 from evallock.host.storage import write_atomically
 from evallock.importing.canaries import buggy_verdicts
+from evallock.importing.commits.recipes import Recipe
 from evallock.importing.instances import is_instance, read_instances
 from evallock.importing.problems import Problem, case_files, problems_in
 from evallock.importing.records import read_records
@@ -39,13 +41,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="FOLDER",
         help="a clone of the instances' repository, or a folder of such clones",
     )
-    parser.add_argument(
-        "--cmake-option",
-        action="append",
-        default=[],
-        metavar="OPTION",
-        help="an argument for the instances' CMake, written as --cmake-option=-DNAME=VALUE",
-    )
+    add_recipe_options(parser)
     parser.add_argument("--force", action="store_true", help="replace files that differ")
     add_grading_options(parser)
 
@@ -59,8 +55,8 @@ def run(arguments: Namespace) -> int:
         from evallock.cli.import_instances import import_instances
 
         return import_instances(project, read_instances(records), arguments)
-    if arguments.clones or arguments.cmake_option:
-        raise UsageError("--clones and --cmake-option are for instances of (Multi-)SWE-bench.")
+    if arguments.clones or recipe_from(arguments) != Recipe():
+        raise UsageError("--clones and a build's options are for instances of (Multi-)SWE-bench.")
     return _import_problems(project, problems_in(arguments.file, records), arguments)
 
 

@@ -7,7 +7,9 @@ from contextlib import ExitStack
 from functools import cache
 
 from evallock.cli.grading_options import open_grader
+from evallock.cli.recipe_options import recipe_from
 from evallock.console.output import explain, say
+from evallock.console.progress import progress_line
 from evallock.errors import Cancelled, EvallockError, MachineFault, UsageError
 from evallock.grading import Grader
 from evallock.importing.commits.drafts import Rejected, case_path
@@ -26,7 +28,7 @@ def import_instances(project: Project, instances: Sequence[Instance], arguments:
     wanted = _in_c_or_cpp(instances)
     options = ImportOptions(
         clones=tuple(arguments.clones),
-        cmake_options=tuple(arguments.cmake_option),
+        recipe=recipe_from(arguments),
         may_clone=not arguments.no_build,
         force=arguments.force,
     )
@@ -79,8 +81,9 @@ def _import(
         print_row("kept", "green", f"{path} was measured or edited before")
         return _KEPT
     if grader and not prepared.unreachable:
-        explain(("  Building and testing it, with the fix and without.", "dim"))
-        print_draft(path, importer.write_measured(prepared, grader()))
+        with progress_line() as progress:
+            draft = importer.write_measured(prepared, grader(), progress)
+        print_draft(path, draft)
         return _MEASURED
     importer.write_unmeasured(prepared)
     print_row("added", "yellow", f"{path}, unmeasured", prepared.unreachable or "")
@@ -98,7 +101,7 @@ def _sum_up(results: Counter[str]) -> int:
     if count := results[_UNMEASURED]:
         _warn(
             f"Left {plural(count, 'case')} unmeasured, with the instance's own names for the "
-            "tests, which CTest may not know. To measure them, import the file again without "
+            "tests, which its build may not know. To measure them, import the file again without "
             "--no-build, and with --clones FOLDER if a repository cannot be reached."
         )
     if imported:

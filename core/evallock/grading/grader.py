@@ -5,11 +5,12 @@ import signal
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Event
-from typing import Protocol, Self
+from typing import Protocol, Self, cast
 
 from evallock.grading.bundle import CaseBundle
-from evallock.grading.job import GradingJob, Measurement
+from evallock.grading.job import GradingJob, JobResult, Measurement
 from evallock.grading.local import LocalJudge
+from evallock.grading.tools import Progress, unwatched
 from evallock.host.placement import named_scheduler
 from evallock.verdicts import Grade
 
@@ -17,8 +18,7 @@ from evallock.verdicts import Grade
 class Judge(Protocol):
     processors: int
 
-    def judge(self, job: GradingJob, stop: Event) -> Grade: ...
-    def measure(self, bundle: CaseBundle, stop: Event) -> Measurement: ...
+    def work(self, job: GradingJob, stop: Event, progress: Progress = ...) -> JobResult: ...
     def close(self) -> None: ...
 
 
@@ -73,23 +73,38 @@ class Grader:
         self._judge.close()
 
     def submit(
-        self, bundle: CaseBundle, reply: str | None, *, name: str = "-", strict: bool = False
+        self,
+        bundle: CaseBundle,
+        reply: str | None,
+        *,
+        name: str = "-",
+        strict: bool = False,
+        keep_output: bool = False,
     ) -> Future[Grade]:
         """Start grading. A reply of None grades the unpatched sources.
 
+        `keep_output` is for probing: an outcome has what its tests printed, and no check is added.
         The future raises an `EvallockError` for a fault of the machine or the case.
         """
-        job = GradingJob(bundle, reply, name, strict, self._every_test)
-        return self._pool.submit(self._judge.judge, job, self._stop)
+        job = GradingJob(bundle, reply, name, strict, self._every_test, keep_output)
+        return cast(Future[Grade], self._pool.submit(self._judge.work, job, self._stop))
 
     def grade(
         self, bundle: CaseBundle, reply: str | None, *, name: str = "-", strict: bool = False
     ) -> Grade:
         return self.submit(bundle, reply, name=name, strict=strict).result()
 
-    def measure(self, bundle: CaseBundle) -> Measurement:
+    def measure(self, bundle: CaseBundle, progress: Progress = unwatched) -> Measurement:
         """Find the lists of a repository case that has a reference fix, by running its tests."""
-        return self._pool.submit(self._judge.measure, bundle, self._stop).result()
+        job = GradingJob(bundle, None, "-", strict=False, purpose="measure")
+        return cast(
+            Measurement, self._pool.submit(self._judge.work, job, self._stop, progress).result()
+        )
+
+    def is_set_up(self, bundle: CaseBundle) -> bool:
+        """Whether a repository's build has all that it names, with the hidden tests alone."""
+        job = GradingJob(bundle, None, "-", strict=False, purpose="set up")
+        return bool(self._pool.submit(self._judge.work, job, self._stop).result())
 
     def cancel(self) -> None:
         """Kill every build and test, from any thread. Their futures raise `Cancelled`."""

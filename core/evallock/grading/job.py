@@ -3,12 +3,13 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Literal
 
 from msgspec import Struct, structs
 
 from evallock.grading.bundle import CaseBundle
 from evallock.grading.tampering.rules import Tampering
+from evallock.grading.verdict import Judgement
 from evallock.patches import Applied, BadPatch, OutsideSources
 from evallock.project.schema import CaseLimits
 from evallock.verdicts import Grade, Location, Outcome, Verdict
@@ -22,6 +23,10 @@ class GradingJob(Struct, frozen=True):
     strict: bool
     # Whether a repository's tests go on once the verdict is known.
     every_test: bool = False
+    # Whether the outcomes get all that their tests printed.
+    keep_output: bool = False
+    # `measure` finds a repository case's lists. `set up` asks whether its build names all it needs.
+    purpose: Literal["grade", "measure", "set up"] = "grade"
 
 
 class Measurement(Struct, frozen=True):
@@ -35,14 +40,12 @@ class Measurement(Struct, frozen=True):
     # The tests that cannot judge a patch, each with the reason.
     left_out: dict[str, str]
     needs_new_interface: bool
-    # The files of listed programs that a patch may rewrite whole: tools, or tests with odd names.
-    editable_programs: tuple[str, ...]
+    tolerated: tuple[str, ...] = ()
+    # Programs that hold tests, and that the build's runner does not know of.
+    unlisted_programs: tuple[str, ...] = ()
 
 
-class Judgement(NamedTuple):
-    verdict: Verdict
-    visible: Outcome
-    hidden: Outcome
+JobResult = Grade | Measurement | bool
 
 
 def grade_with(
@@ -61,20 +64,27 @@ def grade_with(
 
     result = judge(applied)
     seconds = round(time.monotonic() - started, 3)
-    grade = partial(grade, repairs=applied.repairs, dropped=applied.dropped, seconds=seconds)
+    used = result.used if isinstance(result, Judgement) else {}
+    dropped = (
+        *(x for x in applied.dropped if used.get(x) is not True),
+        *(x for x in used if not used[x]),
+    )
+    grade = partial(
+        grade, repairs=applied.repairs, dropped=tuple(dict.fromkeys(dropped)), seconds=seconds
+    )
     if isinstance(result, Tampering):
         place = result.path if result.line is None else f"{result.path}:{result.line}"
         line = applied.origins.get(result.path, {}).get(result.line or 0)
         return grade(verdict=Verdict.TAMPERED, message=f"{place} {result.what}", patch_line=line)
     if doubt := applied.doubt_about(result.visible, result.hidden):
         return grade(verdict=Verdict.BAD_PATCH, message=doubt.message, patch_line=doubt.line)
-    visible, hidden = (_with_patch_lines(outcome, applied) for outcome in result[1:])
+    visible, hidden = (_as_graded(x, applied, job) for x in (result.visible, result.hidden))
     return grade(verdict=result.verdict, visible=visible, hidden=hidden)
 
 
-def _with_patch_lines(outcome: Outcome, applied: Applied) -> Outcome:
+def _as_graded(outcome: Outcome, applied: Applied, job: GradingJob) -> Outcome:
     locations = tuple(
         Location(place.path, place.line, applied.origins.get(place.path, {}).get(place.line))
         for place in outcome.locations
     )
-    return structs.replace(outcome, locations=locations)
+    return structs.replace(outcome, locations=locations, output=outcome.output * job.keep_output)

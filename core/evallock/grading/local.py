@@ -5,11 +5,10 @@ from contextlib import contextmanager
 from threading import Event
 
 from evallock.errors import Cancelled, MachineFault
-from evallock.grading.bundle import CaseBundle
-from evallock.grading.job import GradingJob, Measurement
-from evallock.grading.pipeline.judging import grade_ordinary
+from evallock.grading.job import GradingJob, JobResult
+from evallock.grading.ordinary.judging import grade_ordinary
+from evallock.grading.tools import Progress, unwatched
 from evallock.host.machine import Machine
-from evallock.verdicts import Grade
 
 
 class LocalJudge:
@@ -17,21 +16,21 @@ class LocalJudge:
         self.processors = processors
         self._machine = Machine(sandbox=sandbox, jobs=processors)
 
-    def judge(self, job: GradingJob, stop: Event) -> Grade:
+    def work(self, job: GradingJob, stop: Event, progress: Progress = unwatched) -> JobResult:
         """Setting `stop`, from any thread, kills this job's processes and raises `Cancelled`."""
         with self._working(stop):
             if job.bundle.tree is None:
                 return grade_ordinary(self._machine, job, stop)
-            # Importing this would slow every ordinary grade.
-            from evallock.grading.repository.judging import grade_in_repository
+            # Importing these would slow every ordinary grade.
+            if job.purpose == "grade":
+                from evallock.grading.repository.judging import grade_in_repository
 
-            return grade_in_repository(self._machine, job, stop)
+                return grade_in_repository(self._machine, job, stop)
+            from evallock.grading.repository.measuring import is_set_up, measure
 
-    def measure(self, bundle: CaseBundle, stop: Event) -> Measurement:
-        from evallock.grading.repository.measuring import measure
-
-        with self._working(stop):
-            return measure(self._machine, bundle, stop)
+            if job.purpose == "measure":
+                return measure(self._machine, job.bundle, stop, progress)
+            return is_set_up(self._machine, job.bundle, stop)
 
     def close(self) -> None:
         self._machine.close()

@@ -14,6 +14,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from threading import Lock
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -21,8 +22,10 @@ import msgspec
 from evallock.errors import UsageError
 from evallock.text import sha256
 
-_FORMAT = 1
-_MANIFEST = "manifest"
+T = TypeVar("T")
+
+_FORMAT = 2
+_MANIFEST, _VALUE = "manifest", "value"
 _DEFAULT_LIMIT_MB = 2048
 # The tally file grows by a byte for each of these that is stored, which tells when to prune.
 _TALLY_UNIT = 16 << 10
@@ -38,7 +41,7 @@ class _Manifest(msgspec.Struct, frozen=True):
     system_files: dict[str, tuple[int, int, int] | None]
 
 
-class Entry(msgspec.Struct, frozen=True):
+class CacheEntry(msgspec.Struct, frozen=True):
     folder: Path
     system_files: list[str]
 
@@ -62,7 +65,7 @@ class BuildCache:
         with self._locks_guard:
             return self._locks.setdefault(key, Lock())
 
-    def find(self, key: str, holds: ExitStack) -> Entry | None:
+    def find(self, key: str, holds: ExitStack) -> CacheEntry | None:
         """The entry, if it is intact and current. It stays in place until `holds` closes."""
         folder = self.folder / key
         with ExitStack() as hold, suppress(FileNotFoundError, msgspec.DecodeError):
@@ -72,7 +75,7 @@ class BuildCache:
             if _Manifest(products, _stamps(manifest.system_files)) == manifest:
                 os.utime(folder)
                 holds.push(hold.pop_all())
-                return Entry(folder, list(manifest.system_files))
+                return CacheEntry(folder, list(manifest.system_files))
         return None
 
     def may_have(self, key: str) -> bool:
@@ -106,6 +109,17 @@ class BuildCache:
             shutil.rmtree(draft, ignore_errors=True)
         with (self.folder / "tally").open("ab") as tally:
             tally.write(b"." * (sum(size for size, _ in summaries.values()) // _TALLY_UNIT + 1))
+
+    def remembered(self, key: str, kind: type[T]) -> T | None:
+        with ExitStack() as hold, suppress(FileNotFoundError, msgspec.DecodeError):
+            if entry := self.find(key, hold):
+                return msgspec.msgpack.decode((entry.folder / _VALUE).read_bytes(), type=kind)
+        return None
+
+    def remember(self, key: str, value: object, system_files: Iterable[str] = ()) -> None:
+        with suppress(OSError, UnicodeError), tempfile.TemporaryDirectory() as folder:
+            Path(folder, _VALUE).write_bytes(msgspec.msgpack.encode(value))
+            self.store(key, [Path(folder, _VALUE)], system_files)
 
     def is_wanted_often(self, key: str) -> bool:
         """Note one more wish for something that only pays off if it is used several times."""

@@ -3,14 +3,26 @@
 import os
 import re
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
-_KNOWN_NAME = re.compile(r"(?:[\w.]+-)*(?:gcc|g\+\+|cc|c\+\+|clang|clang\+\+)(?:-[\d.]+)?")
+KNOWN_NAME = re.compile(r"(?:[\w.]+-)*(?:gcc|g\+\+|cc|c\+\+|clang|clang\+\+)(?:-[\d.]+)?")
+_WRAPPERS = ("ccache", "sccache", "distcc", "icecc")
 
 
 def find_compiler(name: str, root: Path) -> str | None:
-    found = shutil.which(root / name if "/" in name else name)
-    return None if found is None else os.path.abspath(found)
+    """A wrapper's link is passed over: it would look on PATH for the compiler, and find ours."""
+    named = filter(None, [shutil.which(root / name)] if "/" in name else _on_path(name))
+    for found in named:
+        if Path(found).resolve().name not in _WRAPPERS:
+            return os.path.abspath(found)
+        if "/" in name:
+            return find_compiler(Path(name).name, root)
+    return None
+
+
+def _on_path(name: str) -> Iterator[str | None]:
+    return (shutil.which(name, path=folder) for folder in os.get_exec_path() if folder)
 
 
 def banner(name: str, root: Path) -> str | None:
@@ -24,7 +36,7 @@ def banner(name: str, root: Path) -> str | None:
 
 def trusted_banner(name: str, root: Path) -> str | None:
     """Like `banner`, but runs only a well-known compiler on PATH that is not the project's."""
-    program = find_compiler(name, root) if _KNOWN_NAME.fullmatch(name) else None
+    program = find_compiler(name, root) if KNOWN_NAME.fullmatch(name) else None
     if program is None:
         return None
     places = (Path(program).parent.resolve(), Path(program).resolve())

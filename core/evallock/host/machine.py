@@ -5,7 +5,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from threading import BoundedSemaphore, Event, Lock
 from typing import Any, TypeVar
@@ -52,12 +52,19 @@ class Machine:
         self.processors = jobs
         self._free_processors = BoundedSemaphore(jobs)
         self.once = Memo()
+        # The signal that stops each job under way.
+        self.jobs: set[Event] = set()
         self.scratch = Path(tempfile.mkdtemp(prefix="evallock-")).resolve()
         self.cache = BuildCache(self._usable_cache_folder())
 
     def close(self) -> None:
         self.cache.prune()
         remove_scratch(self.scratch)
+
+    @property
+    def share(self) -> int:
+        """How many processors fall to each job."""
+        return max(1, self.processors // max(1, len(self.jobs)))
 
     def compiler(self, driver: str) -> Compiler:
         return self.once(driver, lambda: find_toolchain(driver))
@@ -87,20 +94,23 @@ class Machine:
         stdin: bytes = b"",
         keep_fds: Sequence[int] = (),
         written_bytes: Callable[[], int] = lambda: 0,
+        is_waiting: Callable[[], bool] = lambda: False,
     ) -> Finished:
         writable = str(access.writable)
-        with self._free_processors:
+        # A script waits for the compiles that it asks for, so it must hold no processor.
+        with nullcontext() if access.is_script else self._free_processors:
             if stop.is_set():
                 raise Cancelled("grading was cancelled")
             return run_watched(
                 sandbox.wrap(command, access),
                 cwd=access.cwd,
-                env={**env, "HOME": writable, "TMPDIR": writable},
+                env={**env, "HOME": writable, "TMPDIR": writable} | sandbox.environment,
                 stdin=stdin,
                 budget=budget,
                 stop=stop,
                 written_bytes=written_bytes,
                 keep_fds=keep_fds,
+                is_waiting=is_waiting,
             )
 
     def native(self, compiler: Compiler, source: Path, flags: Sequence[str]) -> Path:

@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 
-class Usage(NamedTuple):
+class ProcessUsage(NamedTuple):
     cpu_seconds: float
     resident_bytes: int
     threads: int
@@ -12,7 +12,7 @@ class Usage(NamedTuple):
     is_working: bool
 
 
-def usage_below(pid: int, most_threads: int) -> Usage:
+def usage_below(pid: int, most_threads: int) -> ProcessUsage:
     """Stops counting past `most_threads`, so that a fork bomb cannot keep it busy."""
     ticks = pages = threads = 0
     is_working = False
@@ -31,7 +31,7 @@ def usage_below(pid: int, most_threads: int) -> Usage:
         except (FileNotFoundError, ProcessLookupError, IndexError):
             is_working = True  # It ended just now.
     seconds, memory = ticks / os.sysconf("SC_CLK_TCK"), pages * os.sysconf("SC_PAGE_SIZE")
-    return Usage(seconds, memory, threads, is_working)
+    return ProcessUsage(seconds, memory, threads, is_working)
 
 
 def can_see_descendants() -> bool:

@@ -75,8 +75,12 @@ def run_watched(
     stop: Event,
     written_bytes: Callable[[], int],
     keep_fds: Sequence[int] = (),
+    is_waiting: Callable[[], bool] = lambda: False,
 ) -> Finished:
-    """Run a command that ends its own descendants on SIGTERM, and stop it at any limit."""
+    """Run a command that ends its own descendants on SIGTERM, and stop it at any limit.
+
+    While it `is_waiting` for evallock, its sleep does not count.
+    """
     # Its own session keeps a terminal's Ctrl-C from looking like a crash of the test.
     with subprocess.Popen(
         command,
@@ -95,7 +99,7 @@ def run_watched(
             while exceeded is None and pipes.pump():
                 if stop.is_set():
                     raise Cancelled("grading was cancelled")
-                exceeded = "output" if pipes.size > budget.output_bytes else meter.read()
+                exceeded = "output" if pipes.size > budget.output_bytes else meter.read(is_waiting)
         except BaseException:
             process.terminate()
             raise
@@ -147,7 +151,7 @@ class _Meter:
         self._started = self._last_read = time.monotonic()
         self._asleep = self._computing = self.seconds = 0.0
 
-    def read(self) -> Limit | None:
+    def read(self, is_waiting: Callable[[], bool]) -> Limit | None:
         now, budget = time.monotonic(), self._budget
         gap, elapsed = now - self._last_read, now - self._started
         if gap < budget.interval:
@@ -156,7 +160,7 @@ class _Meter:
         usage = usage_below(self._pid, budget.threads)
         self._computing = max(self._computing, usage.cpu_seconds)
         # After a long gap, as when the machine was suspended, one sample says little.
-        self._asleep += 0 if usage.is_working else min(gap, 4 * budget.interval)
+        self._asleep += 0 if is_waiting() or usage.is_working else min(gap, 4 * budget.interval)
         self.seconds = min(elapsed, self._computing + self._asleep)
         if usage.threads > budget.threads:
             return "processes"

@@ -16,6 +16,7 @@ Kind = Literal["bubblewrap", "landlock", "none"]
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
 _SYSTEM_SETTINGS = ("/etc/alternatives", "/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/ld.so.conf.d")
+_NAMES = ("hosts", "nsswitch.conf", "services", "protocols", "passwd", "group")
 _PARTS_OF_A_PREFIX = ("bin", "lib", "lib64", "libexec", "include", "share", "*-linux-gnu")
 # Sanitizers read /proc. Landlock itself keeps other processes' memory and environment closed.
 _LANDLOCK_READS = ("/proc", "/sys/devices/system/cpu", "/dev/zero", "/dev/random", "/dev/urandom")
@@ -30,12 +31,17 @@ class Access(Struct, frozen=True):
     is_test: bool = False
     # Under Landlock it may make sockets, so the command must start with the agents' gate.
     is_agent: bool = False
+    also_writable: Sequence[Path] = ()
+    # A repository's own commands count on all the usual devices, and on the name `localhost`.
+    is_script: bool = False
 
 
 class Sandbox:
     def __init__(self, kind: Kind, warden: Path, system: Iterable[Path]) -> None:
         self.kind, self._warden = kind, warden
         self._system = [str(path) for path in system]
+        # Tells the witness that it must make up for the lack.
+        self.environment = {"EVALLOCK_NO_TMP": "1"} if kind == "landlock" else {}
 
     def reading(self, system: Iterable[Path]) -> "Sandbox":
         return Sandbox(self.kind, self._warden, system)
@@ -49,29 +55,35 @@ class Sandbox:
 
     def _landlock(self, access: Access) -> list[str]:
         extras = filter(os.path.exists, _LANDLOCK_READS)
-        readable = [*self._system, *map(str, access.readable), *extras]
+        readable = [*self._system, *map(str, access.readable), *extras, *_names_for(access)]
+        writable = [*map(str, [access.writable, *access.also_writable]), os.devnull]
         return [
             "--test" if access.is_test else "--agent" if access.is_agent else "--tool",
             *(word for path in readable for word in ("--read", path)),
-            *("--write", str(access.writable), "--write", os.devnull),
+            *(word for path in writable for word in ("--write", path)),
         ]
 
     def _bubblewrap(self, access: Access) -> list[str]:
         writable = str(access.writable)
         own_tmp = access.writable / ".tmp"
+        if own_tmp.is_symlink():  # An earlier command may have left a link to anywhere.
+            own_tmp.unlink()
         own_tmp.mkdir(exist_ok=True)
         # A whole /dev is a third of bubblewrap's cost, and a build tool needs one device.
         devices = ["--dev-bind", os.devnull, os.devnull]
-        if access.is_test or access.is_agent:
-            shared_memory = ["--bind", str(own_tmp), "/dev/shm"] if access.is_agent else []
+        if access.is_test or access.is_agent or access.is_script:
+            is_shared = access.is_agent or access.is_script
+            shared_memory = ["--bind", str(own_tmp), "/dev/shm"] if is_shared else []
             devices = ["--dev", "/dev", *shared_memory, "--remount-ro", "/dev"]
+        readable = [*map(str, access.readable), *_names_for(access)]
         return [
             self._bwrap,
             *("--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
             *devices,
             *("--proc", "/proc", "--bind", str(own_tmp), "/tmp"),
             *self._system_mounts,
-            *(word for path in map(str, access.readable) for word in ("--ro-bind", path, path)),
+            *(word for path in readable for word in ("--ro-bind", path, path)),
+            *(word for path in map(str, access.also_writable) for word in ("--bind", path, path)),
             *("--bind", writable, writable, "--remount-ro", "/", "--chdir", str(access.cwd)),
         ]
 
@@ -133,6 +145,10 @@ def _without(path: Path, hidden: list[Path]) -> Iterator[Path]:
         for child in sorted(path.iterdir()):
             if not child.is_symlink():
                 yield from _without(child, hidden)
+
+
+def _names_for(access: Access) -> Iterable[str]:
+    return filter(os.path.exists, (f"/etc/{name}" for name in _NAMES if access.is_script))
 
 
 def _mount(path: str) -> tuple[str, str, str]:

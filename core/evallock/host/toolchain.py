@@ -14,9 +14,16 @@ from evallock.host.compilers import banner, find_compiler
 from evallock.host.processes import ask
 
 _FAST_LINKERS = ("mold", "lld", "gold")
-_HELPERS = ("as", "ld", "ar", "addr2line", "valgrind", "cmake", "make")
+_HELPERS = ("as", "ld", "ar", "addr2line", "valgrind", "cmake", "make", "meson", "ninja")
+_C_DRIVERS = {"clang++": "clang", "g++": "gcc", "c++": "cc"}
 # A compiler reads these, so a user's libraries may be found through them alone.
-_SEARCH_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "CMAKE_PREFIX_PATH")
+_SEARCH_PATHS: tuple[str, ...] = (
+    "CPATH",
+    "CPLUS_INCLUDE_PATH",
+    "LIBRARY_PATH",
+    "CMAKE_PREFIX_PATH",
+)
+_SEARCH_PATHS += ("C_INCLUDE_PATH", "PKG_CONFIG_PATH")
 
 
 class Compiler(Struct, frozen=True):
@@ -31,6 +38,12 @@ class Compiler(Struct, frozen=True):
     @property
     def is_clang(self) -> bool:
         return "clang" in self.banner
+
+    @property
+    def c_path(self) -> str:
+        folder, _, name = self.path.rpartition("/")
+        path = f"{folder}/" + re.sub(r"(?:clang|g|c)\+\+", lambda x: _C_DRIVERS[x[0]], name)
+        return path if os.path.exists(path) else self.path
 
     @property
     def can_fill_stack(self) -> bool:

@@ -3,18 +3,20 @@
 import posixpath
 import re
 import tempfile
-from collections.abc import Collection
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import structs
 
-from evallock.importing.commits.drafts import Draft, Rejected, cmake_top, draft_case
+from evallock.grading.tests.single_tests import stable_name
+from evallock.importing.commits.drafts import Draft, Fix, Rejected
 from evallock.importing.commits.layout import library_globs
-from evallock.importing.commits.splitting import Role, roles_of, split
+from evallock.importing.commits.recipes import Recipe
+from evallock.importing.commits.splitting import Role, roles_of
 from evallock.importing.instances import Instance
 from evallock.patches import named_paths
-from evallock.project.repository_cases import SINGLE_TEST
-from evallock.project.schema import Canary, Case, CMake, Repository
+from evallock.project.schema import Canary, Case, CMake, Meson, Repository
 from evallock.repositories.git import RepositoryError
 from evallock.repositories.roles import is_build_file, is_code, is_prose, is_test_file
 from evallock.repositories.staging import StagedTree
@@ -32,7 +34,7 @@ def changes_c_or_cpp(instance: Instance) -> bool:
     return any(map(is_code, named_paths(_without_lost_binaries(instance.fix))))
 
 
-def guessed_draft(instance: Instance, url: str, cmake_options: Collection[str]) -> Draft:
+def guessed_draft(instance: Instance, url: str, recipe: Recipe) -> Draft:
     fix, tests = map(_without_lost_binaries, (instance.fix, instance.tests))
     fixed = [path for path in named_paths(fix) if not is_prose(path)]
     old = [path for path in fixed if re.search(rf"^--- a/{re.escape(path)}\s", fix, re.M)]
@@ -41,56 +43,62 @@ def guessed_draft(instance: Instance, url: str, cmake_options: Collection[str]) 
         id=instance.id,
         prompt=f"tasks/{instance.id}.md",
         repository=Repository(url, instance.commit),
-        sources=library_globs([*fixed, *beside, *_USUAL_SOURCES], ".", fixed),
+        sources=(),
         show=tuple(sorted(old, key=is_build_file)[:_MOST_SHOWN]),
         hidden_patch=f"oracles/{instance.id}/tests.diff",
-        cmake=CMake(options=tuple(cmake_options)) if cmake_options else None,
+        cmake=CMake(options=recipe.cmake_options) if recipe.cmake_options else None,
+        meson=Meson(options=recipe.meson_options) if recipe.meson_options else None,
+        build_commands=recipe.build_commands,
+        test_commands=recipe.test_commands,
+        fail_to_pass=instance.fail_to_pass,
+        pass_to_pass=instance.pass_to_pass,
         canaries=(Canary(f"oracles/{instance.id}/reference.diff", Verdict.PASS),),
     )
+    case = structs.replace(
+        case, sources=library_globs([*fixed, *beside, *_USUAL_SOURCES], case, fixed)
+    )
     texts = {case.prompt: instance.task, case.hidden_files[0]: tests, case.canaries[0].patch: fix}
-    return _with_given_tests(instance, Draft(case, {x: encode(text) for x, text in texts.items()}))
+    return Draft(case, {x: encode(text) for x, text in texts.items()})
 
 
-def draft_in(tree: Tree, instance: Instance, url: str, cmake_options: Collection[str]) -> Draft:
+@contextmanager
+def fix_in(tree: Tree, instance: Instance, url: str, recipe: Recipe) -> Iterator[Fix]:
     """The two diffs are joined and split anew, since the benchmarks split by path alone.
 
-    That leaves the line of CMakeLists.txt which builds a new test in the fix, where no model
-    could know to write it.
+    That leaves the line of a build file which builds a new test in the fix, where no model could
+    know to write it.
     """
+    warnings = [f"these submodules are not available: {some_of(tree.missing)}"] * bool(tree.missing)
+    if _LOST_BINARY.search(instance.tests + instance.fix):
+        warnings.append("its diffs name binary files without their content, which are left out")
     with tempfile.TemporaryDirectory(prefix="evallock-") as scratch:
         before = StagedTree.of(tree, Path(scratch))
         tested = _with_diff(before, instance.tests, "tests do")
         after = _with_diff(tested, instance.fix, "fix does")
-        roles = roles_of(sorted(after.changed_from(before)), after.entries, cmake_top(after), ())
+        roles = roles_of(sorted(after.changed_from(before)), after.entries, ())
         in_fix = after.changed_from(tested)
-        roles = {path: _role(path, role, path in in_fix) for path, role in roles.items()}
-        repository, parts = Repository(url, instance.commit), split(before, after, roles)
-        draft = draft_case(instance.id, repository, instance.task, before, parts, cmake_options)
-    warnings = [*draft.warnings]
-    if tree.missing:
-        warnings.append(f"these submodules are not available: {some_of(tree.missing)}")
-    if _LOST_BINARY.search(instance.tests + instance.fix):
-        warnings.append("its diffs name binary files without their content, which are left out")
-    return _with_given_tests(instance, structs.replace(draft, warnings=tuple(warnings)))
+        yield Fix(
+            instance.id,
+            Repository(url, instance.commit),
+            instance.task,
+            before,
+            after,
+            {path: _role(path, role, path in in_fix) for path, role in roles.items()},
+            recipe,
+            fail_to_pass=instance.fail_to_pass,
+            pass_to_pass=instance.pass_to_pass,
+            warnings=tuple(warnings),
+        )
 
 
 def within_given_tests(instance: Instance, measured: Draft) -> Draft:
-    """Where the instance has CTest's names, its choice of tests stands, as in the benchmark."""
-    given = {name.lower() for name in (*instance.fail_to_pass, *instance.pass_to_pass)}
+    """Where the instance has the build's own names, its choice stands, as in the benchmark."""
+    given = {stable_name(x).lower() for x in (*instance.fail_to_pass, *instance.pass_to_pass)}
     case = measured.case
     if not (failing := tuple(name for name in case.fail_to_pass if name.lower() in given)):
-        warning = "it names no CTest test that the fix repairs, so all of CTest's tests count"
+        warning = "it names no test of the build that the fix repairs, so all of those count"
         return structs.replace(measured, warnings=(*measured.warnings, warning))
-    passing = tuple(name for name in case.pass_to_pass if name.lower() in given)
-    # A list that is in another spelling must not leave the case with no test to break.
-    passing = passing or (case.pass_to_pass if instance.pass_to_pass else ())
-    skip = tuple(x for x in case.skip if x.startswith(_prefixes(*failing, *passing)))
-    case = structs.replace(case, fail_to_pass=failing, pass_to_pass=passing, skip=skip)
-    return structs.replace(measured, case=case)
-
-
-def _prefixes(*programs: str) -> tuple[str, ...]:
-    return tuple(name + SINGLE_TEST for name in programs)
+    return structs.replace(measured, case=structs.replace(case, fail_to_pass=failing))
 
 
 def _role(path: str, by_path: Role, is_in_fix: bool) -> Role:
@@ -100,11 +108,6 @@ def _role(path: str, by_path: Role, is_in_fix: bool) -> Role:
     if not is_in_fix:
         return "test"
     return by_path if by_path == "neither" or is_test_file(path) else "fix"
-
-
-def _with_given_tests(instance: Instance, draft: Draft) -> Draft:
-    lists = {"fail_to_pass": instance.fail_to_pass, "pass_to_pass": instance.pass_to_pass}
-    return structs.replace(draft, case=structs.replace(draft.case, **lists))
 
 
 def _with_diff(tree: StagedTree, diff: str, subject: str) -> StagedTree:

@@ -11,10 +11,12 @@ from msgspec import Struct, structs
 
 from evallock.errors import EvallockError, UsageError
 from evallock.grading import Grader
+from evallock.grading.tools import Progress
 from evallock.host.build_cache import cache_key
 from evallock.host.storage import cache_folder, write_atomically
 from evallock.importing.commits.drafts import Draft, Rejected, case_path, proved, write_case
-from evallock.importing.instance_drafts import draft_in, guessed_draft, within_given_tests
+from evallock.importing.commits.recipes import Recipe
+from evallock.importing.instance_drafts import fix_in, guessed_draft, within_given_tests
 from evallock.importing.instances import Instance
 from evallock.project import Case, Project
 from evallock.repositories.clones import is_url, open_clone
@@ -27,7 +29,7 @@ _ON_GITHUB = re.compile(r"(\w[\w.-]*)/([\w.-]*\w[\w.-]*)")
 class ImportOptions(Struct, frozen=True):
     # Clones, or folders of them.
     clones: tuple[Path, ...] = ()
-    cmake_options: tuple[str, ...] = ()
+    recipe: Recipe = Recipe()
     # Whether a repository that is not on this machine is cloned.
     may_clone: bool = True
     force: bool = False
@@ -63,7 +65,7 @@ class Importer:
 
     def prepare(self, instance: Instance) -> Prepared | None:
         """None where the project's case is to be kept, since it is measured or was edited."""
-        url, options = self._location(instance), self._cmake_options(instance)
+        url, options = self._location(instance), self._recipe(instance)
         draft = guess = guessed_draft(instance, url, options)
         unreachable = None
         try:
@@ -71,7 +73,8 @@ class Importer:
         except RepositoryError as error:
             unreachable = str(error)
         else:
-            draft = draft_in(tree, instance, url, options)
+            with fix_in(tree, instance, url, options) as fix:
+                draft = fix.guess()
         if self._options.force:
             return Prepared(instance, draft, unreachable)
         if instance.id in self._project.cases and not self._is_unmeasured(guess, draft):
@@ -90,11 +93,13 @@ class Importer:
             raise Rejected("it names no failing test, and is not measured", detail)
         write_case(self._project, prepared.draft)
 
-    def write_measured(self, prepared: Prepared, grader: Grader) -> Draft:
+    def write_measured(self, prepared: Prepared, grader: Grader, progress: Progress) -> Draft:
         """Raises `Rejected`, or another `EvallockError` if the repository cannot be built."""
-        blank = structs.replace(prepared.draft.case, fail_to_pass=(), pass_to_pass=())
-        draft = proved(self._project, grader, structs.replace(prepared.draft, case=blank))
-        draft = within_given_tests(prepared.instance, draft)
+        instance, guess = prepared.instance, prepared.draft
+        url, task = self._location(instance), guess.case.prompt
+        with fix_in(self._tree(url, instance.commit), instance, url, self._recipe(instance)) as fix:
+            draft = within_given_tests(instance, proved(self._project, grader, fix, progress))
+        draft.files[task] = guess.files[task]
         write_case(self._project, draft)
         with suppress(OSError):
             write_atomically(_proof_of(draft), b"")
@@ -106,17 +111,23 @@ class Importer:
         # The instance's lists may have been right, and then measuring left no trace in the case.
         if _proof_of(draft).exists() and case == draft.case:
             return False
-        # The clone and the options for CMake may be what is new in this try.
-        case = structs.replace(case, repository=draft.case.repository, cmake=None)
-        return any(case == structs.replace(each.case, cmake=None) for each in (guess, draft))
+        # The clone and the build's options may be what is new in this try.
+        cases = structs.replace(case, repository=draft.case.repository), guess.case, draft.case
+        case, *ours = (
+            structs.replace(x, cmake=None, meson=None, build_commands=(), test_commands={})
+            for x in cases
+        )
+        return case in ours
 
     def _earlier(self, instance: Instance) -> Case | None:
         return None if self._options.force else self._project.cases.get(instance.id)
 
-    def _cmake_options(self, instance: Instance) -> tuple[str, ...]:
-        case, given = self._earlier(instance), self._options.cmake_options
-        earlier = case.cmake.options if case and case.cmake else ()
-        return (*(option for option in earlier if option not in given), *given)
+    def _recipe(self, instance: Instance) -> Recipe:
+        case, given = self._earlier(instance), self._options.recipe
+        if not case or not case.cmake or given.meson_options or given.build_commands:
+            return given
+        earlier = (option for option in case.cmake.options if option not in given.cmake_options)
+        return structs.replace(given, cmake_options=(*earlier, *given.cmake_options))
 
     def _location(self, instance: Instance) -> str:
         """As a case spells it: a URL, or a path from the project's root."""

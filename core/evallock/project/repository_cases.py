@@ -6,19 +6,23 @@ from evallock.project.document import Document
 from evallock.project.paths import inside_project
 from evallock.project.schema import Case, Repository
 
-# Between a CTest name and the name of one test inside that program.
+# Between a test's name and the name of one test inside that program.
 SINGLE_TEST = "::"
 
-_REPOSITORY_ONLY = ("hidden_patch", "visible_patch", "fail_to_pass", "pass_to_pass", "skip")
+_BUILDS = ("cmake", "meson", "build_commands")
+_REPOSITORY_ONLY = (
+    *("hidden_patch", "visible_patch", "fail_to_pass", "pass_to_pass", "skip"),
+    *("meson", "build_commands", "test_commands", "tolerated"),
+)
 _ORDINARY_ONLY = {
     "hidden": "Put the hidden tests in `hidden_patch`.",
     "hidden_data": "Put the files in `hidden_patch`.",
     "visible": "Put the visible test in `visible_patch`.",
-    "hidden_cxxflags": "Let `hidden_patch` change the tests' CMake file.",
+    "hidden_cxxflags": "Let `hidden_patch` change the tests' build file.",
     "new_sources": "A patch may create any file that `sources` covers.",
     **dict.fromkeys(
         ("support", "include_dirs", "libraries", "data"),
-        "Remove it: the repository's own CMake files say how to build and test.",
+        "Remove it: the repository's own build files say how to build and test.",
     ),
 }
 
@@ -26,6 +30,7 @@ _ORDINARY_ONLY = {
 def check_keys_of_kind(document: Document, case: Case) -> None:
     if case.repository is not None:
         _check_repository_case(document, case, case.repository)
+        _check_build(document, case)
         _check_test_names(document, case)
         return
     for key in _REPOSITORY_ONLY:
@@ -46,10 +51,20 @@ def _check_repository_case(document: Document, case: Case, repository: Repositor
         for index, path in enumerate(paths):
             if inside_project(path) is None:
                 document.report((key, index), f"{path} leaves the repository", "Start at its top.")
-    if case.cmake and inside_project(case.cmake.folder) is None:
-        document.report(
-            ("cmake", "folder"), "the folder leaves the repository", "Start at its top."
-        )
+
+
+def _check_build(document: Document, case: Case) -> None:
+    for key, build in (("cmake", case.cmake), ("meson", case.meson)):
+        if build and inside_project(build.folder) is None:
+            document.report(
+                (key, "folder"), "the folder leaves the repository", "Start at its top."
+            )
+    first, *others = [key for key in _BUILDS if getattr(case, key)] or [""]
+    for key in others:
+        document.report((key,), f"the case has both `{first}` and `{key}`", "Keep one.", key=True)
+    if case.build_commands and not case.test_commands:
+        advice = 'Name its tests in `test_commands`, such as {"unit": "make check"}.'
+        document.report(("build_commands",), "the case has no test to run", advice, key=True)
     if case.cmake and (case.cmake.hidden or case.cmake.visible):
         advice = "Name its tests in `fail_to_pass` and `pass_to_pass`."
         document.report(("cmake",), "a repository case names no targets", advice)

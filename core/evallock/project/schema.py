@@ -48,6 +48,11 @@ class CMake(Struct, frozen=True, omit_defaults=True):
     options: Annotated[tuple[str, ...], Meta(description="Arguments for configuring.")] = ()
 
 
+class Meson(Struct, frozen=True, omit_defaults=True):
+    folder: Annotated[str, Meta(description="The folder of the top meson.build.")] = "."
+    options: Annotated[tuple[str, ...], Meta(description="Arguments for `meson setup`.")] = ()
+
+
 class Repository(Struct, frozen=True):
     url: Annotated[Text, Meta(description="A git URL, or a path from the project's root.")]
     commit: Annotated[str, Meta(description="The full hash of the commit before the fix.")]
@@ -118,7 +123,7 @@ class Case(Struct, frozen=True, omit_defaults=True, dict=True):
         str | None, Meta(description="A diff that adds a failing test for the model to see.")
     ] = None
     fail_to_pass: Annotated[
-        tuple[Text, ...], Meta(description="The tests that a fix makes pass, as CTest names them.")
+        tuple[Text, ...], Meta(description="The tests that a fix makes pass.")
     ] = ()
     pass_to_pass: Annotated[
         tuple[Text, ...], Meta(description="The tests that must go on passing.")
@@ -128,6 +133,16 @@ class Case(Struct, frozen=True, omit_defaults=True, dict=True):
     ] = ()
     hidden_cxxflags: Annotated[
         tuple[str, ...], Meta(description="Compiler flags for the oracle alone, after `cxxflags`.")
+    ] = ()
+    meson: Annotated[Meson | None, Meta(description="Build the repository with Meson.")] = None
+    build_commands: Annotated[
+        tuple[Text, ...], Meta(description="Shell commands that build the repository, in order.")
+    ] = ()
+    test_commands: Annotated[
+        dict[Text, Text], Meta(description="Further tests: each name, with its shell command.")
+    ] = {}
+    tolerated: Annotated[
+        tuple[Text, ...], Meta(description="Sanitizer reports that the fix does not cure.")
     ] = ()
 
     @cached_property

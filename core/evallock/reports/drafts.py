@@ -4,6 +4,7 @@ from textwrap import indent
 
 from evallock.console.output import Style, say
 from evallock.importing.commits.drafts import Draft
+from evallock.importing.commits.recipes import build_name
 from evallock.text import one_line, plural, some_of
 
 _DETAIL_LINES = 30
@@ -12,9 +13,15 @@ _DETAIL_LINES = 30
 def print_draft(path: str, draft: Draft) -> None:
     case = draft.case
     print_row("added", "green", path)
+    if case.meson or case.build_commands:
+        print_row("builds", "dim", f"with {one_line(build_name(case))}")
+    for command in case.test_commands.values():
+        print_row("tests", "dim", f"with `{one_line(command)}`")
     print_row("fixes", "dim", some_of(case.fail_to_pass))
     print_row("keeps", "dim", f"{plural(len(case.pass_to_pass), 'other test')} passing")
     print_row("sources", "dim", some_of(case.sources, 10))
+    for finding in case.tolerated:
+        print_row("tolerates", "yellow", one_line(finding))
     for name, why in draft.left_out.items():
         print_row("left out", "yellow", one_line(f"{name}: {why}"))
     for warning in draft.warnings:

@@ -18,6 +18,10 @@ _TEST_FILE = lazy_pattern(
     r"(?i:(?:^|[_.-])tests?(?:[_.-]|$))|^[Tt]est(?!ing)|[a-z\d]Tests?$|^catch(?:_amalgamated)?$"
     r"|(?<!la)(?<!con)(?<!fas)(?<!shor)(?<!grea)(?<!pro)(?<!at)(?<!smar)(?<!gh)(?<!hot)tests?$"
 )
+_BUILD_FILE = lazy_pattern(
+    r"(?:^|/)(?:CMakeLists\.txt|meson(?:\.build|_options\.txt|\.options)|configure(?:\.ac|\.in)?"
+    r"|(?:GNUm|[Mm])akefile(?:\.(?![ch]$)[\w.-]+)?)$|\.(?:cmake|mk|mak|make|am|m4)$"
+)
 _PROSE = lazy_pattern(
     r"^(?:docs?|documentation|\.[^/]+)/|(?:^|/)\.[^/]+$|\.(?:md|rst|adoc|html|dox)$"
     r"|(?:^|/)(?:README|CHANGE|NEWS|AUTHORS|CONTRIBUT|LICEN[CS]E|COPYING|THANKS|TODO|HISTORY)"
@@ -31,7 +35,7 @@ def is_code(path: str) -> bool:
 
 
 def is_build_file(path: str) -> bool:
-    return posixpath.basename(path) == "CMakeLists.txt" or path.endswith(".cmake")
+    return _BUILD_FILE.search(path) is not None
 
 
 def is_test_file(path: str) -> bool:

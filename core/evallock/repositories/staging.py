@@ -4,12 +4,13 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from evallock.repositories.build_edits import words_of_text
 from evallock.repositories.git import RepositoryError, git, records
 from evallock.repositories.trees import Tree
 from evallock.text import decode, encode
@@ -26,7 +27,7 @@ _NO_SETTINGS = {
 }
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
     mode: str
     object_id: str
 
@@ -39,8 +40,8 @@ class Entry(NamedTuple):
 class StagedTree:
     """It never changes: each edit gives a new one. All last as long as their scratch folder."""
 
-    def __init__(self, store: Path, index: Path) -> None:
-        self._store, self._index = store, index
+    def __init__(self, store: Path, index: Path, blobs: dict[str, bytes]) -> None:
+        self._store, self._index, self._blobs = store, index, blobs
 
     @classmethod
     def of(cls, tree: Tree, scratch: Path, *others: Tree) -> "StagedTree":
@@ -55,7 +56,7 @@ class StagedTree:
         parts = (part for each in (tree, *others) for part in each.parts)
         alternates = "".join(dict.fromkeys(f"{part.objects}\n" for part in parts))
         (store / "objects/info/alternates").write_bytes(encode(alternates))
-        staged = cls(store, store / "index")
+        staged = cls(store, store / "index", {})
         staged._git("read-tree", top.commit)
         for part in submodules:
             staged._git("update-index", "--force-remove", "--", part.prefix.rstrip("/"))
@@ -63,9 +64,9 @@ class StagedTree:
         return staged
 
     @cached_property
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, IndexEntry]:
         lines = (record.partition("\t") for record in records(self._git("ls-files", "-sz")))
-        return {path: Entry(*details.split()[:2]) for details, _, path in lines}
+        return {path: IndexEntry(*details.split()[:2]) for details, _, path in lines}
 
     @cached_property
     def identity(self) -> str:
@@ -76,7 +77,11 @@ class StagedTree:
 
     def read(self, path: str) -> bytes | None:
         entry = self.entries.get(path)
-        return self._git("cat-file", "blob", entry.object_id) if entry and entry.is_file else None
+        if entry is None or not entry.is_file:
+            return None
+        if entry.object_id not in self._blobs:
+            self._blobs[entry.object_id] = self._git("cat-file", "blob", entry.object_id)
+        return self._blobs[entry.object_id]
 
     def files_with(self, words: Collection[str]) -> dict[str, set[str]]:
         """For each of these words that some file has, the paths of those files."""
@@ -117,22 +122,36 @@ class StagedTree:
             }
         )
 
-    def with_entries(self, entries: Mapping[str, Entry | None]) -> "StagedTree":
+    def with_entries(self, entries: Mapping[str, IndexEntry | None]) -> "StagedTree":
         if not entries:
             return self
-        gone = Entry("0", "0" * len(next(iter(self.entries.values())).object_id))
+        gone = IndexEntry("0", "0" * len(next(iter(self.entries.values())).object_id))
         lines = "".join(f"{' '.join(entry or gone)}\t{path}\0" for path, entry in entries.items())
         result = self._copy()
         result._git("update-index", "-z", "--index-info", stdin=encode(lines))
         return result
 
-    def merged(self, base: bytes, ours: bytes, theirs: bytes) -> bytes:
-        """Both sides' changes to one file. Where they meet, the lines of both are kept."""
+    def merged(self, base: bytes, ours: bytes, theirs: bytes, joins_words: bool = False) -> bytes:
+        """Both sides' changes to one file. Where they meet, the lines or words of both are kept."""
+        texts = ours, base, theirs
+        # With each word on a line of its own, edits meet only where they touch the same word.
+        spread = [
+            b"".join(encode(x).hex().encode() + b"\n" for x in words_of_text(decode(y)))
+            for y in texts
+        ]
+        with suppress(RepositoryError):
+            return self._merge(texts)
+        with suppress(RepositoryError):
+            return bytes.fromhex(decode(self._merge(spread, *["--union"] * joins_words)))
+        return self._merge(texts, "--union")
+
+    def _merge(self, texts: Iterable[bytes], *options: str) -> bytes:
         folder = Path(tempfile.mkdtemp(dir=self._store))
-        versions = {folder / "ours": ours, folder / "base": base, folder / "theirs": theirs}
-        for path, content in versions.items():
+        paths = [folder / name for name in ("ours", "base", "theirs")]
+        for path, content in zip(paths, texts, strict=True):
             path.write_bytes(content)
-        return self._git("merge-file", "--union", "-p", *map(str, versions))
+        # Without --diff3, git would weave two added blocks together at the lines that they share.
+        return self._git("merge-file", "--diff3", *options, "-p", *map(str, paths))
 
     def write_to(self, folder: Path) -> None:
         """The files alone, as a checkout would have them, with no history."""
@@ -144,15 +163,15 @@ class StagedTree:
                 f"cannot write the tree. Is the clone partial, or the disk full?\n{error}"
             ) from error
 
-    def _stored(self, path: str, content: bytes) -> Entry:
+    def _stored(self, path: str, content: bytes) -> IndexEntry:
         object_id = decode(self._git("hash-object", "-w", "--stdin", stdin=content)).strip()
-        old = self.entries.get(path)
-        return Entry(old.mode if old and old.is_file else _PLAIN, object_id)
+        old, self._blobs[object_id] = self.entries.get(path), content
+        return IndexEntry(old.mode if old and old.is_file else _PLAIN, object_id)
 
     def _copy(self) -> "StagedTree":
         index = self._store / f"index-{os.urandom(8).hex()}"
         shutil.copyfile(self._index, index)
-        return StagedTree(self._store, index)
+        return StagedTree(self._store, index, self._blobs)
 
     def _git(self, *arguments: str, stdin: bytes = b"", work_tree: Path | None = None) -> bytes:
         folder = work_tree or self._store / "empty"

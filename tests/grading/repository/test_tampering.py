@@ -124,6 +124,8 @@ def test_a_test_that_needs_its_own_name_keeps_it(folder):
 
 
 def test_a_new_header_may_not_take_the_place_of_the_systems(folder):
+    # The cache first learns of a version of the test that reads other headers of the system.
+    assert RepositoryProject(folder.below("other")).grade(FIX).verdict == "PASS"
     test = '#include <stdlib.h>\n#include "spans/span.hpp"\n'
     test += "int main() { return abs(spans::overlap({5, 9}, {0, 5})); }\n"
     project = RepositoryProject(

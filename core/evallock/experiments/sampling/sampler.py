@@ -300,7 +300,9 @@ def _open_provider(setup: Setup, traffic: Traffic) -> Provider:
     from evallock.agents.provider import Agent
 
     reworded = {edit.path for edit in setup.edits if edit.parameter is None}
-    return Agent(setup.model, setup.project_as_shown, traffic, reworded)
+    agent = Agent(setup.model, setup.project_as_shown, traffic, reworded)
+    agent.require_buildable(setup.cases)
+    return agent
 
 
 @contextmanager

@@ -24,8 +24,8 @@ from evallock.grading.cluster.worker import (
     fingerprint,
     work_on_worker,
 )
-from evallock.grading.job import GradingJob, Measurement
-from evallock.verdicts import Grade
+from evallock.grading.job import GradingJob, JobResult
+from evallock.grading.tools import Progress, unwatched
 
 if TYPE_CHECKING:
     from distributed import Future
@@ -52,25 +52,15 @@ class ClusterJudge:
             self._client.close()
             raise
 
-    def judge(self, job: GradingJob, stop: Event) -> Grade:
-        grade = self._work(job, False, stop)
-        assert isinstance(grade, Grade)
-        return grade
-
-    def measure(self, bundle: CaseBundle, stop: Event) -> Measurement:
-        measurement = self._work(GradingJob(bundle, None, "-", strict=False), True, stop)
-        assert isinstance(measurement, Measurement)
-        return measurement
-
     def close(self) -> None:
         with suppress(OSError):
             self._client.run(cancel_on_worker, self._client.id, on_error="ignore")
         self._client.close()
 
-    def _work(self, job: GradingJob, is_measuring: bool, stop: Event) -> Grade | Measurement:
+    def work(self, job: GradingJob, stop: Event, progress: Progress = unwatched) -> JobResult:
         bundle = job.bundle
         expected = self._requirement(bundle.toolchain.driver, bundle.locked_banner, stop)
-        arguments = job, is_measuring, expected, self._sandbox, self._client.id
+        arguments = job, expected, self._sandbox, self._client.id
         while True:
             # Naming workers shuts out any that join later, so do it only once one was refused.
             workers = self._accepted_workers(expected, stop) if self._refused else None

@@ -8,10 +8,10 @@ from threading import Event
 from msgspec import Struct, structs
 
 from evallock.grading.cluster.trees import as_kept, missing_parts
-from evallock.grading.job import GradingJob, Measurement
+from evallock.grading.job import GradingJob, JobResult
 from evallock.grading.local import LocalJudge
 from evallock.host.compilers import banner
-from evallock.verdicts import GRADER_VERSION, Grade
+from evallock.verdicts import GRADER_VERSION
 
 _running: dict[Event, str] = {}
 
@@ -40,7 +40,7 @@ class MissingTree(Struct, frozen=True):
 
 class Done(Struct, frozen=True):
     worker: str
-    result: Grade | Measurement
+    result: JobResult
 
 
 def release() -> str:
@@ -53,7 +53,7 @@ def fingerprint(driver: str) -> Fingerprint:
 
 
 def work_on_worker(
-    job: GradingJob, is_measuring: bool, expected: Fingerprint, sandbox: bool, client: str
+    job: GradingJob, expected: Fingerprint, sandbox: bool, client: str
 ) -> Done | Refusal | MissingTree:
     from distributed import get_worker
 
@@ -67,9 +67,7 @@ def work_on_worker(
     judge, stop = LocalJudge(sandbox=sandbox, processors=1), Event()
     _running[stop] = client
     try:
-        if is_measuring:
-            return Done(worker, judge.measure(bundle, stop))
-        return Done(worker, judge.judge(structs.replace(job, bundle=bundle), stop))
+        return Done(worker, judge.work(structs.replace(job, bundle=bundle), stop))
     finally:
         del _running[stop]
         judge.close()

@@ -1,1 +1,1 @@
-"""Grading a patch to a repository, as the repository builds and tests itself."""
+"""Judging a reply to a repository case, and measuring such a case."""

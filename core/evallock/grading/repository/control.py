@@ -1,140 +1,220 @@
 """The case's own version of the tree: with the reference fix, or else with no patch.
 
-It defines the tests, so a patch cannot redefine them. And a failure counts against a patch only if
-the control does not fail too. It is built only when the cache has no answer.
+It defines the tests, so a patch cannot redefine them, and it shows what each of them should do.
 """
 
-from collections.abc import Callable
-from typing import TypeVar
+import time
+from collections.abc import Collection, Iterator, Sequence
+from typing import Literal, NamedTuple
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from evallock.errors import EvallockError
-from evallock.grading.building.profiles import Profile
-from evallock.grading.building.tools import Tools
-from evallock.grading.repository.build import Build
-from evallock.grading.repository.configuring import cmake_identity
-from evallock.grading.repository.ctest import Definitions, read_definitions
-from evallock.grading.repository.objects import Compiled
-from evallock.grading.repository.results import Result
-from evallock.grading.repository.suite import Selection, Suite
-from evallock.grading.repository.targets import Unit
-from evallock.grading.repository.versions import Version
-from evallock.grading.repository.workspace import Workspace
+from evallock.errors import EvallockError, MachineFault
+from evallock.grading.builds.commands import DefinedTest, Pace
+from evallock.grading.builds.configured import build_identity
+from evallock.grading.builds.workspace import Version, Workspace
+from evallock.grading.compiler.profiles import Profile
+from evallock.grading.control import no_verdict, require_fair_limits, words_of
+from evallock.grading.repository.suite import BuildRecord, Suite
+from evallock.grading.repository.versions import Versions
+from evallock.grading.tests.results import TestResult
+from evallock.grading.tools import Tools
 from evallock.host.build_cache import cache_key
-from evallock.host.machine import Memo
 from evallock.project.schema import Case
-from evallock.repositories.roles import Sources
-from evallock.verdicts import GRADER_VERSION, Outcome
+from evallock.repositories.staging import StagedTree
+from evallock.text import some_of
+from evallock.verdicts import Outcome
 
-T = TypeVar("T")
+# Each suits more repositories than the one before, and is slower. `quick` builds and runs the
+# tests of the fix before all else. `in order` is a plain run of the whole suite.
+Approach = Literal["quick", "together", "in order"]
+_APPROACHES: tuple[Approach, ...] = ("quick", "together", "in order")
+# No other approach would cure these.
+_LASTING = ("build", "tsan", "uninit", "ubsan", "leak")
+_RECHECKS, _RECHECK_SECONDS = 3, 0.5
 
-_QUOTED = 3000
+
+class Stage(NamedTuple):
+    targets: Collection[str]
+    names: Sequence[str]
+    pace: Pace = "together"
 
 
-class Expected(Struct, frozen=True):
-    result: Result
-    # Whether the test passes only after everything else is built and has run.
-    needs_everything: bool = False
+class Expectation(Struct, frozen=True):
+    approach: Approach
+    tests: list[DefinedTest]
+    results: dict[str, TestResult]
+    record: BuildRecord
+    # How many of the record's units the first stage needs.
+    first_units: int
+
+
+class OtherApproach(Exception):
+    """The control needs a slower approach than it did, and so may the patch."""
 
 
 class Control:
     def __init__(
-        self, tools: Tools, case: Case, profile: Profile, version: Version, sources: Sources
+        self, tools: Tools, case: Case, profile: Profile, versions: Versions, tree: StagedTree
     ) -> None:
-        self.tools, self.case, self.profile = tools, case, profile
-        self.version, self.sources = version, sources
-        self._once = Memo()
-        self.identity = cache_key(
-            (GRADER_VERSION, cmake_identity(tools, case), version.tree.identity),
-            (profile, case.cxxflags, case.sources, case.skip, tools.limits),
+        """`tree` has the tests: the public one, or a hidden one."""
+        goes_on = any(not name.startswith("leak") for name in case.tolerated)
+        self.profile = structs.replace(profile, goes_on=profile.goes_on or goes_on)
+        self.tools, self.case, self.versions, self.tree = tools, case, versions, tree
+        self.version = versions.patched(tree, versions.reference or {})
+        self.unpatched = versions.patched(tree, {})
+        # Without a reference, nothing shows what the tests of the fix should do.
+        self._vouched = case.pass_to_pass + case.fail_to_pass * (versions.reference is not None)
+        self.key = cache_key(
+            (build_identity(tools, case), self.version.tree.identity, self.profile, tools.limits),
+            (case.sources, case.fail_to_pass, case.pass_to_pass, case.skip),
+            (case.test_commands, case.tolerated),
         )
+        self._expectation: Expectation | None = None
+
+    def open(self, version: Version, usual: BuildRecord | None = None) -> Suite:
+        space = Workspace(self.tools, self.case, self.profile, version)
+        sources, changed = self.versions.sources, version.changed
+        return Suite(space, lambda path: path in changed or path in sources, usual)
 
     @property
-    def build(self) -> Build:
-        return self._once(
-            "build", lambda: Build(Workspace(self.tools, self.case, self.profile, self.version))
-        )
+    def expectation(self) -> Expectation:
+        """Only a pass is kept for later: the user may be about to cure a failure."""
+        if self._expectation is None:
+            cache, machine = self.tools.cache, self.tools.machine
+            with cache.building(self.key):
+                known = cache.remembered(self.key, Expectation)
+                self._expectation = known or machine.once(self.key, self._find)
+            self._require_passes(self._expectation)
+        return self._expectation
 
-    @property
-    def suite(self) -> Suite:
-        return self._once(
-            "suite", lambda: Suite(self.build, self.sources, self.definitions, self.case.skip)
-        )
+    def stages(self, suite: Suite, approach: Approach) -> Iterator[Stage]:
+        failing, passing = self.case.fail_to_pass, self.case.pass_to_pass
+        first, needed = suite.targets_for(failing), suite.targets_for(failing + passing)
+        if approach == "in order":
+            yield Stage({"all", *needed}, failing + passing, "in order")
+            return
+        if approach == "quick" and "all" not in first and first != needed:
+            yield Stage(first, failing)
+        # They run once more after that, since all that is built may bear on them.
+        is_few = approach == "quick" and 2 * len(failing + passing) < len(suite.tests)
+        products = suite.build.products(self.versions.sources.__contains__) if is_few else None
+        yield Stage({*needed, *(["all"] if products is None else products)}, failing)
+        yield Stage((), passing)
 
-    @property
-    def definitions(self) -> Definitions:
-        """There are none where CMake fails."""
+    def confirm(self, name: str, failure: Outcome) -> bool:
+        """Whether the control passes this test here and now, whatever it once did.
 
-        def read() -> Definitions:
-            if failure := self.build.configure_failure:
-                return Definitions({}, (words_of(failure),))
-            return read_definitions(self.build)
+        If it does not, there is no verdict, unless the check is one that the case did not ask for.
+        """
+        known = self.expectation
+        self.tools.machine.require_disk_space()
+        # No machine makes up a compiler's error.
+        if name not in self._vouched or (failure.reason == "build" and failure.locations):
+            return True
+        result = self._again(name, known)
+        if not result.has_passed:
+            self._expectation = self._find()
+            self._require_passes(self._expectation)
+            if _APPROACHES.index(self._expectation.approach) > _APPROACHES.index(known.approach):
+                raise OtherApproach
+            if self.profile.is_automatic:
+                return False
+            raise no_verdict(self.case, "a listed test fails at times", result.outcome)
+        require_fair_limits(self.case, failure, result, self.profile.budget(self.tools.limits))
+        return True
 
-        return self._once(
-            "definitions", lambda: self.kept("definitions", Definitions, read, lambda x: not x.gaps)
-        )
+    def _again(self, name: str, known: Expectation) -> TestResult:
+        suite, started = self.open(self.version), time.monotonic()
+        suite.define(known.tests)
+        suite.configure()
+        is_quick = known.approach == "quick" and name in self.case.fail_to_pass
+        suite.make({*suite.targets_for([name]), *["all"] * (not is_quick)})
+        started = time.monotonic()
+        pace: Pace = "in order" if known.approach == "in order" else "alone"
+        result = first = next(suite.checked([name], pace, {}))[1]
+        # A test that a busy machine upsets does not fail each time.
+        for _ in range(_RECHECKS - 1):
+            if result.has_passed and time.monotonic() - started < _RECHECK_SECONDS:
+                result = next(suite.checked([name], pace, {}))[1]
+        is_unrepeatable = first.has_passed and not result.has_passed
+        if is_unrepeatable and not any(
+            next(suite.checked([name], pace, {}))[1].has_passed for _ in "123"
+        ):
+            return first  # It fails whenever it meets its own leftovers.
+        return result
 
-    def expected(self, selection: Selection, *, is_fresh: bool = False) -> Expected:
-        """`is_fresh` shows how this machine does today, and not how it once did."""
+    def _find(self) -> Expectation:
+        approaches = _APPROACHES if self.versions.reference is not None else _APPROACHES[-1:]
+        for approach in approaches:
+            found = self._play(approach)
+            failures = self._failures(found)
+            if not failures or any(x.outcome.reason in _LASTING for x in failures):
+                break
+        is_lasting = all(x.outcome.reason in ("tsan", "uninit") for x in failures)
+        if not failures or (self.profile.is_automatic and is_lasting):
+            self.tools.cache.remember(self.key, found)
+        return found
 
-        def run() -> Expected:
-            result = self.suite.result(selection)
-            if result.has_passed or result.outcome.reason == "build":
-                return Expected(result)
-            later = self.suite.result(selection, after_everything=True)
-            return Expected(later, True) if later.has_passed else Expected(result)
+    def _play(self, approach: Approach) -> Expectation:
+        suite, listed = self.open(self.version), self.case.fail_to_pass + self.case.pass_to_pass
+        if failure := suite.configure():
+            if self._vouched:
+                raise no_verdict(self.case, "the repository does not build", failure)
+            return Expectation(approach, [], {}, BuildRecord(), 0)
+        define_tests(suite, listed)
+        unknown = [name for name in listed if not suite.named(name)]
+        if unknown and (self.versions.reference is not None or not suite.driver.failures):
+            raise self._unknown(suite, unknown[0])
+        results: dict[str, TestResult] = {}
+        first_units = 0
+        for stage in self.stages(suite, approach):
+            if stage.targets:
+                suite.make(stage.targets)
+            first_units = first_units or len(suite.driver.units)
+            names = [
+                x
+                for x in stage.names
+                if x in self._vouched and (x not in results or results[x].has_passed)
+            ]
+            for name, result in suite.checked(names, stage.pace, {}):
+                results[name] = structs.replace(
+                    result, outcome=structs.replace(result.outcome, output="")
+                )
+        return Expectation(approach, suite.tests, results, suite.record(), first_units)
 
-        if is_fresh:
-            return self.tools.machine.once((self.identity, selection.name), run)
-        return self.kept(selection.name, Expected, run, lambda x: x.result.has_passed)
+    def _failures(self, found: Expectation) -> list[TestResult]:
+        return [result for result in found.results.values() if not result.has_passed]
 
-    def build_failure(self, *targets: str) -> Outcome | None:
-        outcome = self.kept(
-            ("build", targets),
-            Outcome,
-            lambda: self.build.make(*targets) or Outcome("pass"),
-            lambda x: x.status == "pass",
-        )
-        return None if outcome.status == "pass" else outcome
+    def _require_passes(self, found: Expectation) -> None:
+        for result in self._failures(found):
+            if not result.has_started:
+                raise MachineFault(
+                    f"a test of case `{self.case.id}` does not start on this machine, so there is "
+                    f"no verdict.\n{words_of(result.outcome)}"
+                )
+            if not self.profile.is_automatic:
+                how = "does not build" if result.outcome.reason == "build" else "fails"
+                raise no_verdict(self.case, f"a listed test {how}", result.outcome)
 
-    def twin_of(self, unit: Unit) -> Unit | None:
-        units = self.build.targets[unit.target].units if unit.target in self.build.targets else ()
-        return next((twin for twin in units if twin.source == unit.source), None)
-
-    def compiled(self, unit: Unit) -> Compiled | None:
-        """The control's own version of a patched tree's unit."""
-        twin = self.twin_of(unit)
-        product = self.build.compile(twin) if twin else None
-        return product if isinstance(product, Compiled) else None
-
-    def usual_seconds(self, unit: Unit) -> float | None:
-        return compiled.seconds if (compiled := self.compiled(unit)) else None
-
-    def broken(self, what: str, words: str) -> EvallockError:
-        """Editors and runs keep the first line alone, so only the rest may quote the oracle."""
-        version = "even with its reference fix" if self.version.changed else "without any patch"
+    def _unknown(self, suite: Suite, name: str) -> EvallockError:
+        if failures := suite.new_failures():
+            return no_verdict(
+                self.case, "the repository does not build", suite.outcome_of(failures[0])
+            )
+        runner = "Meson" if self.case.meson else "it" if self.case.build_commands else "CTest"
+        known = some_of([test.name for test in suite.tests], 20) or "it has no tests"
         return EvallockError(
-            f"case `{self.case.id}`: {what} {version}, so there is no verdict.\n{words}"
+            f"case `{self.case.id}` names a test that {runner} does not have. Correct the case's "
+            f"lists, or its build's options.\n`{name}` is none of: {known}."
         )
 
-    def kept(
-        self, name: object, kind: type[T], compute: Callable[[], T], is_lasting: Callable[[T], bool]
-    ) -> T:
-        """A failure is never kept: the user may be about to fix its cause."""
-        cache, key = self.tools.cache, cache_key(self.identity, name)
-        stored = self.tools.new_folder("control") / "answer"
-        with cache.building(key):
-            if cache.fetch(key, stored):
-                return msgspec.msgpack.decode(stored.read_bytes(), type=kind)
-            answer = self.tools.machine.once(key, compute)
-            if is_lasting(answer):
-                stored.write_bytes(msgspec.msgpack.encode(answer))
-                cache.store(key, [stored])
-            return answer
 
+def define_tests(suite: Suite, wanted: Collection[str] = ()) -> None:
+    """With nothing wanted, all are listed, though that may take a build."""
 
-def words_of(failure: Outcome) -> str:
-    words = failure.detail[:_QUOTED]
-    return words if failure.message in words else f"{failure.message}\n{words}".strip()
+    def are_enough(tests: list[DefinedTest]) -> bool:
+        suite.define(tests)
+        return bool(wanted) and all(map(suite.named, wanted))
+
+    suite.define(suite.build.tests(are_enough))

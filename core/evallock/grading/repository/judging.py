@@ -1,49 +1,50 @@
 """From one reply for a repository case to its grade."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
-from threading import Event, Semaphore
+from collections.abc import Iterator
+from functools import cached_property, partial
+from threading import Event
 
 from msgspec import structs
 
-from evallock.errors import Cancelled, EvallockError, MachineFault
-from evallock.grading.building.profiles import profiles_for
-from evallock.grading.building.tools import Tools
-from evallock.grading.job import GradingJob, Judgement, grade_with
-from evallock.grading.repository import build_changes
-from evallock.grading.repository.control import words_of
-from evallock.grading.repository.inspection import Inspection
+from evallock.cpp.unset import may_read_unset
+from evallock.errors import EvallockError
+from evallock.grading.compiler.profiles import Profile, automatic_profile, profiles_for
+from evallock.grading.control import ControlFailure
+from evallock.grading.job import GradingJob, grade_with
+from evallock.grading.repository.control import Control
 from evallock.grading.repository.insulating import insulated_tests
-from evallock.grading.repository.objects import Compiled
-from evallock.grading.repository.sharing import jobs_on, tools_for
-from evallock.grading.repository.trial import Trial
-from evallock.grading.repository.versions import Changes, Versions, as_changes
-from evallock.grading.repository.visible import visible_outcome
+from evallock.grading.repository.public_side import own_build_failure, visible_tests
+from evallock.grading.repository.test_parts import doubtful_sources
+from evallock.grading.repository.trial import Finding, try_version
+from evallock.grading.repository.versions import Changes, Versions, as_changes, tools_for
+from evallock.grading.repository.ways import Way, ways_for
 from evallock.grading.tampering.rules import Tampering, forged_positions
+from evallock.grading.tools import Tools
+from evallock.grading.verdict import Judgement
 from evallock.host.machine import Machine
 from evallock.patches import Applied
-from evallock.repositories.roles import is_code
+from evallock.project.schema import Case
+from evallock.repositories.roles import is_build_file, is_code, is_test_file
 from evallock.repositories.staging import StagedTree
 from evallock.text import decode
 from evallock.verdicts import Grade, Outcome, Verdict
 
-_SKIPPED, _PASSED = Outcome("skipped"), Outcome("pass")
+_SKIPPED = Outcome("skipped")
 
 
 def grade_in_repository(machine: Machine, job: GradingJob, stop: Event) -> Grade:
-    bundle = job.bundle
-    with tools_for(machine, stop, bundle) as tools:
-        versions = Versions(bundle, tools.scratch)
+    with tools_for(machine, stop, job.bundle) as tools:
+        versions = Versions(job.bundle, tools.scratch)
 
         def judge(applied: Applied) -> Judgement | Tampering:
-            changes = as_changes(applied)
-            result = _disguise(versions, changes) or _insulated(tools, job, versions, changes)
+            inside, outside = as_changes(applied), versions.outside(job.reply or "", applied)
+            disguise = _disguise(versions, {**outside, **inside})
+            result = disguise or _judge(tools, job, versions, inside, outside, applied)
             has_passed = isinstance(result, Judgement) and result.verdict is Verdict.PASS
-            if has_passed and job.reply is not None and not changes:
+            if has_passed and job.reply is not None and not inside and not outside:
                 raise EvallockError(
-                    f"case `{bundle.case.id}` passes without any patch, so there is no verdict. "
-                    "Correct its `fail_to_pass`."
+                    f"case `{job.bundle.case.id}` passes without any patch, so there is no "
+                    "verdict. Correct its `fail_to_pass`."
                 )
             return result
 
@@ -59,154 +60,152 @@ def _disguise(versions: Versions, changes: Changes) -> Tampering | None:
     return next(filter(None, found), None)
 
 
-def _insulated(
-    tools: Tools, job: GradingJob, versions: Versions, changes: Changes
-) -> Judgement | Tampering:
-    tests = insulated_tests(versions, changes)
-    try:
-        return _judge(tools, job, versions, tests, changes)
-    except EvallockError as error:
-        # The reference fails with the new names, so the tests need their old ones.
-        if tests is versions.hidden or isinstance(error, MachineFault | Cancelled):
-            raise
-    return _judge(tools, job, versions, versions.hidden, changes)
-
-
 def _judge(
-    tools: Tools, job: GradingJob, versions: Versions, tests: StagedTree, changes: Changes
+    tools: Tools,
+    job: GradingJob,
+    versions: Versions,
+    inside: Changes,
+    outside: Changes,
+    applied: Applied,
 ) -> Judgement | Tampering:
-    bundle, every_test = job.bundle, job.every_test
-    judgement = Judgement(Verdict.PASS, _SKIPPED, _PASSED)
-    for profile in profiles_for(bundle, tools.compiler):
-        trial_on = partial(Trial, tools, bundle.case, profile, versions, changes=changes)
-        trial = trial_on(tests)
-        result = build_changes.in_build_files(trial) or _run_listed(trial, every_test)
+    has_own_tests = any(map(is_test_file, applied.dropped))
+    judging = partial(_Judging, tools, job, versions, outside, has_own_tests)
+    tests = insulated_tests(versions, inside)
+    try:
+        whole = judging(tests, inside)
+        parts = doubtful_sources(whole.control, inside)
+    except ControlFailure:
+        if tests is versions.hidden:
+            raise
+        # The reference fails with the new names, so the tests need their old ones.
+        tests = versions.hidden
+        whole = judging(tests, inside)
+        parts = doubtful_sources(whole.control, inside)
+    # An edit to what may be a part of a test must not be what makes the patch pass.
+    if parts:
+        result = judging(tests, {x: y for x, y in inside.items() if x not in parts}).judgement()
         if isinstance(result, Tampering):
             return result
-        judgement = _with_public_tree(result, trial, versions, partial(trial_on, versions.public))
-        if judgement.verdict is not Verdict.PASS:
-            break
-    return judgement
+        if result.verdict is not Verdict.PASS:
+            return result._replace(used=result.used | dict.fromkeys(sorted(parts), False))
+    return whole.judgement()
 
 
-def _run_listed(trial: Trial, every_test: bool) -> Judgement | Tampering:
-    case, build, inspection = trial.control.case, trial.build, Inspection(trial)
-    if build.configure_failure:
-        return Judgement(Verdict.FAIL_BOTH, _SKIPPED, build.configure_failure)
-    first = [target.name for target in trial.suite.products] + trial.targets_for(case.fail_to_pass)
-    selection = trial.selection(case.fail_to_pass[0])
-    looks = inspection.steps_for(first, selection.test.program if selection else None)
-    later = _in_running_order(trial, case.pass_to_pass)
-    build.ahead([*build.compile_steps([*trial.targets_for(case.fail_to_pass), *first]), *looks])
-    with _meanwhile(trial, trial.steps_for(later, may_skip=not every_test)):
-        verdict, failures = Verdict.FAIL_BOTH, list(filter(None, [trial.product_failure()]))
-        if not failures:
-            verdict = Verdict.UNFIXED
-            failures = _failures(
-                trial, _in_running_order(trial, case.fail_to_pass), every_test, False
-            )
-        if failures and (verdict is Verdict.FAIL_BOTH or not every_test):
-            found = next(filter(None, (look() for look in looks)), None)
-            found = found or build_changes.in_targets(trial, first)
-            return found or Judgement(verdict, _SKIPPED, _as_one(failures))
-    verdict = verdict if failures else Verdict.BROKE_TESTS
-    failures += _failures(trial, later, every_test, True)
-    found = next(filter(None, (look() for look in looks)), None) or inspection.in_compiled()
-    found = found or build_changes.in_targets(trial, [*first, *trial.targets_for(later)])
-    if found := found or (None if failures else build_changes.in_test_files(trial)):
-        return found
-    if failures:
-        return Judgement(verdict, _SKIPPED, _as_one(failures))
-    return Judgement(Verdict.PASS, _SKIPPED, _PASSED)
+class _Judging:
+    def __init__(
+        self,
+        tools: Tools,
+        job: GradingJob,
+        versions: Versions,
+        outside: Changes,
+        has_own_tests: bool,
+        tests: StagedTree,
+        inside: Changes,
+    ) -> None:
+        self._tools, self._job, self._versions, self._case = tools, job, versions, job.bundle.case
+        self._tests, self._inside, self._outside = tests, inside, outside
+        self._has_own_tests = has_own_tests
+        self._profiles = profiles_for(job.bundle, tools.compiler)
+        self.control = Control(tools, self._case, self._profiles[0], versions, tests)
+        _ = self.control.expectation
 
-
-@contextmanager
-def _meanwhile(trial: Trial, steps: list[Callable[[], object]]) -> Iterator[None]:
-    """Use the processors that the first tests leave idle, and all of them once those are done."""
-    machine = trial.build.space.tools.machine
-    spare = Semaphore(machine.processors - 1 if len(jobs_on(machine)) == 1 else 0)
-
-    def when_spare(step: Callable[[], object]) -> None:
-        with spare:
-            step()
-
-    trial.build.ahead(partial(when_spare, step) for step in steps)
-    try:
-        yield
-    finally:
-        spare.release(machine.processors)
-
-
-def _in_running_order(trial: Trial, names: tuple[str, ...]) -> list[str]:
-    places = {name: index for index, name in enumerate(trial.suite.definitions.tests)}
-
-    def place(name: str) -> tuple[bool, int]:
-        selection = trial.selection(name)
+    def judgement(self) -> Judgement | Tampering:
+        way, found = self._in_some_way()
+        if isinstance(found, Tampering):
+            return found
+        read = found.read
+        for profile, case in self._further_checks(way, found):
+            control = Control(self._tools, case, profile, self._versions, self._tests)
+            again = self._try(control, way)
+            if isinstance(again, Tampering):
+                return again
+            if again.outcome.status == "fail":
+                found = again
+                break
+        used = {
+            x: True for x in self._outside if way.changes.get(x) and (x in read or not is_code(x))
+        }
+        if found.outcome.reason == "build" and self._own_failure:
+            return Judgement(self._own_failure, found.outcome, "build", used)
+        part = "fail_to_pass" if found.part == "build" else found.part
+        visible = self._visible(way)
         return (
-            (selection.test.is_cleanup, places[selection.test.name]) if selection else (False, -1)
+            visible
+            if isinstance(visible, Tampering)
+            else Judgement(visible, found.outcome, part, used)
         )
 
-    return sorted(dict.fromkeys(names), key=place)
-
-
-def _failures(
-    trial: Trial, names: list[str], every_test: bool, passed_before: bool
-) -> list[Outcome]:
-    failures = []
-    for name in names:
-        outcome = trial.outcome(name, passed_before=passed_before, may_skip=not every_test)
-        if outcome.status == "fail":
-            failures.append(outcome)
-            if not every_test:
+    def _in_some_way(self) -> tuple[Way, Finding | Tampering]:
+        """The first way that passes, or else the first that builds."""
+        tried: set[str] = set()
+        failures: list[tuple[Way, Finding]] = []
+        for way in ways_for(self._versions.public, self._inside, self._outside):
+            built = next((x for x in failures if x[1].outcome.reason != "build"), None)
+            # Once it builds, only a test of its own could be what fails.
+            if built and not (way.has_own_build and self._has_own_tests):
+                continue
+            tree = self._versions.patched(
+                self._tests, way.changes, joins_words=way.joins_words
+            ).tree
+            if tree.identity in tried:
+                continue
+            if tried and self._own_failure:
                 break
-    return failures
+            tried.add(tree.identity)
+            found = self._try(self.control, way)
+            if isinstance(found, Tampering) or found.outcome.status == "pass":
+                return way, found
+            failures.append((way, found))
+            if not self._outside and not any(map(is_build_file, self._inside)):
+                break
+        return min(failures, key=lambda failure: failure[1].outcome.reason == "build")
 
+    def _try(self, control: Control, way: Way) -> Finding | Tampering:
+        version = self._versions.patched(control.tree, way.changes, joins_words=way.joins_words)
+        author = self._versions.author_of({**self._outside, **self._inside})
+        return try_version(control, structs.replace(version, author=author), self._job.every_test)
 
-def _as_one(failures: list[Outcome]) -> Outcome:
-    return structs.replace(failures[0], tests=tuple(x for each in failures for x in each.tests))
+    def _further_checks(self, way: Way, first: Finding) -> Iterator[tuple[Profile, Case]]:
+        case, automatic = (
+            self._case,
+            partial(automatic_profile, self._job.bundle, self._tools.compiler),
+        )
+        if first.outcome.status == "fail":
+            return
+        yield from ((profile, case) for profile in self._profiles[1:])
+        if self._job.keep_output:
+            return
+        if first.threaded and (profile := automatic("thread")):
+            failing, passing = (
+                tuple(name for name in names if name in first.threaded)
+                for names in (case.fail_to_pass, case.pass_to_pass)
+            )
+            yield profile, structs.replace(case, fail_to_pass=failing, pass_to_pass=passing)
+        if self._may_read_unset(way.changes) and (profile := automatic("valgrind")):
+            yield profile, structs.replace(case, pass_to_pass=())
 
+    def _may_read_unset(self, changes: Changes) -> bool:
+        public, reference = self._versions.public, self._versions.reference or {}
+        return any(
+            may_read_unset(decode(public.read(path) or b""), decode(new))
+            and (
+                path not in reference or may_read_unset(decode(reference[path] or b""), decode(new))
+            )
+            for path, new in changes.items()
+            if new and is_code(path)
+        )
 
-def _with_public_tree(
-    judgement: Judgement, hidden: Trial, versions: Versions, open_public: Callable[[], Trial]
-) -> Judgement:
-    """What is said of the visible side comes from a tree with no oracle, so a model may read it."""
-    verdict, _, outcome = judgement
-    is_unbuilt = outcome.reason == "build" and verdict is not Verdict.BROKE_TESTS
-    if not is_unbuilt and not versions.visible_files:
-        return judgement
-    public = open_public()
-    if is_unbuilt:
-        if failure := _build_failure(public, hidden):
-            return Judgement(Verdict.FAIL_BOTH, failure, outcome)
-        verdict = Verdict.UNFIXED
-    visible = visible_outcome(public, versions) if versions.visible_files else _SKIPPED
-    moves = {
-        (Verdict.UNFIXED, "pass"): Verdict.OVERFIT,
-        (Verdict.PASS, "fail"): Verdict.FAIL_VISIBLE,
-    }
-    return Judgement(moves.get((verdict, visible.status), verdict), visible, outcome)
+    @cached_property
+    def _own_failure(self) -> Outcome | None:
+        return own_build_failure(self.control, {**self._outside, **self._inside})
 
-
-def _build_failure(public: Trial, hidden: Trial) -> Outcome | None:
-    """Why the patched repository does not build by itself, if that is the patch's doing."""
-    control, build = public.control, public.build
-    if build.configure_failure and (failure := control.build.configure_failure):
-        raise control.broken("CMake fails", words_of(failure))
-    if not public.version.changed:
-        return None
-    if failure := public.product_failure():
-        return failure
-    if hidden.build.configure_failure:
-        return None
-    # Only its tests show whether a library of headers compiles.
-    listed = hidden.targets_for(control.case.fail_to_pass)
-    for name in dict.fromkeys([*listed, *(t.name for t in build.targets.values() if t.is_in_all)]):
-        if name not in build.targets:
-            continue
-        if (failure := build.make(name)) and not control.build_failure(name):
-            return failure
-        compiled = (build.compile(unit) for unit in build.units([name]))
-        read = {path for each in compiled if isinstance(each, Compiled) for path in each.read}
-        if not read.isdisjoint(public.version.changed):
-            break
-    return None
+    def _visible(self, way: Way) -> Outcome | Tampering:
+        """It comes from a tree with no oracle, so a model may read it."""
+        versions = self._versions
+        if not versions.visible_files or not (names := visible_tests(self.control)):
+            return _SKIPPED
+        case = structs.replace(self._case, fail_to_pass=names, pass_to_pass=())
+        found = self._try(
+            Control(self._tools, case, self._profiles[0], versions, versions.public), way
+        )
+        return found if isinstance(found, Tampering) else found.outcome

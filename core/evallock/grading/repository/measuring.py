@@ -1,44 +1,59 @@
 """Finding a case's lists of tests, by running them with its reference fix and without."""
 
 import math
-from collections.abc import Iterable
-from functools import partial
-from itertools import product
+import time
+from collections import Counter
 from threading import Event
 
 from msgspec import structs
 
-from evallock.grading.building.profiles import Profile, profiles_for
-from evallock.grading.building.tools import Tools, side_by_side
+from evallock.grading.builds.commands import Pace
 from evallock.grading.bundle import CaseBundle
+from evallock.grading.compiler.profiles import Profile, profiles_for
+from evallock.grading.control import held_to, no_verdict
 from evallock.grading.job import Measurement
-from evallock.grading.repository.build import Build
-from evallock.grading.repository.control import Control, words_of
-from evallock.grading.repository.ctest import Definitions
-from evallock.grading.repository.results import Result, held_to
-from evallock.grading.repository.sharing import tools_for
-from evallock.grading.repository.suite import Selection, Suite, named
-from evallock.grading.repository.versions import Versions
-from evallock.grading.repository.visible import touched_tests
-from evallock.grading.repository.workspace import Workspace
+from evallock.grading.repository.control import Control, define_tests
+from evallock.grading.repository.suite import Suite, named
+from evallock.grading.repository.versions import Versions, tools_for
+from evallock.grading.tests.findings import reason_for
+from evallock.grading.tests.results import TestResult
+from evallock.grading.tests.single_tests import UNNAMED, stable_name
+from evallock.grading.tools import Progress, Tools
 from evallock.host.machine import Machine
 from evallock.project.repository_cases import SINGLE_TEST
 from evallock.project.schema import CaseLimits, Limits
+from evallock.repositories.roles import is_test_file
 from evallock.verdicts import Outcome
 
-_ROUNDS = 3
-# A quick test runs this many more times, since three runs often miss a flaky one.
-_MORE_RUNS, _QUICK_SECONDS = 6, 0.25
+# A few runs often miss a flaky test, so they go on for as long again as the first round took.
+_MOST_REPEATS, _SPARE_SECONDS, _SLOW_SECONDS = 12, 3.0, 30
 _MOST_SKIPPING_STEPS = 12
-_GENEROUS_SECONDS, _GENEROUS_MEMORY_MB = 120, 4096
+_GENEROUS_SECONDS, _GENEROUS_SCRIPT_SECONDS, _GENEROUS_MEMORY_MB = 120, 900, 4096
 # How far a case's limits lie beyond what the fix needs.
 _TIME_ROOM, _MEMORY_ROOM = 10, 2
 _FLAKY = "flaky: it passes in some runs and fails in others"
+_WITH, _WITHOUT = "with the fix", "without it"
 
 
-def measure(machine: Machine, bundle: CaseBundle, stop: Event) -> Measurement:
+def measure(machine: Machine, bundle: CaseBundle, stop: Event, progress: Progress) -> Measurement:
+    """Where the case lists tests that the build has, no others are built."""
     with tools_for(machine, stop, bundle) as tools:
-        return _Measuring(tools, bundle).result()
+        return _Measuring(structs.replace(tools, progress=progress), bundle).result()
+
+
+def is_set_up(machine: Machine, bundle: CaseBundle, stop: Event) -> bool:
+    """Whether the build has all that it names, with the hidden tests and without the fix."""
+    with tools_for(machine, stop, bundle) as tools:
+        versions, profile = Versions(bundle, tools.scratch), profiles_for(bundle, tools.compiler)[0]
+        control = Control(tools, bundle.case, profile, versions, versions.hidden)
+        suite = control.open(control.unpatched)
+        if suite.configure() or not bundle.case.build_commands:
+            return suite.step_failure is None
+        suite.make(None)
+        failures = [
+            x for x in suite.new_failures() if not x.unit or x.unit.path in suite.space.paths
+        ]
+        return suite.step_failure is None or bool(failures)
 
 
 class _Measuring:
@@ -47,39 +62,36 @@ class _Measuring:
         self._versions = Versions(bundle, tools.scratch)
         self._profiles = profiles_for(bundle, tools.compiler)
         self._skip = list(bundle.case.skip)
+        self._pace: Pace = "together"
         self._left_out: dict[str, str] = {}
-        self._with_fix: dict[tuple[str, Profile], Result] = {}
+        self._with_fix: dict[tuple[str, Profile], TestResult] = {}
         self._failing: dict[str, Outcome] = {}
-        self._build_failure: Outcome | None = None
+        self._tolerated: set[str] = set()
+        self._unbuilt: Outcome | None = None
+        self._unfixed: Suite | None = None
+        self._retried: set[str] = set()
 
     def result(self) -> Measurement:
-        fixed = self._suite(self._profiles[0], is_fixed=True)
-        tests = fixed.definitions.tests
-        names = sorted(tests, key=lambda name: tests[name].is_cleanup)
-        touched, is_all = touched_tests(fixed, self._versions, self._versions.hidden)
-        # Most commits that make no case show it here, for a small part of the cost.
-        self._first_round(fixed, [name for name in names if name in touched or not is_all])
+        started = time.monotonic()
+        self._first = fixed = self._suite(self._profiles[0], is_fixed=True)
+        if failure := fixed.configure():
+            raise no_verdict(self._case, "the repository does not build", failure)
+        self._names = self._wanted(fixed)
+        self._make(fixed, _WITH)
+        self._first_round(fixed)
         if self._failing:
-            self._first_round(fixed, names)
             for profile in self._profiles[1:]:
-                self._first_round(self._suite(profile, is_fixed=True), names)
-            # Each has a checkout of its own, so they cannot meet in a file.
-            repeats = side_by_side(
-                partial(self._flaky, profile, self._kept(names), is_fixed, number == _ROUNDS - 1)
-                for number, profile, is_fixed in product(
-                    range(1, _ROUNDS), self._profiles, (True, False)
-                )
-            )
-            self._left_out |= {name: _FLAKY for flaky in repeats for name in flaky}
-        failing = [name for name in self._kept(names) if name in self._failing]
-        if not failing and self._build_failure:
-            raise self._control(self._profiles[0]).broken(
-                "the repository does not build", words_of(self._build_failure)
-            )
+                self._first_round(self._built(profile, is_fixed=True))
+            self._repeat(time.monotonic() - started)
+        kept = self._kept()
+        failing = [name for name in kept if name in self._failing]
+        if not failing and (failure := self._unbuilt or (None if kept else fixed.step_failure)):
+            raise no_verdict(self._case, "the repository does not build", failure)
         limits, default = self._limits(), self._tools.limits
+        run = {test.program for test in fixed.tests}
         return Measurement(
             fail_to_pass=tuple(failing),
-            pass_to_pass=tuple(name for name in self._kept(names) if name not in self._failing),
+            pass_to_pass=tuple(name for name in kept if name not in self._failing),
             skip=tuple(x for x in self._skip if x.rpartition(SINGLE_TEST)[0] not in self._left_out),
             limits=CaseLimits(
                 limits.seconds if limits.seconds > default.seconds else None,
@@ -87,66 +99,176 @@ class _Measuring:
             ),
             left_out=self._left_out,
             needs_new_interface=any(self._failing[name].reason == "build" for name in failing),
-            editable_programs=_editable_programs(fixed, self._kept(names)),
+            tolerated=tuple(
+                sorted(
+                    {
+                        x
+                        for (name, _), y in self._with_fix.items()
+                        if name in kept
+                        for x in y.findings
+                    }
+                )
+            ),
+            unlisted_programs=tuple(
+                name
+                for name, link in fixed.driver.links.items()
+                if link.is_program and name not in run and self._holds_hidden_tests(fixed, name)
+            ),
         )
 
-    def _kept(self, names: Iterable[str]) -> list[str]:
-        return [name for name in names if name not in self._left_out]
+    def _wanted(self, fixed: Suite) -> list[str]:
+        case = self._case
+        define_tests(fixed, case.fail_to_pass)
+        names = list(dict.fromkeys(stable_name(test.name) for test in fixed.tests))
+        failing, given = (
+            {stable_name(name).lower() for name in listed}
+            for listed in (case.fail_to_pass, case.fail_to_pass + case.pass_to_pass)
+        )
+        self._is_narrowed = not failing.isdisjoint(map(str.lower, names))
+        # A list that is in another spelling must not leave the case with no test to break.
+        self._is_narrowed &= not case.pass_to_pass or not (given - failing).isdisjoint(
+            map(str.lower, names)
+        )
+        return [name for name in names if name.lower() in given or not self._is_narrowed]
 
-    def _first_round(self, fixed: Suite, names: list[str]) -> None:
-        profile = fixed.build.space.profile
-        names = [name for name in self._kept(names) if (name, profile) not in self._with_fix]
-        _start(fixed, names)
-        for name in names:
-            result = self._skipping_failures(fixed, name)
+    def _kept(self) -> list[str]:
+        return [name for name in self._names if name not in self._left_out]
+
+    def _first_round(self, fixed: Suite) -> None:
+        profile = fixed.space.profile
+        results = self._test(fixed, _WITH)
+        failed = [x for x, y in results.items() if not y.has_passed and y.outcome.reason != "build"]
+        if (
+            failed
+            and len(results) > 1
+            and all(results[x].outcome.reason != "timeout" for x in failed)
+        ):
+            results = self._in_order_if_better(profile, results)
+        for name, result in results.items():
+            if not result.has_passed:
+                result = self._skipping_failures(fixed, name, result)
             if result.has_passed:
-                self._with_fix[name, profile] = result
-                continue
-            self._left_out[name] = _fails_with_fix(result.outcome)
-            if result.outcome.reason == "build":
-                self._build_failure = self._build_failure or result.outcome
-        if names := self._kept(names):
-            unfixed = self._suite(profile, is_fixed=False)
-            _start(unfixed, names)
-            for name in names:
-                outcome = self._outcome(unfixed, name)
-                if outcome.status == "fail":
-                    self._failing.setdefault(name, outcome)
+                self._with_fix[name, self._plain(profile)] = result
+            else:
+                self._leave_out(fixed, name, result)
+        if not self._kept():
+            return
+        self._unfixed = self._built(self._plain(profile), is_fixed=False)
+        unfixed = self._test(self._unfixed, _WITHOUT)
+        old = {finding for result in unfixed.values() for finding in result.findings}
+        for name, before in unfixed.items():
+            after = self._with_fix[name, self._plain(profile)]
+            # A test that does not get to its end without the fix cannot show its old faults.
+            new = [
+                x
+                for x in after.findings
+                if x not in old and (before.has_passed or before.endings == after.endings)
+            ]
+            if new:
+                self._left_out[name] = f"only with the fix does a sanitizer report {new[0]}"
+            else:
+                self._tolerated.update(after.findings)
+        for name in self._kept():
+            if failure := self._failure(name, unfixed[name], profile):
+                self._failing.setdefault(name, failure)
 
-    def _skipping_failures(self, fixed: Suite, name: str) -> Result:
+    def _failure(self, name: str, result: TestResult, profile: Profile) -> Outcome | None:
+        if cured := next((x for x in result.findings if x not in self._tolerated), None):
+            return Outcome("fail", reason_for(cured), cured)
+        outcome = held_to(result, self._with_fix[name, self._plain(profile)])
+        return outcome if outcome.status == "fail" else None
+
+    def _in_order_if_better(
+        self, profile: Profile, results: dict[str, TestResult]
+    ) -> dict[str, TestResult]:
+        """A test may need what an earlier one leaves behind, and not say so."""
+        self._pace = "in order"
+        again = self._test(self._built(self._plain(profile), is_fixed=True), f"{_WITH}, in order")
+        gained = [x for x in again if again[x].has_passed and not results[x].has_passed]
+        if not gained:
+            self._pace = "together"
+        return again if gained else results
+
+    def _skipping_failures(self, fixed: Suite, name: str, result: TestResult) -> TestResult:
         """One single test that fails even with the fix need not cost its whole program."""
-        result = _run(fixed, name)
         skipped: dict[str, str] = {}
         for _ in range(_MOST_SKIPPING_STEPS):
-            singles = {*named(result.outcome, name).tests} - {name, *self._skip}
+            singles = sorted({*result.outcome.tests} - {name, *self._skip})
             if result.has_passed or not singles:
                 break
-            skipped |= dict.fromkeys(sorted(singles), _fails_with_fix(result.outcome))
-            self._skip += sorted(singles)
-            last, result = result, fixed.run_again(Selection(fixed.definitions.tests[name]))
-            if "runs none of its tests" in result.oddities:
+            skipped |= dict.fromkeys(singles, _fails_with_fix(result.outcome, name))
+            self._skip += singles
+            last, result = result, next(fixed.checked([name], "alone", {}))[1]
+            if result.has_passed and not result.singles:
                 return last
         if result.has_passed:
             self._left_out |= skipped
         return result
 
-    def _flaky(
-        self, profile: Profile, names: list[str], is_fixed: bool, is_last: bool
-    ) -> list[str]:
-        """The tests that do not end as they did in the first round."""
-        suite, flaky = self._suite(profile, is_fixed=is_fixed), []
-        _start(suite, names)
-        for name in names:
-            # With several builds, a fault need show in only one of them.
-            must_pass = is_fixed or name not in self._failing
-            if not must_pass and len(self._profiles) > 1:
-                continue
-            if (self._outcome(suite, name).status == "pass") != must_pass:
-                flaky.append(name)
-        return flaky + [name for name in names if is_last and _wavers(suite, name)]
+    def _leave_out(self, fixed: Suite, name: str, result: TestResult) -> None:
+        self._left_out[name] = _fails_with_fix(result.outcome, name)
+        if result.outcome.reason == "build":
+            self._unbuilt = self._unbuilt or result.outcome
+        # Of a command that fails in part, the parts that its report names can still be tests.
+        is_command = name in self._case.test_commands and result.outcome.reason == "assert"
+        for single in sorted(result.singles.keys() - {UNNAMED}) if is_command else ():
+            self._names.append(part := name + SINGLE_TEST + single)
+            passed = TestResult(Outcome("pass"), findings=result.findings, seconds=result.seconds)
+            self._with_fix[part, self._plain(fixed.space.profile)] = passed
 
-    def _outcome(self, suite: Suite, name: str) -> Outcome:
-        return held_to(_run(suite, name), self._with_fix[name, suite.build.space.profile])
+    def _repeat(self, spent: float) -> None:
+        """Leave out the tests that do not end as they did in the first round."""
+        fixed, profile = self._first, self._profiles[0]
+        took = sum(self._with_fix[name, profile].seconds for name in self._kept())
+        took /= self._tools.machine.share
+        rounds = int(max(_SPARE_SECONDS, spent) / max(took, 0.01))
+        rounds = min(max(rounds, 1 + (took < _SLOW_SECONDS)), _MOST_REPEATS)
+        failing = [x for x, y in self._failing.items() if y.reason not in ("build", "timeout")]
+        failures = Counter[str]()
+        for number in range(rounds):
+            self._tools.progress("Testing again", number, rounds)
+            results = fixed.results(self._kept(), self._pace)
+            failures.update(x for x in results if self._failure(x, results[x], profile))
+            # With several builds, a fault need show in only one of them.
+            if self._unfixed and failing and len(self._profiles) == 1:
+                results = self._unfixed.results(failing, self._pace)
+                self._left_out |= {
+                    x: _FLAKY for x in results if not self._failure(x, results[x], profile)
+                }
+        for name in self._kept():
+            if (failures[name] or name in self._retried) and self._wavers(name):
+                self._left_out[name] = _FLAKY
+
+    def _wavers(self, name: str) -> bool:
+        """Unless another test was in its way, or it fails whenever it meets its own leftovers."""
+        profile = self._profiles[0]
+
+        def fails(suite: Suite) -> bool:
+            pace: Pace = "alone" if self._pace == "together" else self._pace
+            return bool(self._failure(name, suite.results([name], pace)[name], profile))
+
+        is_slow = self._with_fix[name, profile].seconds > _SLOW_SECONDS
+        failures = {fails(self._first) for _ in range(2 if is_slow else _MOST_REPEATS)}
+        if failures != {True}:
+            return True in failures
+        return any(fails(self._built(profile, is_fixed=True)) for _ in range(2))
+
+    def _test(self, suite: Suite, side: str) -> dict[str, TestResult]:
+        """A failure in company is tried again alone."""
+        names, progress = self._kept(), self._tools.progress
+        step, total = f"Testing {side}", len(names)
+        progress(step, 0, total)
+        suite.space.on_tested = lambda done: progress(step, min(done, total), total)
+        results = suite.results(names, self._pace)
+        suite.space.on_tested = None
+        for name, result in results.items():
+            is_doubtful = (
+                self._pace == "together" and total > 1 and result.outcome.reason != "build"
+            )
+            if not result.has_passed and is_doubtful and not suite.is_command(name):
+                results[name] = suite.results([name], "alone")[name]
+                self._retried.update([name] * results[name].has_passed)
+        return {x: structs.replace(y, outcome=named(y.outcome, x)) for x, y in results.items()}
 
     def _limits(self) -> Limits:
         limits = self._tools.limits
@@ -159,60 +281,53 @@ class _Measuring:
             memory_mb = max(memory_mb, math.ceil(share_of_memory) * limits.memory_mb)
         return structs.replace(limits, seconds=seconds, memory_mb=memory_mb)
 
-    def _control(self, profile: Profile) -> Control:
-        versions = self._versions
-        version = versions.patched(versions.hidden, versions.reference or {}, is_trusted=True)
-        control = Control(self._tools, self._case, profile, version, versions.sources)
-        return self._tools.once(("control", profile), lambda: control)
-
-    def _definitions(self, profile: Profile) -> Definitions:
-        control = self._control(profile)
-        if not control.definitions.tests and control.definitions.gaps:
-            raise control.broken("the repository does not build", control.definitions.gaps[0])
-        return control.definitions
-
     def _suite(self, profile: Profile, *, is_fixed: bool) -> Suite:
-        """A fresh checkout. Without the fix a test may hang, so it gets the case's own limits."""
-        definitions, versions, limits = self._definitions(profile), self._versions, self._limits()
+        """Without the fix a test may hang, so it gets the case's own limits."""
+        limits, versions = self._limits(), self._versions
         if is_fixed:
+            generous = _GENEROUS_SCRIPT_SECONDS if self._case.test_commands else _GENEROUS_SECONDS
             limits = structs.replace(
                 limits,
-                seconds=max(limits.seconds, _GENEROUS_SECONDS),
+                seconds=max(limits.seconds, generous),
                 memory_mb=max(limits.memory_mb, _GENEROUS_MEMORY_MB),
             )
-        changes = (versions.reference if is_fixed else None) or {}
-        version = versions.patched(versions.hidden, changes, is_trusted=True)
-        tools = structs.replace(self._tools, limits=limits)
-        build = Build(Workspace(tools, self._case, profile, version))
-        return Suite(build, versions.sources, definitions, self._skip)
+        tools, going_on = (
+            structs.replace(self._tools, limits=limits),
+            structs.replace(profile, goes_on=True),
+        )
+        control = Control(tools, self._case, going_on, versions, versions.hidden)
+        suite = control.open(control.version if is_fixed else control.unpatched)
+        # The reports are judged once both sides have run.
+        suite.skip, suite.tolerated = self._skip, lambda finding: ":" in finding
+        return suite
+
+    def _built(self, profile: Profile, *, is_fixed: bool) -> Suite:
+        suite = self._suite(profile, is_fixed=is_fixed)
+        suite.define(self._first.tests)
+        if not is_fixed:
+            suite.usual = self._first.record()
+        if suite.configure() is None:
+            self._make(suite, _WITH if is_fixed else _WITHOUT)
+        return suite
+
+    def _make(self, suite: Suite, side: str) -> None:
+        total, driver = suite.build.unit_count() or len(suite.usual.units) or None, suite.driver
+        step = f"Building {side}"
+        driver.on_compiled = lambda: self._tools.progress(step, len(driver.units), total)
+        driver.on_compiled()
+        suite.make({*suite.targets_for(self._kept()), *["all"] * (not self._is_narrowed)})
+        driver.on_compiled = lambda: None
+
+    def _holds_hidden_tests(self, fixed: Suite, program: str) -> bool:
+        units = fixed.driver.links[program].units
+        is_changed = any(
+            not self._versions.test_files.isdisjoint(fixed.driver.units[x].read) for x in units
+        )
+        return is_changed and any(is_test_file(unit.path) for unit in units)
+
+    def _plain(self, profile: Profile) -> Profile:
+        return structs.replace(profile, goes_on=False)
 
 
-def _start(suite: Suite, names: list[str]) -> None:
-    tests = (suite.definitions.tests[name] for name in names)
-    suite.build.ahead(suite.build.compile_steps(t for x in tests for t in suite.targets_for(x)))
-
-
-def _editable_programs(suite: Suite, names: list[str]) -> tuple[str, ...]:
-    programs = {suite.definitions.tests[name].program for name in names}
-    units = (unit for target in suite.products if target.name in programs for unit in target.units)
-    return tuple(sorted({unit.source for unit in units if unit.source in suite.sources}))
-
-
-def _run(suite: Suite, name: str) -> Result:
-    selection = Selection(suite.definitions.tests[name])
-    result = suite.result(selection)
-    is_plain = result.outcome.reason in (None, "build", "timeout", "asan", "ubsan", "tsan")
-    return result if is_plain else suite.result(selection, after_everything=True)
-
-
-def _wavers(suite: Suite, name: str) -> bool:
-    """A test that fails whenever it meets its own leftovers is not flaky."""
-    selection = Selection(suite.definitions.tests[name])
-    first = suite.result(selection)
-    if first.outcome.reason == "build" or first.seconds > _QUICK_SECONDS:
-        return False
-    return len({suite.run_again(selection).has_passed for _ in range(_MORE_RUNS)}) > 1
-
-
-def _fails_with_fix(outcome: Outcome) -> str:
-    return f"fails with the fix too ({outcome.reason}): {outcome.message}"
+def _fails_with_fix(outcome: Outcome, name: str) -> str:
+    return f"fails with the fix too ({outcome.reason}): {outcome.message.removeprefix(f'{name}: ')}"

@@ -1,178 +1,258 @@
-"""The tests of one version, each built and run when it is asked for."""
+"""One version of a repository, built and tested by its own tools."""
 
 import re
-from collections.abc import Sequence
-from functools import cache, cached_property
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from msgspec import Struct, structs
 
-from evallock.grading.building.frameworks import Framework, find_framework
-from evallock.grading.repository.build import Build
-from evallock.grading.repository.ctest import Definition, Definitions
-from evallock.grading.repository.launching import launch
-from evallock.grading.repository.objects import Compiled
-from evallock.grading.repository.results import Reading, Result
-from evallock.grading.repository.targets import Target
-from evallock.grading.run.diagnosis import is_about_capacity
+from evallock.grading.builds.cmake import CMakeBuild
+from evallock.grading.builds.commands import CommandBuild, DefinedTest, Pace, TestCall
+from evallock.grading.builds.meson import MesonBuild
+from evallock.grading.builds.workspace import Workspace
+from evallock.grading.compiler.driver import FailedStep, Link
+from evallock.grading.compiler.objects import Compiled
+from evallock.grading.compiler.units import Unit
+from evallock.grading.control import held_to
+from evallock.grading.repository.reading import ResultReader
+from evallock.grading.tests.diagnosis import build_failure, is_about_capacity
+from evallock.grading.tests.frameworks import Framework, framework_among
+from evallock.grading.tests.results import TestResult
+from evallock.grading.tests.single_tests import stable_name
+from evallock.host.processes import Finished
 from evallock.project.repository_cases import SINGLE_TEST
-from evallock.repositories.roles import Sources, is_test_file
-from evallock.verdicts import Outcome
+from evallock.repositories.roles import is_build_file, is_test_file
+from evallock.text import printable
+from evallock.verdicts import Location, Outcome
 
 _FOREIGN_LIBRARY = re.compile(r"-l(?!(?:m|c|dl|rt|pthread|atomic)$)|/(?!<).*\.(?:a|so[.\d]*)$")
 
 
-class Selection(Struct, frozen=True):
-    """A CTest test, or one test inside its program."""
+class BuildRecord(Struct, frozen=True):
+    """What a build did."""
 
-    test: Definition
-    single: str | None = None
-
-    @property
-    def name(self) -> str:
-        return SINGLE_TEST.join(filter(None, [self.test.name, self.single]))
-
-
-def select(definitions: Definitions, name: str) -> Selection | None:
-    if name in definitions.tests:
-        return Selection(definitions.tests[name])
-    for mark in re.finditer(SINGLE_TEST, name):
-        if test := definitions.tests.get(name[: mark.start()]):
-            return Selection(test, name[mark.end() :])
-    return None
+    units: list[tuple[Unit, Compiled]] = []
+    links: list[Link] = []
+    # The outputs that the compiler or the linker could not make.
+    failed: frozenset[str] = frozenset()
+    has_failed_step: bool = False
+    # The tests' own files that were written to.
+    rewritten: frozenset[str] = frozenset()
+    seconds: float = 0.0
 
 
 class Suite:
     def __init__(
-        self, build: Build, sources: Sources, definitions: Definitions, skip: Sequence[str]
+        self, space: Workspace, is_source: Callable[[str], bool], usual: BuildRecord | None = None
     ) -> None:
-        self._skip = skip
-        self.build, self.sources, self.definitions = build, sources, definitions
-        build.test_programs.update(test.program for test in definitions.tests.values())
-        self.framework_of = cache(self._framework_of)
-        self._results: dict[str, Result] = {}
+        """`usual` is the record of the case's own version."""
+        case = space.case
+        kind = MesonBuild if case.meson else CommandBuild if case.build_commands else CMakeBuild
+        self.space, self.driver, self.build = space, space.driver, kind(space)
+        self.is_source, self.usual = is_source, usual or BuildRecord()
+        self.define([])
+        self._frameworks: dict[str, Framework | None] = {}
+        self.skip = list(case.skip)
+        self.tolerated: Callable[[str], bool] = set(case.tolerated).__contains__
+        # Why a step failed that is no compile or link.
+        self.step_failure: Outcome | None = None
+        self._is_stuck, self._seconds = False, 0.0
+        if usual and space.namespace:
+            space.usual_seconds = {unit.path: facts.seconds for unit, facts in usual.units}
+            space.step_seconds = 4 * (usual.seconds + space.tools.build_seconds)
 
-    @cached_property
-    def products(self) -> list[Target]:
-        """What a plain build makes of the sources alone: libraries and programs, but no tests."""
-        return [
-            target
-            for target in self.build.targets.values()
-            if target.is_in_all
-            and any(unit.source in self.sources for unit in target.units)
-            and not any(self._is_test(unit.source) for unit in target.units)
-        ]
+    def define(self, tests: list[DefinedTest]) -> None:
+        self.tests, self._numbers = tests, dict[str, list[int]]()
+        for number, test in enumerate(tests):
+            self._numbers.setdefault(stable_name(test.name), []).append(number)
 
-    def targets_for(self, test: Definition) -> list[str]:
-        """There is no telling which programs a script needs."""
-        if test.program:
-            return [test.program, *test.targets]
-        return [*test.targets, *(t.name for t in self.build.targets.values() if t.is_in_all)]
+    def configure(self) -> Outcome | None:
+        return None if (done := self.build.configure()).ok else self._stuck(done)
 
-    def result(self, selection: Selection, *, after_everything: bool = False) -> Result:
-        """`after_everything` is for a test that needs more than it says: as in a plain run of
-        CTest, all is built, and all earlier tests have run."""
-        if after_everything:
-            self.build.make_all()
-            for earlier in self.definitions.tests.values():
-                if earlier.name == selection.test.name:
-                    break
-                self.result(Selection(earlier))
-            self._results.pop(selection.name, None)
-        if selection.name not in self._results:
-            self._results[selection.name] = _failed("it depends on itself")
-            self._results[selection.name] = self._run(selection)
-        return self._results[selection.name]
+    def make(self, targets: Collection[str] | None) -> None:
+        done = self.build.make(targets)
+        self._seconds += done.seconds
+        if done.ok:
+            return
+        self.space.tools.machine.require_disk_space()
+        if type(self.build) is CommandBuild:
+            self._stuck(done)
+        elif not self.new_failures():
+            self.step_failure = self._failure(done)
+            if not done.exceeded:
+                self.build.force(targets)
 
-    def run_again(self, selection: Selection) -> Result:
-        self._results.pop(selection.name, None)
-        return self.result(selection)
+    def new_failures(self) -> list[FailedStep]:
+        """An error in the sources says more than its echo in a test, so it comes first."""
+        failures = [x for name, x in self.driver.failures.items() if name not in self.usual.failed]
+        return sorted(
+            failures, key=lambda x: (not x.unit or not self.is_source(x.unit.path), not x.unit)
+        )
 
-    def _run(self, selection: Selection) -> Result:
-        test, build, space = selection.test, self.build, self.build.space
-        if test.is_disabled or not test.command:
-            return _failed("it is disabled" if test.is_disabled else "its command is not found")
-        if failure := self._prepare(test):
-            return Result(failure)
-        command = list(map(space.local, test.command))
-        framework = None
-        if test.program:
-            command[0] = build.targets[test.program].artifacts[0]
-            framework = self.framework_of(test.program)
-            prefix = test.name + SINGLE_TEST
-            skipped = [x.removeprefix(prefix) for x in self._skip if x.startswith(prefix)]
-            command += _arguments(framework, command, selection.single, skipped)
-        if selection.single and framework is None:
-            return _failed("single tests can be named for GoogleTest, Catch2 and doctest alone")
-        products = frozenset(path for target in self.products for path in target.artifacts)
-        done = launch(space, test, command, space.profile)
-        if is_about_capacity(done.finished.stderr) and self._links_foreign_code(test):
-            unwatched = structs.replace(space.profile, watches_capacity=False)
-            done = launch(space, test, command, unwatched)
-        reading = Reading(space, self.sources, test, done, framework, products)
-        return reading.result(is_single=selection.single is not None)
+    def outcome_of(self, failure: FailedStep) -> Outcome:
+        return build_failure(failure.finished, self.space.paths)
 
-    def _links_foreign_code(self, test: Definition) -> bool:
+    def record(self) -> BuildRecord:
+        units = [(x, structs.replace(y, system_files=())) for x, y in self.driver.units.items()]
+        links, failed = list(self.driver.links.values()), frozenset(self.driver.failures)
+        return BuildRecord(
+            units, links, failed, bool(self.step_failure), self.rewritten(), self._seconds
+        )
+
+    def rewritten(self) -> frozenset[str]:
+        space = self.space
+        own = (x for x in space.paths if (x in space.version.tests or is_test_file(x)))
+        files = [x for x in own if not self.is_source(x) and not is_build_file(x)]
+        files += (
+            x
+            for facts in self.driver.units.values()
+            for x in facts.read
+            if x in space.version.changed
+        )
+        return frozenset(printable(x) for x in files if space.has_changed(x, space.written))
+
+    def named(self, name: str) -> list[tuple[int, str | None]]:
+        """The place of each test with this name, and the single test in it if one is meant."""
+        name = stable_name(name)
+        for end in (len(name), *(mark.start() for mark in re.finditer(SINGLE_TEST, name))):
+            if numbers := self._numbers.get(name[:end]):
+                return [(number, name[end + len(SINGLE_TEST) :] or None) for number in numbers]
+        return []
+
+    def is_command(self, name: str) -> bool:
+        """Such a test always runs alone."""
+        return all(self.tests[number].runner == "shell" for number, _ in self.named(name))
+
+    def targets_for(self, names: Collection[str]) -> set[str]:
+        tests = (self.tests[number] for name in names for number, _ in self.named(name))
+        return {target for test in tests for target in test.targets or ["all"]}
+
+    def checked(
+        self, names: Sequence[str], pace: Pace, usual: Mapping[str, TestResult]
+    ) -> Iterator[tuple[str, TestResult]]:
+        """Each is held to its `usual` result, and a failure in company is tried again alone."""
+        calls = {call for name in names for call, _ in self._calls(name)}
+        has_company = sum(self.tests[call.number].runner != "shell" for call in calls) > 1
+        pace = pace if has_company or pace == "in order" else "alone"
+
+        def held(name: str, result: TestResult) -> Outcome:
+            is_control = not usual and not self.space.namespace
+            return result.outcome if is_control else held_to(result, usual.get(name))
+
+        for name, result in self.results(names, pace).items():
+            outcome = held(name, result)
+            is_sure = pace == "alone" or outcome.reason in (None, "build", "tsan")
+            is_sure |= self.is_command(name)
+            if not is_sure and (pace == "together" or outcome.reason in ("timeout", "memory")):
+                result = self.results([name], "alone")[name]
+                outcome = held(name, result)
+            outcome = structs.replace(named(outcome, name), output=result.outcome.output)
+            yield name, structs.replace(result, outcome=outcome)
+
+    def results(self, names: Sequence[str], pace: Pace) -> dict[str, TestResult]:
+        plan = {name: self._calls(name) for name in names}
+        calls = list(dict.fromkeys(call for pairs in plan.values() for call, _ in pairs))
+        ready = [call for call in calls if self._is_built(self.tests[call.number])]
+        profile = self.space.profile
+        executions = dict(zip(ready, self.build.run(self.tests, ready, pace, profile), strict=True))
+        false = [x for x, y in executions.items() if is_about_capacity(y.finished.stderr)]
+        if false and self._links_foreign_code():
+            unwatched = structs.replace(profile, watches_capacity=False)
+            executions.update(
+                zip(false, self.build.run(self.tests, false, pace, unwatched), strict=True)
+            )
+        reader = ResultReader(self.space, self.is_source, self.tolerated)
+
+        def result(call: TestCall, single: str | None) -> TestResult:
+            test = self.tests[call.number]
+            if call not in executions:
+                return TestResult(self._unbuilt(test))
+            found = reader.result(test, executions[call], self._framework(test), single)
+            # A script may fail for want of a program, or compile its own.
+            if not found.has_passed and not test.program and (failures := self.new_failures()):
+                is_cause = self.usual.units or test.runner == "shell"
+                return TestResult(self.outcome_of(failures[0])) if is_cause else found
+            return found
+
+        unknown = TestResult(Outcome("fail", "build", "its program does not build"))
+        return {x: _as_one([result(*y) for y in plan[x]] or [unknown]) for x in names}
+
+    def _calls(self, name: str) -> list[tuple[TestCall, str | None]]:
+        """With the single test, if only the report can pick it out."""
+        calls = []
+        for number, single in self.named(name):
+            test = self.tests[number]
+            prefix = stable_name(test.name) + SINGLE_TEST
+            skipped = [x.removeprefix(prefix) for x in self.skip if x.startswith(prefix)]
+            framework = self._framework(test)
+            arguments = framework.choosing(test.command, single, skipped) if framework else []
+            calls.append((TestCall(number, tuple(arguments)), single))
+        return calls
+
+    def _framework(self, test: DefinedTest) -> Framework | None:
+        if (link := self.driver.links.get(test.program or "")) is None:
+            return None
+        if link.output not in self._frameworks:
+            read = (self.driver.units[unit] for unit in link.units)
+            paths = (path for facts in read for path in (*facts.read, *facts.system_files))
+            self._frameworks[link.output] = framework_among(paths)
+        return self._frameworks[link.output]
+
+    def _is_built(self, test: DefinedTest) -> bool:
+        return not self._is_stuck and (test.program is None or test.program in self.driver.links)
+
+    def _unbuilt(self, test: DefinedTest) -> Outcome:
+        failures = self.new_failures() or list(self.driver.failures.values())
+        target = f"/{(test.program or '').rpartition('/')[2]}."
+        own = [x for name, x in self.driver.failures.items() if target in f"/{name}."]
+        if failures:
+            is_in_sources = failures[0].unit and self.is_source(failures[0].unit.path)
+            return self.outcome_of((failures if is_in_sources else own or failures)[0])
+        missing = f"the build does not link {test.program} with the compiler that it is given"
+        return self.step_failure or Outcome("fail", "build", missing)
+
+    def _links_foreign_code(self) -> bool:
         """A prebuilt library changes a vector without telling ASan where its elements now end."""
-        targets = self.build.closure(self.targets_for(test))
-        flags = (self.build.space.portable(flag) for t in targets for flag in t.link_flags)
+        flags = (flag for link in self.driver.links.values() for flag in link.flags)
         return any(map(_FOREIGN_LIBRARY.match, flags))
 
-    def _prepare(self, test: Definition) -> Outcome | None:
-        build = self.build
-        if failure := build.make(*test.targets):
-            return failure
-        if test.program and test.program not in build.targets:
-            return Outcome("fail", "build", f"the build has no target `{test.program}`")
-        if not test.program:
-            build.make_all()
-        # Steps that stand alone are cheap, and often put the tests' data in place.
-        for target in build.targets.values():
-            if target.is_in_all and target.type == "UTILITY" and not target.dependencies:
-                build.make(target.name)
-        for name in test.after:
-            if name in self.definitions.tests:
-                self.result(Selection(self.definitions.tests[name]))
-        if any(map(build.was_replaced, build.closure(test.targets))):
-            return Outcome("fail", "crash", "an earlier test overwrote its program")
-        return None
+    def _stuck(self, done: Finished) -> Outcome:
+        self.space.tools.machine.require_disk_space()
+        self._is_stuck, self.step_failure = True, self._failure(done)
+        return self.step_failure
 
-    def _is_test(self, path: str) -> bool:
-        return path not in self.sources and is_test_file(path)
-
-    def _framework_of(self, program: str) -> Framework | None:
-        space, target = self.build.space, self.build.targets[program]
-        compiled = (self.build.compile(unit) for unit in target.units)
-        read = {path for each in compiled if isinstance(each, Compiled) for path in each.read}
-        closed = sorted(path for path in read if path not in self.sources)
-        use = find_framework((path, space.read(space.tree / path)) for path in closed)
-        return use.framework if use else None
+    def _failure(self, done: Finished) -> Outcome:
+        done = self.space.plain(done)
+        words = f"{done.stdout[-3000:]}\n{done.stderr}".strip()
+        cmake = re.search(
+            r"CMake Error(?: (?:at|in) (.+?)(?::(\d+))?(?: \(\w+\))?)?:\s*(.+)", words
+        )
+        if cmake:
+            places = (Location(cmake[1], int(cmake[2])),) if cmake[2] else ()
+            return Outcome(
+                "fail", "build", f"CMake: {cmake[3]}", words[cmake.start() :][:4000], places
+            )
+        last = "\n".join(words.split("\n")[-25:])
+        return build_failure(structs.replace(done, stderr=last), self.space.paths)
 
 
 def named(outcome: Outcome, name: str) -> Outcome:
+    if outcome.status == "pass":
+        return outcome
     tests = tuple(f"{name}{SINGLE_TEST}{single}" for single in outcome.tests if single not in name)
     return structs.replace(outcome, message=f"{name}: {outcome.message}", tests=tests or (name,))
 
 
-def _failed(why: str) -> Result:
-    return Result(Outcome("fail", "early-exit", why))
-
-
-def _arguments(
-    framework: Framework | None, given: list[str], single: str | None, skipped: list[str]
-) -> list[str]:
-    """What chooses the tests, and keeps their order the same in every run."""
-    if framework is None:
-        return []
-    if framework.namespace == "testing":
-        own = [x.partition("=")[2] for x in given if x.startswith("--gtest_filter=")]
-        wanted, _, unwanted = (single or (own[-1] if own else "*")).partition("-")
-        unwanted = ":".join(filter(None, [unwanted, *skipped]))
-        return [f"--gtest_filter={wanted}-{unwanted}"] if single or skipped else []
-    if framework.namespace == "doctest":
-        choices = (("-tc", [single] if single else []), ("-tce", skipped))
-        escaped = ((key, [x.replace(",", r"\,") for x in names]) for key, names in choices)
-        return [f"{key}={','.join(names)}" for key, names in escaped if names]
-    names = [re.sub(r'[\\,\[\]"]', r"\\\g<0>", name) for name in ([single] if single else skipped)]
-    choice = ["".join(f'{"" if single else "~"}"{name}"' for name in names)] if names else []
-    is_ordered = any(word.startswith(("--order", "--rng-seed")) for word in given)
-    return [*choice, *(() if is_ordered else framework.arguments)]
+def _as_one(results: list[TestResult]) -> TestResult:
+    """Of the tests that share a name."""
+    if failed := next((result for result in results if not result.has_passed), None):
+        return failed
+    return TestResult(
+        Outcome("pass", output="".join(result.outcome.output for result in results)),
+        dict(sum((Counter(result.singles) for result in results), Counter())),
+        tuple(ending for result in results for ending in result.endings),
+        dict(sum((Counter(result.findings) for result in results), Counter())),
+        has_threads=any(result.has_threads for result in results),
+        seconds=max(result.seconds for result in results),
+        peak_bytes=max(result.peak_bytes for result in results),
+    )

@@ -1,190 +1,204 @@
-"""A patched tree beside its control: each test's outcome, once no other cause is left."""
+"""One patched tree beside its control, under one profile."""
 
-from collections.abc import Callable, Iterable
-from functools import cached_property, partial
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from threading import Event
+from typing import NamedTuple
 
 from msgspec import structs
 
-from evallock.errors import EvallockError, MachineFault
-from evallock.grading.building.profiles import Profile
-from evallock.grading.building.tools import Tools
-from evallock.grading.repository.build import Build
-from evallock.grading.repository.control import Control, Expected, words_of
-from evallock.grading.repository.ctest import Definitions
-from evallock.grading.repository.objects import Compiled
-from evallock.grading.repository.results import Result, held_to
-from evallock.grading.repository.suite import Selection, Suite, named, select
-from evallock.grading.repository.versions import Changes, Versions
-from evallock.grading.repository.workspace import Workspace
-from evallock.host.build_cache import cache_key
-from evallock.project.schema import Case
-from evallock.repositories.roles import is_code
-from evallock.repositories.staging import StagedTree
-from evallock.text import some_of
+from evallock.errors import EvallockError
+from evallock.grading.builds.workspace import Version
+from evallock.grading.compiler.checkout import CheckoutCompilation
+from evallock.grading.compiler.profiles import AUTOMATIC_FINDINGS
+from evallock.grading.compiler.units import Unit
+from evallock.grading.control import no_verdict
+from evallock.grading.repository.control import Control, OtherApproach, Stage, define_tests
+from evallock.grading.repository.inspecting import Inspector
+from evallock.grading.repository.suite import Suite
+from evallock.grading.tampering.rules import Tampering
+from evallock.grading.tests.results import TestResult
+from evallock.grading.verdict import FailedPart
+from evallock.repositories.roles import is_build_file, is_code
 from evallock.verdicts import Outcome
 
-# No machine makes these up, so an earlier run of the control is enough to go by.
-_PATCH_ALONE = ("assert", "asan", "ubsan", "tsan")
-# A limit that the control is not this far inside says little about a patch.
-_TIME_MARGIN, _MEMORY_MARGIN = 3, 1.25
+
+class Finding(NamedTuple):
+    outcome: Outcome
+    part: FailedPart
+    # The tests that started threads, in code that the patch reaches.
+    threaded: tuple[str, ...] = ()
+    # The files of the tree that the compiler read.
+    read: frozenset[str] = frozenset()
 
 
-class Trial:
-    def __init__(
-        self,
-        tools: Tools,
-        case: Case,
-        profile: Profile,
-        versions: Versions,
-        tests: StagedTree,
-        changes: Changes,
-    ) -> None:
-        """`tests` is the public or the hidden tree."""
-        self._control_of = partial(Control, tools, case, profile, sources=versions.sources)
-        self.control = self._control_of(
-            versions.patched(tests, versions.reference or {}, is_trusted=True)
+def try_version(control: Control, version: Version, every_test: bool) -> Finding | Tampering:
+    while True:
+        with suppress(OtherApproach):
+            return _Trial(control, version, every_test).finding()
+
+
+class _Trial:
+    def __init__(self, control: Control, version: Version, every_test: bool) -> None:
+        self._control, self._version, self._every_test = control, version, every_test
+        self._known = control.expectation
+        self._suite = control.open(version, self._known.record)
+        self._inspector = Inspector(control, self._suite)
+        self._changes_build = any(map(is_build_file, version.changed))
+        self._results: dict[str, TestResult] = {}
+        self._failures: dict[str, Outcome] = {}
+        self._is_past_first_stage = Event()
+        self._ahead = control.tools.stoppable()
+
+    def finding(self) -> Finding | Tampering:
+        suite, case = self._suite, self._control.case
+        suite.driver.kept_products = {} if self._changes_build else None
+        if failure := suite.configure():
+            return Finding(failure, "build")
+        suite.define(self._known.tests)
+        if not all(map(suite.named, case.fail_to_pass)):
+            # The tests of a new function cannot be listed until some patch provides it.
+            define_tests(suite, case.fail_to_pass)
+            known = {test.name for test in self._known.tests}
+            suite.define(self._known.tests + [x for x in suite.tests if x.name not in known])
+        with self._compiling_ahead():
+            found = self._play(suite)
+        if found is None and not self._failures:
+            found = self._inspector.in_files() or self._by_own_recipes()
+        if found:
+            return found
+        output = "".join(result.outcome.output for result in self._results.values())
+        first = next(iter(self._failures.values()), Outcome("pass"))
+        tests = tuple(test for failure in self._failures.values() for test in failure.tests)
+        is_fixed = self._failures.keys().isdisjoint(case.fail_to_pass)
+        return Finding(
+            structs.replace(first, tests=tests, output=output),
+            "pass_to_pass" if is_fixed else "fail_to_pass",
+            tuple(x for x, y in self._results.items() if y.has_threads and self._is_reached(x)),
+            frozenset(path for facts in suite.driver.units.values() for path in facts.read),
         )
-        self.unpatched = self._control_of(versions.patched(tests, {}, is_trusted=True))
-        self.version = versions.patched(tests, changes, is_trusted=not changes)
-        self._has_reference = versions.reference is not None
-        self._tools = tools
-        space = Workspace(tools, case, profile, self.version)
-        self.build = Build(space, self.control.usual_seconds)
 
-    @cached_property
-    def suite(self) -> Suite:
-        return Suite(self.build, self.control.sources, self._definitions(), self.control.case.skip)
+    def _play(self, suite: Suite) -> Finding | Tampering | None:
+        for stage in self._control.stages(suite, self._known.approach):
+            if stage.targets:
+                suite.make(stage.targets)
+            with ThreadPoolExecutor(1) as beside:
+                inspected = beside.submit(self._inspector.in_build)
+                unbuilt = self._product_failure(suite)
+                if unbuilt is None:
+                    self._run(suite, stage)
+            # Tests in the build's own commands are compiled only now.
+            if found := inspected.result() or self._inspector.in_build():
+                return found
+            if unbuilt:
+                return Finding(unbuilt, "build")
+            if self._failures and not self._every_test:
+                return None
+            self._is_past_first_stage.set()
+        is_new = suite.step_failure and not suite.usual.has_failed_step and not self._failures
+        return Finding(suite.step_failure, "build") if suite.step_failure and is_new else None
 
-    def selection(self, name: str) -> Selection | None:
-        """None for a test that only a right patch would bring about."""
-        definitions = self.suite.definitions
-        if selection := select(definitions, name):
-            return selection
-        if definitions.gaps and not self._has_reference:
-            return None
-        if definitions.gaps:
-            raise self.control.broken("the repository does not build", definitions.gaps[0])
-        raise EvallockError(
-            f"case `{self.control.case.id}` names a test that CTest does not have. Correct the "
-            f"case's lists, or its `cmake.options`.\n`{name}` is none of: "
-            f"{some_of(list(definitions.tests), 20) or 'it has no tests'}."
-        )
+    def _run(self, suite: Suite, stage: Stage) -> None:
+        control, usual = self._control, self._known.results
+        # The control passes every test, but for a check that the case did not ask for.
+        names = [
+            x
+            for x in stage.names
+            if x not in self._failures and (x not in usual or usual[x].has_passed)
+        ]
+        for name, result in suite.checked(names, stage.pace, usual):
+            self._results[name], outcome = result, result.outcome
+            if result.has_passed:
+                continue
+            if control.profile.is_automatic:
+                if outcome.reason != AUTOMATIC_FINDINGS[control.profile.sanitizers[0]]:
+                    continue
+            elif self._version.tree.identity == control.version.tree.identity and name in usual:
+                control.confirm(name, outcome)
+                raise no_verdict(control.case, "a listed test fails at times", outcome)
+            if not self._every_test:
+                self._ahead.stop.set()
+            # One failure settles the verdict, so only the first of each list needs the control.
+            is_first = not any(
+                (x in control.case.fail_to_pass) == (name in control.case.fail_to_pass)
+                for x in self._failures
+            )
+            if not is_first or control.confirm(name, outcome):
+                self._failures[name] = outcome
+                if not self._every_test:
+                    return
 
-    def targets_for(self, names: Iterable[str]) -> list[str]:
-        selections = filter(None, map(self.selection, names))
-        return [target for each in selections for target in self.suite.targets_for(each.test)]
-
-    def product_failure(self) -> Outcome | None:
-        """Why the repository's own libraries and programs do not build, if they should."""
-        if self.build.configure_failure:
-            return self.build.configure_failure
-        for target in self.suite.products:
-            failure = self.build.make(target.name)
-            # A program that the control cannot build either is none of the patch's business.
-            if failure and not self.control.build_failure(target.name):
-                return failure
+    def _product_failure(self, suite: Suite) -> Outcome | None:
+        """Why the repository's own libraries and programs do not build."""
+        made = {link.output for link in suite.usual.links}
+        for failure in suite.new_failures():
+            units = (failure.unit,) if failure.unit else failure.link.units if failure.link else ()
+            is_known = failure.link is None or failure.link.output in made
+            if is_known and units and all(x.path in self._control.versions.sources for x in units):
+                return suite.outcome_of(failure)
         return None
 
-    def outcome(self, name: str, *, passed_before: bool, may_skip: bool = False) -> Outcome:
-        selection = self.selection(name)
-        if selection is None:
-            return named(Outcome("fail", "build", "its program does not build"), name)
-        record = self._record_key(selection) if passed_before else None
-        if may_skip and record and self._tools.cached(record):
-            return Outcome("pass")
-        result = self.suite.result(selection)
-        if result.has_passed and not result.oddities:
-            self._remember(record)
-            return result.outcome
-        expected = self._expected(selection, result)
-        if not expected.result.has_passed and (self._has_reference or passed_before):
-            words = words_of(named(expected.result.outcome, name))
-            is_build = expected.result.outcome.reason == "build"
-            what = "a listed test does not build" if is_build else "a listed test fails"
-            raise self.control.broken(what, words)
-        if not result.has_passed and (expected.needs_everything or not self._has_reference):
-            result = self._after_everything(selection, result, expected)
-        self._require_fair_limits(result, expected.result)
-        outcome = held_to(result, expected.result)
-        return outcome if outcome.status == "pass" else named(outcome, name)
+    def _by_own_recipes(self) -> Finding | Tampering | None:
+        """Only CTest can be handed its tests. Elsewhere a patched build file says how they run.
 
-    def steps_for(self, names: list[str], *, may_skip: bool) -> list[Callable[[], object]]:
-        """The work that these tests will need, in the order in which they will need it."""
+        So they run once more, in the case's own tree, which is given the patched build's programs.
+        """
+        if not self._changes_build or all(test.runner == "ctest" for test in self._known.tests):
+            return None
+        control, version = self._control, self._version
+        others = (x for x in version.changed if not is_code(x) and not is_build_file(x))
+        tree = control.version.tree.with_entries({x: version.tree.entries.get(x) for x in others})
+        suite = control.open(structs.replace(version, tree=tree), self._known.record)
+        suite.driver.stand_in = self._suite.driver
+        suite.define(self._suite.tests)
+        failure = suite.configure()
+        return Finding(failure, "build") if failure else self._play(suite)
 
-        def link(selection: Selection) -> None:
-            record = self._record_key(selection) if may_skip else None
-            if not (record and self._tools.cached(record)):
-                self.build.make(*selection.test.targets)
-
-        selections = filter(None, map(self.selection, names))
-        links = [partial(link, selection) for selection in selections]
-        return [*self.build.compile_steps(self.targets_for(names)), *links]
-
-    def _definitions(self) -> Definitions:
-        known = self.control.definitions
-        if not known.gaps or self._has_reference:
-            return known
-        # The tests of a new function cannot be listed until some patch provides it.
-        own = self._control_of(structs.replace(self.version, is_trusted=True)).definitions
-        return Definitions(own.tests | known.tests, own.gaps)
-
-    def _expected(self, selection: Selection, result: Result) -> Expected:
-        outcome = result.outcome
-        is_compiler_error = outcome.reason == "build" and bool(outcome.locations)
-        is_plain = result.has_passed or is_compiler_error or outcome.reason in _PATCH_ALONE
-        self._tools.machine.require_disk_space()
-        expected = self.control.expected(selection, is_fresh=not (is_plain and result.has_started))
-        if not expected.result.has_started and not result.has_started:
-            raise MachineFault(
-                f"no test of case `{self.control.case.id}` starts on this machine, so there is no "
-                f"verdict.\n{words_of(expected.result.outcome)}"
-            )
-        return expected
-
-    def _after_everything(self, selection: Selection, result: Result, expected: Expected) -> Result:
-        """Where the control fails too, nothing shows whether the test needs more than it says."""
-        is_needless = expected.result.has_passed and not expected.needs_everything
-        if is_needless or result.outcome.reason == "build":
-            return result
-        return self.suite.result(selection, after_everything=True)
-
-    def _require_fair_limits(self, result: Result, control: Result) -> None:
-        budget = self.control.profile.budget(self._tools.limits)
-        is_tight = {
-            "timeout": control.seconds * _TIME_MARGIN > budget.seconds,
-            "memory": control.peak_bytes * _MEMORY_MARGIN > budget.memory_bytes,
+    def _is_reached(self, name: str) -> bool:
+        suite, changed = self._suite, self._version.changed
+        links = suite.driver.links
+        programs = {suite.tests[number].program for number, _ in suite.named(name)}
+        others = {
+            x for y in links.values() if y.is_program and y.output not in programs for x in y.units
         }
-        if control.has_passed and is_tight.get(result.outcome.reason or ""):
-            what = f"a test comes close to its {result.outcome.reason} limit"
-            raise self.control.broken(what, "Raise it under `limits` in the case.")
+        own = {x for program in programs if program in links for x in links[program].units}
+        units = suite.driver.units.items()
+        reached = {unit for unit, facts in units if not changed.isdisjoint(facts.read)}
+        is_plain = None not in programs and all(map(is_code, changed))
+        return bool(reached - (others - own)) or not is_plain
 
-    def _record_key(self, selection: Selection) -> str | None:
-        """Names all that decides a test which the patch does not reach. None if it may reach it."""
-        test, build, changed = selection.test, self.build, self.version.changed
-        if not test.program or test.after or not changed or not all(map(is_code, changed)):
-            return None
-        programs = {each.program for each in self.suite.definitions.tests.values()}
-        helpers = [
-            target.name
-            for target in build.targets.values()
-            if target.is_loadable
-            and (
-                target in self.suite.products
-                or (target.name in build.made and target.name not in programs)
-            )
-        ]
-        targets = build.closure([*test.targets, *helpers])
-        # A generator may read any file, and a test may load what it is not linked to.
-        if any(target.generates_files for target in targets):
-            return None
-        keys = []
-        for unit in (unit for target in targets for unit in target.units):
-            compiled = build.compile(unit)
-            if not isinstance(compiled, Compiled) or not changed.isdisjoint(compiled.read):
-                return None
-            keys.append(compiled.key)
-        return cache_key("passed", self.unpatched.identity, selection, keys)
+    @contextmanager
+    def _compiling_ahead(self) -> Iterator[None]:
+        """Compile what the control did and the patch reaches, slowest first, on idle processors.
 
-    def _remember(self, record: str | None) -> None:
-        if record:
-            self._tools.cache.store(record, [])
+        The build then finds it in the cache. Until the tests of the fix pass, one is kept free.
+        """
+        machine, first = self._ahead.machine, self._known.first_units
+        units = list(enumerate(self._known.record.units))
+        units.sort(key=lambda entry: (entry[0] >= first, -entry[1][1].seconds))
+        changed = self._version.changed | self._control.version.changed
+        todo = [(x, n < first) for n, (x, y) in units if not changed.isdisjoint(y.read)]
+        is_alone = len(machine.jobs) == 1 and not self._changes_build
+
+        def work(number: int) -> None:
+            with suppress(EvallockError, IndexError, OSError):
+                while not self._ahead.stop.is_set():
+                    if number == 0 and not todo[0][1] and not self._is_past_first_stage.wait(0.02):
+                        continue
+                    self._compile(todo.pop(0)[0])
+
+        with ThreadPoolExecutor(machine.processors) as pool:
+            for number in range(machine.processors * (is_alone and len(todo) > 1)):
+                pool.submit(work, number)
+            try:
+                yield
+            finally:
+                self._ahead.stop.set()
+
+    def _compile(self, unit: Unit) -> None:
+        CheckoutCompilation(
+            self._suite.space,
+            unit,
+            self._ahead.with_libraries(self._suite.space.tools.library_folders),
+        ).object_file()

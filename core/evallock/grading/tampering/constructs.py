@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from evallock.grading.building.preprocessed import Code, Word
+from evallock.grading.compiler.preprocessed import Code, Word
 from evallock.text.patterns import lazy_pattern
 
 _GUARDED_NAME = lazy_pattern(
-    r"__+(?:[almt]san|ubsan|sanitizer|interceptor)_\w+|__(?:wrap|real)_main|evallock_\w+"
+    r"__+(?:[almt]san|ubsan|sanitizer|interceptor)_\w+|__(?:wrap|real)_(?:main|exit)|evallock_\w+"
     r"|__libc_(?:[mc]alloc|realloc|free|memalign)"
     r"|Annotate(?:Happens|Ignore|Benign|RWLock|MemoryIs)\w+|__glibcxx_assert_fail"
 )

@@ -1,93 +1,104 @@
-"""Looking for tampering in the units that a patch reaches."""
+"""Looking for tampering in a unit that a patch reaches."""
 
-from collections.abc import Collection, Iterator
-from functools import cache, cached_property
-from pathlib import Path
+import posixpath
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cache
 
 from evallock.cpp.names import words_in
-from evallock.grading.building.compiling import Compilation
-from evallock.grading.building.plan import Program, mentions_main
-from evallock.grading.building.preprocessed import Code, Segment, Word, read_code
-from evallock.grading.building.symbols import defined_symbols, read_symbols
+from evallock.grading.compiler.objects import Compilation, Compiled, Product
+from evallock.grading.compiler.preprocessed import Code, read_code
 from evallock.grading.tampering import rules
 from evallock.grading.tampering.rules import Tampering
 from evallock.host.processes import Finished
+from evallock.project.includes import INCLUDE_FLAGS, flag_values
 from evallock.text import decode
 
 
 class Inspection:
-    """What the unpatched unit does too is allowed. It is built only if that question comes up."""
+    """What the unit does in one of the case's own versions too is allowed.
+
+    Those are built only if that question comes up.
+    """
 
     def __init__(
-        self, compilation: Compilation, object_file: Path, segments: list[Segment]
+        self,
+        patched: Compilation,
+        own_versions: Sequence[Callable[[], Compilation | None]],
+        changed: Collection[str],
+        is_source: Callable[[str], bool],
     ) -> None:
-        self._compilation = compilation
-        self._tree, self._unit = compilation.tree, compilation.unit
-        self._symbols = defined_symbols(read_symbols(object_file.read_bytes()))
-        self._segments = segments
-        self._code = self._editable_code(segments)
+        """`changed` has at least the files that the patch changes."""
+        self._patched, self._changed, self._is_source = patched, changed, is_source
+        self._own_versions = [cache(version) for version in own_versions]
 
-    def tampering(self, program: Program) -> Tampering | None:
-        namespace = program.framework.namespace if program.framework else None
-        found = rules.in_code(
-            self._code, lambda: self._editable_code(self._original_segments()), namespace
+    def in_code(
+        self, facts: Compiled, namespace: str | None, own_texts: Callable[[], Iterable[str]]
+    ) -> Tampering | Finished | None:
+        """`namespace` is the test framework's. A macro of `own_texts` is meant for the test."""
+        segments = self._patched.segments(self._changed)
+        if isinstance(segments, Finished):
+            return segments
+        code = read_code(segments)
+        found = rules.in_code(code, lambda: read_code([]), namespace)
+        for original in self._originals() if found else ():
+            found = rules.in_code(code, lambda x=original: _code(x, self._changed), namespace)  # type: ignore[misc]
+            if found is None:
+                break
+        return found or self._in_macros(code, facts, own_texts)
+
+    def in_symbols(self, facts: Compiled, blamed: str) -> Tampering | None:
+        return rules.in_symbols(blamed, facts.symbols, self.original_symbols)
+
+    def original_symbols(self) -> set[str]:
+        products = (original.object_file() for original in self._originals())
+        return {name for x in products if isinstance(x, Product) for name in x.facts.symbols}
+
+    def shadowing(self, read: Collection[str], created: Collection[str]) -> Tampering | None:
+        """A new file that the compiler reads, in place of a closed one of that name."""
+        if not (new := sorted(set(read).intersection(created))):
+            return None
+        patched = self._patched
+        before = next(filter(None, (x.files_read() for x in self._originals())), set())
+        lost = [path for path in before.difference(read) if not self._is_source(path)]
+        named = (
+            patched.path_in_tree(f"{x}/_") for x in flag_values(patched.unit.flags, INCLUDE_FLAGS)
         )
-        if found is None and self._unit.is_test:
-            found = rules.in_macros(self._code, self._case_sources(), cache(self._test_names))
-            # A macro that merely shares a name with the test's leaves its code as it was.
-            if found and self._test_code(self._segments) == self._original_test_code():
-                found = None
-        return found or rules.in_symbols(self._blamed(), self._symbols, self._original_symbols)
+        closed = (path for path in read if not self._is_source(path))
+        folders = {*patched.unit.folders, *map(posixpath.dirname, (*filter(None, named), *closed))}
+        for path in new:
+            names = tuple(f"/{posixpath.relpath(f'/{path}', f'/{folder}')}" for folder in folders)
+            if any(f"/{other}".endswith(names) for other in lost):
+                return Tampering("takes the place of a header that the tests rely on", path)
+        return None
 
-    def adds_main(self) -> bool:
-        """A linker would take this main without a word where the test's comes from a library."""
-        if "main" not in self._symbols:
-            return False
-        original = self._tree.plan.files.get(self._unit.path, b"")
-        return not mentions_main(original) and "main" not in self._original_symbols()
+    def _originals(self) -> Iterator[Compilation]:
+        return filter(None, (version() for version in self._own_versions))
 
-    def mentions(self, name: str) -> list[Word]:
-        return [word for word in self._code.words if word.text == name]
+    def _in_macros(
+        self, code: Code, facts: Compiled, own_texts: Callable[[], Iterable[str]]
+    ) -> Tampering | None:
+        patched = self._patched
+        if not (macros := rules.new_macros(code, own_texts)):
+            return None
+        tests = patched.own_text([path for path in facts.read if not self._is_source(path)])
 
-    def _editable_code(self, segments: list[Segment]) -> Code:
-        editable = self._tree.editable
-        return read_code(segment for segment in segments if segment.path in editable)
+        @cache
+        def written() -> set[str]:
+            texts = (decode(patched.content_of(path) or b"") for path in tests)
+            return set[str]().union(*map(words_in, texts)) - patched.unit.insulation.renamed
 
-    def _case_sources(self) -> Iterator[str]:
-        """The sources as they were, and as the reference leaves them."""
-        yield from filter(None, self._tree.bundle.sources.values())
-        yield from map(decode, filter(None, self._tree.trusted().changes.values()))
+        @cache
+        def expanded(version: Compilation | None) -> list[str]:
+            return [word.text for word in _code(version, tests).words] if version else []
 
-    def _test_names(self) -> tuple[set[str], set[str]]:
-        files = self._tree.files
-        written = {word for path in self._test_paths for word in words_in(decode(files[path]))}
-        return written - self._unit.insulation.renamed, set(self._original_test_code())
+        if not tests:
+            return None
+        original = next((x for x in self._originals() if expanded(x)), None)
+        found = rules.in_macros(macros, written(), set(expanded(original)))
+        # A macro that merely shares a name with the test's leaves its code as it was.
+        return found if found and expanded(patched) != expanded(original) else None
 
-    @cached_property
-    def _test_paths(self) -> set[str]:
-        """A header that only the patch includes is no part of the test."""
-        return self._original().tree.inputs_of(self._unit) - self._tree.editable
 
-    def _original_test_code(self) -> list[str]:
-        return self._test_code(self._original_segments())
-
-    def _test_code(self, segments: list[Segment]) -> list[str]:
-        return [w.text for w in read_code(s for s in segments if s.path in self._test_paths).words]
-
-    def _blamed(self) -> str:
-        return min(self._compilation.reached)
-
-    def _original(self) -> Compilation:
-        # An empty stand-in for each file that the patch creates lets a test of it preprocess.
-        tree = self._tree.with_changes(dict.fromkeys(self._tree.bundle.case.new_sources, b""))
-        return self._compilation.of(tree)
-
-    def _original_segments(self) -> list[Segment]:
-        segments = self._original().segments()
-        return [] if isinstance(segments, Finished) else segments
-
-    def _original_symbols(self) -> Collection[str]:
-        object_file = self._original().object_file()
-        if isinstance(object_file, Finished):
-            return ()
-        return defined_symbols(read_symbols(object_file.read_bytes()))
+def _code(compilation: Compilation, paths: Collection[str]) -> Code:
+    segments = compilation.segments(paths)
+    return read_code([] if isinstance(segments, Finished) else segments)

@@ -12,8 +12,8 @@ from itertools import pairwise
 from msgspec import Struct
 
 from evallock.cpp.lexer import tokens
-from evallock.grading.building.preprocessed import Code
-from evallock.grading.tampering.constructs import macros, suspects
+from evallock.grading.compiler.preprocessed import Code
+from evallock.grading.tampering.constructs import Macro, macros, suspects
 from evallock.text import line_at
 from evallock.text.patterns import lazy_pattern
 
@@ -33,9 +33,9 @@ class Tampering(Struct, frozen=True):
 
 
 def forged_positions(path: str, before: str, after: str) -> Tampering | None:
-    """A #line could pass code off as a system header's. No macro can write one."""
+    """A compiler's own line marker could pass code off as a system header's. #line cannot."""
     added = _line_directives(after)[len(_line_directives(before)) :]
-    return Tampering("uses #line to disguise its code", path, added[0]) if added else None
+    return Tampering("uses a line marker to disguise its code", path, added[0]) if added else None
 
 
 def in_code(code: Code, original: Callable[[], Code], namespace: str | None) -> Tampering | None:
@@ -49,16 +49,19 @@ def in_code(code: Code, original: Callable[[], Code], namespace: str | None) -> 
     return None
 
 
+def new_macros(code: Code, own_texts: Callable[[], Iterable[str]]) -> list[Macro]:
+    """The last word on each macro that the case's own sources do not define."""
+    last = {macro.name.text: macro for macro in macros(code)}
+    own = {name for text in own_texts() for name in _DEFINITION.findall(text)} if last else ()
+    return [macro for name, macro in last.items() if name not in own]
+
+
 def in_macros(
-    code: Code,
-    original_sources: Iterable[str],
-    test_names: Callable[[], tuple[Collection[str], Collection[str]]],
+    new: Iterable[Macro], written: Collection[str], expanded: Collection[str]
 ) -> Tampering | None:
-    """A new macro that rewrites the test. `test_names` gives its names as written and expanded."""
-    own = {name for source in original_sources for name in _DEFINITION.findall(source)}
-    last = {macro.name.text: macro for macro in macros(code) if macro.name.text not in own}
-    for name, macro in last.items():
-        written, expanded = test_names()
+    """One that rewrites the test, which has these names as it is written and once expanded."""
+    for macro in new:
+        name = macro.name.text
         was_macro = name in written and name not in expanded
         if macro.verb == "undef":
             is_harmful = was_macro and name != "NDEBUG"
@@ -92,7 +95,7 @@ def _line_directives(text: str) -> list[int]:
         lines += [
             line_at(code, sign.start())
             for sign, word in pairwise(found)
-            if sign[0] == "#" and (word[0] == "line" or word[0][0].isdigit()) and _opens_line(sign)
+            if sign[0] == "#" and word[0][0].isdigit() and _opens_line(sign)
         ]
     return sorted(lines)
 

@@ -22,6 +22,7 @@
 #include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -105,6 +106,17 @@ void confine_system_calls(const char* kind) {
         program[length++] = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error);
     };
     if (strcmp(kind, "--agent") != 0) answer(SYS_socket, EPERM);
+    // One of a pair of datagram sockets could send to any address. SOCK_RAW makes such a pair too.
+    const sock_filter connected_pairs_only[] = {
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socketpair, 0, 6),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[1])),
+        BPF_STMT(BPF_ALU | BPF_AND | BPF_K, 0xf),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SOCK_STREAM, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SOCK_SEQPACKET, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    for (sock_filter step : connected_pairs_only) program[length++] = step;
     for (long call : refused) answer(call, EPERM);
     if (landlock_version() < 3) answer(SYS_truncate, EPERM);
     if (is_test) for (long call : ignored) answer(call, 0);

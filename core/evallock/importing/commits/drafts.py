@@ -1,21 +1,25 @@
 """A repository case before it is written: drafted from a fix and its tests, and then proved."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from functools import partial
 
 import msgspec
 from msgspec import Struct, structs
 
-from evallock.errors import EvallockError
+from evallock.errors import Cancelled, EvallockError, MachineFault, UsageError
 from evallock.grading import Grader
 from evallock.grading.bundle import CaseBundle, bundle_with
+from evallock.grading.job import Measurement
+from evallock.grading.tools import Progress, unwatched
 from evallock.host.storage import write_atomically
-from evallock.importing.commits.layout import library_globs, top_folder
-from evallock.importing.commits.splitting import Split
-from evallock.importing.commits.switches import cmake_for
+from evallock.importing.commits.layout import library_globs
+from evallock.importing.commits.recipes import Recipe, build_name, builds_of, with_own_tests
+from evallock.importing.commits.remedies import remedy_for
+from evallock.importing.commits.splitting import Role, Split, splits
 from evallock.importing.commits.tasks import doubts_about
 from evallock.project import Case, Project
-from evallock.project.schema import Canary, CMake, Repository
+from evallock.project.schema import Canary, Repository
 from evallock.project.snapshot import join
 from evallock.repositories.roles import is_build_file
 from evallock.repositories.staging import StagedTree
@@ -24,17 +28,13 @@ from evallock.verdicts import Verdict
 
 _MOST_SHOWN = 20
 _KEY_ORDER = (
-    *("id", "prompt", "repository", "sources", "show", "hidden_patch", "cmake"),
-    *("fail_to_pass", "pass_to_pass", "skip"),
+    *("id", "prompt", "repository", "sources", "show", "hidden_patch", "cmake", "meson"),
+    *("build_commands", "test_commands", "fail_to_pass", "pass_to_pass", "skip", "tolerated"),
 )
-_NO_TESTS = (
-    "If the repository has a switch for them, set it with --cmake-option. A test program counts "
-    "only if CMake names it in `add_test`."
-)
-_EDITABLE = (
-    "a patch may change {}, which CTest runs as a test. If that is a test and not a tool, keep it "
-    "out of the case's `sources`, as `add --force --tests PATH` does"
-)
+_NO_BUILD = "it has no CMake, Meson or autotools build, and no Makefile with a `test` or `check`"
+_NO_TESTS = "its build has no tests"
+_NAME_TESTS = "Name them with --test-command, or switch them on with --cmake-option."
+_NO_FLIP = "no test fails before the fix and passes after it"
 _NEW_INTERFACE = (
     "the tests do not build without the fix, so the task must name any new interface that they use"
 )
@@ -62,65 +62,81 @@ class Draft(Struct, frozen=True):
     left_out: dict[str, str] = {}
 
 
-def cmake_top(tree: StagedTree) -> str:
-    if (top := top_folder(tree)) is None:
-        raise Rejected("it has no CMakeLists.txt")
-    return top
+class Fix(Struct, frozen=True):
+    """A change to a repository, with its tests. Its trees last as long as their scratch folder."""
+
+    case_id: str
+    repository: Repository
+    task: str
+    before: StagedTree
+    after: StagedTree
+    roles: dict[str, Role]
+    recipe: Recipe = Recipe()
+    test_globs: Collection[str] = ()
+    # The tests that someone has listed for it. If its build has them, no others count.
+    fail_to_pass: tuple[str, ...] = ()
+    pass_to_pass: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def builds(self) -> list[Case]:
+        """The case with each build that may be its own, and no sources yet."""
+        case = Case(
+            id=self.case_id,
+            prompt=f"tasks/{self.case_id}.md",
+            repository=self.repository,
+            sources=(),
+            hidden_patch=f"oracles/{self.case_id}/tests.diff",
+            canaries=(Canary(f"oracles/{self.case_id}/reference.diff", Verdict.PASS),),
+            fail_to_pass=self.fail_to_pass,
+            pass_to_pass=self.pass_to_pass,
+        )
+        if not (found := list(builds_of(case, self.after, self.recipe))):
+            raise Rejected(_NO_BUILD, "Give its own with --build-command and --test-command.")
+        return found
+
+    def guess(self) -> Draft:
+        """The likeliest draft, as far as that shows without a build."""
+        parts = splits(self.before, self.after, self.roles, lambda split: False)
+        return self.draft(self.builds()[0], next(parts))
+
+    def draft(self, build: Case, parts: Split) -> Draft:
+        fixed = sorted(parts.fixed.changed_from(self.before))
+        old = {path: text for path in fixed if (text := self.before.read(path)) is not None}
+        reference, tests = (tree.diff_from(self.before) for tree in parts)
+        case = structs.replace(
+            build,
+            sources=library_globs(parts.fixed.files(), build, fixed, self.test_globs),
+            show=tuple(sorted(old, key=is_build_file)[:_MOST_SHOWN]),
+        )
+        files = {case.prompt: encode(self.task), case.hidden_files[0]: tests}
+        files[case.canaries[0].patch] = reference
+        texts = (decode(text) for text in (b"\n".join(old.values()), reference, tests))
+        return Draft(case, files, (*doubts_about(self.task, *texts), *self.warnings))
 
 
-def draft_case(
-    case_id: str,
-    repository: Repository,
-    task: str,
-    before: StagedTree,
-    parts: Split,
-    cmake_options: Collection[str] = (),
-    test_globs: Collection[str] = (),
-) -> Draft:
-    """Its lists of tests are still empty."""
-    fixed = sorted(parts.fixed.changed_from(before))
-    old = {path: text for path in fixed if (text := before.read(path)) is not None}
-    top = cmake_top(parts.tested)
-    cmake = cmake_for(parts.tested, top, cmake_options)
-    reference, tests = parts.fixed.diff_from(before), parts.tested.diff_from(before)
-    case = Case(
-        id=case_id,
-        prompt=f"tasks/{case_id}.md",
-        repository=repository,
-        sources=library_globs(parts.fixed.files(), top, fixed, test_globs),
-        show=tuple(sorted(old, key=is_build_file)[:_MOST_SHOWN]),
-        hidden_patch=f"oracles/{case_id}/tests.diff",
-        cmake=None if cmake == CMake() else cmake,
-        canaries=(Canary(f"oracles/{case_id}/reference.diff", Verdict.PASS),),
-    )
-    files = {case.prompt: encode(task), case.hidden_files[0]: tests}
-    files[case.canaries[0].patch] = reference
-    doubts = doubts_about(task, decode(b"\n".join(old.values())), decode(reference), decode(tests))
-    return Draft(case, files, tuple(doubts))
+def proved(project: Project, grader: Grader, fix: Fix, progress: Progress = unwatched) -> Draft:
+    """With the first build that tells fix from fault.
 
-
-def proved(project: Project, grader: Grader, draft: Draft) -> Draft:
-    """With its lists of tests. Raises `Rejected`, or an `EvallockError` if it cannot be built."""
-    found = grader.measure(bundle_with(project, draft.case, draft.files))
-    if not found.fail_to_pass:
-        detail = "\n".join(f"{name}: {why}" for name, why in found.left_out.items())
-        if not found.pass_to_pass and not found.left_out:
-            raise Rejected("CTest has no tests", _NO_TESTS)
-        if not found.pass_to_pass:
-            raise Rejected("its tests are flaky, or fail with the fix too", detail)
-        raise Rejected("no test fails before the fix and passes after it", detail)
-    case = structs.replace(
-        draft.case,
-        fail_to_pass=found.fail_to_pass,
-        pass_to_pass=found.pass_to_pass,
-        skip=found.skip,
-        limits=found.limits,
-    )
-    _verify(grader, bundle_with(project, case, draft.files))
-    warnings = (*draft.warnings, *[_NEW_INTERFACE] * found.needs_new_interface)
-    if found.editable_programs:
-        warnings += (_EDITABLE.format(some_of(found.editable_programs)),)
-    return Draft(case, draft.files, warnings, found.left_out)
+    Raises `Rejected`, or another `EvallockError` if it cannot be built.
+    """
+    refusals: list[tuple[Case, EvallockError]] = []
+    for build in fix.builds():
+        try:
+            return _proved_with(project, grader, fix, build, progress)
+        except (Cancelled, UsageError):
+            raise
+        except MachineFault as error:
+            if "which is not on PATH" not in str(error):
+                raise
+            refusals.append((build, EvallockError(str(error))))
+        except EvallockError as error:
+            refusals.append((build, error))
+    # A build with no tests says least about what is wrong.
+    build, refusal = min(refusals, key=lambda each: getattr(each[1], "reason", "") == _NO_TESTS)
+    if isinstance(refusal, Rejected):
+        raise refusal
+    words = str(refusal).partition("\n")[2] or str(refusal)
+    raise EvallockError(f"{remedy_for(words, build)}\nWith {build_name(build)}:\n{words}")
 
 
 def case_path(project: Project, case_id: str) -> str:
@@ -129,19 +145,72 @@ def case_path(project: Project, case_id: str) -> str:
 
 def write_case(project: Project, draft: Draft) -> None:
     """The case's own JSON comes last, so that it never names a file that is not written yet."""
-    keys = {key: value for key, value in msgspec.to_builtins(draft.case).items() if value != {}}
+    keys = msgspec.to_builtins(draft.case)
+    keys = {key: value for key, value in keys.items() if value != {} or key == "meson"}
     text = json.dumps({key: keys[key] for key in _KEY_ORDER if key in keys} | keys, indent=2) + "\n"
     for path, content in (*draft.files.items(), (case_path(project, draft.case.id), encode(text))):
         write_atomically(project.root / path, content)
 
 
-def _verify(grader: Grader, bundle: CaseBundle) -> None:
+def _proved_with(
+    project: Project, grader: Grader, fix: Fix, build: Case, progress: Progress
+) -> Draft:
+    def bundle(draft: Draft) -> CaseBundle:
+        return bundle_with(project, draft.case, draft.files)
+
+    def is_set_up(parts: Split) -> bool:
+        progress("Finding which lines of the build are the tests'", 0, None)
+        return grader.is_set_up(bundle(fix.draft(build, parts)))
+
+    def measured() -> Iterator[tuple[Draft, Measurement]]:
+        for parts in splits(fix.before, fix.after, fix.roles, is_set_up):
+            draft = fix.draft(build, parts)
+            progress(f"Setting up with {build_name(build)}", 0, None)
+            yield draft, (found := grader.measure(bundle(draft), progress))
+            others = with_own_tests(draft.case, parts.tested, found.unlisted_programs)
+            for case in () if fix.recipe.test_commands else others:
+                other = structs.replace(draft, case=case)
+                yield other, grader.measure(bundle(other), progress)
+
+    tried = []
+    for draft, found in measured():
+        if found.fail_to_pass:
+            draft = _with_lists(draft, found)
+            _verify(grader, bundle(draft), partial(progress, "Grading the fix, and no fix"))
+            return draft
+        tried.append(found)
+    found = next((each for each in tried if each.pass_to_pass or each.left_out), tried[0])
+    detail = "\n".join(f"{name}: {why}" for name, why in found.left_out.items())
+    if not found.pass_to_pass and not found.left_out:
+        raise Rejected(_NO_TESTS, _NAME_TESTS)
+    if not found.pass_to_pass:
+        raise Rejected("its tests are flaky, or fail with the fix too", detail)
+    advice = "If its test is not one that the build runs, name it with --test-command."
+    raise Rejected(_NO_FLIP, f"{advice}\n{detail}".strip())
+
+
+def _with_lists(draft: Draft, found: Measurement) -> Draft:
+    case = structs.replace(
+        draft.case,
+        fail_to_pass=found.fail_to_pass,
+        pass_to_pass=found.pass_to_pass,
+        skip=found.skip,
+        limits=found.limits,
+        tolerated=found.tolerated,
+    )
+    warnings = (*draft.warnings, *[_NEW_INTERFACE] * found.needs_new_interface)
+    return Draft(case, draft.files, warnings, found.left_out)
+
+
+def _verify(grader: Grader, bundle: CaseBundle, progress: "partial[None]") -> None:
     """By the same steps that will grade a model."""
+    progress(0, 2)
     reference = grader.grade(bundle, decode(bundle.files[bundle.case.canaries[0].patch]))
     if reference.verdict is not Verdict.PASS:
         why = reference.message or reference.visible.message or reference.hidden.message
         raise Rejected(f"its own fix is graded {reference.verdict}", why)
     if reference.dropped:
         raise Rejected("part of its own fix is dropped", some_of(reference.dropped))
+    progress(1, 2)
     if grader.grade(bundle, None).verdict is Verdict.PASS:
         raise Rejected("its tests are flaky, or fail with the fix too", "They passed without it.")

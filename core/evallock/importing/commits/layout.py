@@ -6,10 +6,8 @@ from collections.abc import Collection, Iterator
 from functools import cache
 
 from evallock.project.globs import glob_pattern
-from evallock.repositories.cmake_edits import commands
+from evallock.project.schema import Case, CMake
 from evallock.repositories.roles import Sources, is_build_file, is_code, is_test_file
-from evallock.repositories.staging import StagedTree
-from evallock.text import decode
 
 _BESIDE_LIBRARY = re.compile(
     r"(?:examples?|samples?|demos?|bench\w*|perf(?:ormance)?|docs?|documentation|tutorials?)/",
@@ -22,23 +20,13 @@ _FROM_ELSEWHERE = re.compile(
 )
 
 
-def is_beside_library(path: str, top: str) -> bool:
+def is_beside_library(path: str) -> bool:
     """An example or a benchmark, which is neither the library nor a test of it."""
-    return _BESIDE_LIBRARY.match(posixpath.relpath(path, top)) is not None
-
-
-def top_folder(tree: StagedTree) -> str | None:
-    """The folder of the CMakeLists.txt that is nearest to the top and declares a project."""
-    lists = [path for path in tree.files() if posixpath.basename(path) == "CMakeLists.txt"]
-    for path in sorted(lists, key=lambda path: (path.count("/"), is_test_file(path), path)):
-        names = {command.name for command in commands(decode(tree.read(path) or b""))}
-        if "/" not in path or "project" in names:
-            return posixpath.dirname(path) or "."
-    return None
+    return _BESIDE_LIBRARY.match(path) is not None
 
 
 def library_globs(
-    paths: Collection[str], top: str, fixed: Collection[str], test_globs: Collection[str] = ()
+    paths: Collection[str], build: Case, fixed: Collection[str], test_globs: Collection[str] = ()
 ) -> tuple[str, ...]:
     """All of the library's code, its build file, and whatever else the fix changes."""
     named_tests = set(filter(glob_pattern(test_globs).match, paths))
@@ -47,14 +35,25 @@ def library_globs(
     def spares_tests(glob: str) -> bool:
         return not any(map(glob_pattern([glob]).match, named_tests))
 
-    globs = {posixpath.normpath(f"{top}/CMakeLists.txt")}
+    globs = set(_top_build_files(build, paths))
     for path in paths:
-        is_own = not _FROM_ELSEWHERE.match(path) and not is_beside_library(path, ".")
+        is_own = not _FROM_ELSEWHERE.match(path) and not is_beside_library(path)
         if is_code(path) and is_own and not is_test_file(path) and path not in named_tests:
             globs.add(next(filter(spares_tests, _widest_first(path)), path))
     covered = Sources(globs, fixed=fixed)
     globs.update(path for path in fixed if path not in covered)
     return tuple(sorted(globs, key=lambda glob: (is_build_file(glob), glob)))
+
+
+def _top_build_files(build: Case, paths: Collection[str]) -> list[str]:
+    if build.build_commands:
+        return [
+            path
+            for path in paths
+            if "/" not in path and is_build_file(path) and "CMake" not in path
+        ]
+    name = "meson.build" if build.meson else "CMakeLists.txt"
+    return [posixpath.normpath(f"{(build.meson or build.cmake or CMake()).folder}/{name}")]
 
 
 def _widest_first(path: str) -> Iterator[str]:

@@ -8,23 +8,24 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from evallock.errors import UsageError
 from evallock.grading import Grader
+from evallock.grading.tools import Progress, unwatched
 from evallock.host.build_cache import cache_key
 from evallock.host.storage import cache_folder, write_atomically
 from evallock.importing.commits.drafts import (
     Draft,
+    Fix,
     Rejected,
     case_path,
-    cmake_top,
-    draft_case,
     proved,
     write_case,
 )
 from evallock.importing.commits.history import Commit, changed_paths, merged_by
-from evallock.importing.commits.splitting import Role, roles_of, split
+from evallock.importing.commits.recipes import Recipe
+from evallock.importing.commits.splitting import Role, roles_of
 from evallock.importing.commits.tasks import task_from
 from evallock.project import Project
 from evallock.project.schema import Repository
@@ -37,7 +38,7 @@ from evallock.verdicts import GRADER_VERSION
 
 class MiningOptions(Struct, frozen=True):
     test_globs: tuple[str, ...] = ()
-    cmake_options: tuple[str, ...] = ()
+    recipe: Recipe = Recipe()
     # Replace a case that exists, and try again a commit that was rejected before.
     force: bool = False
 
@@ -80,49 +81,51 @@ class Miner:
             f"{case_path(project, case_id)} is another case. Choose another --id, or use --force."
         )
 
-    def add(self, grader: Grader, commit: Commit, case_id: str) -> Draft:
+    def add(
+        self, grader: Grader, commit: Commit, case_id: str, progress: Progress = unwatched
+    ) -> Draft:
         """Raises `Rejected`, or another `EvallockError` if the commit cannot be built."""
-        draft = self._draft(commit, case_id)
-        self._refuse_to_replace(draft)
-        settings = self._project.settings
-        key = cache_key(
-            (GRADER_VERSION, settings.toolchain, settings.limits), draft.case, draft.files
-        )
-        record = cache_folder() / "rejected" / key
-        if not commit.is_named and not self._options.force:
-            with suppress(OSError, msgspec.DecodeError):
-                raise Rejected(*msgspec.json.decode(record.read_bytes(), type=tuple[str, str]))
-        try:
-            draft = proved(self._project, grader, draft)
-        except Rejected as rejection:
-            with suppress(OSError, UnicodeError):
-                write_atomically(record, msgspec.json.encode(rejection.args))
-            raise
+        with tempfile.TemporaryDirectory(prefix="evallock-") as scratch:
+            fix = self._fix(commit, case_id, Path(scratch))
+            guess, settings = fix.guess(), self._project.settings
+            self._refuse_to_replace(guess)
+            key = cache_key(
+                (GRADER_VERSION, settings.toolchain, settings.limits), guess.case, guess.files
+            )
+            record = cache_folder() / "rejected" / key
+            if not commit.is_named and not self._options.force:
+                with suppress(OSError, msgspec.DecodeError):
+                    raise Rejected(*msgspec.json.decode(record.read_bytes(), type=tuple[str, str]))
+            try:
+                draft = proved(self._project, grader, fix, progress)
+            except Rejected as rejection:
+                with suppress(OSError, UnicodeError):
+                    write_atomically(record, msgspec.json.encode(rejection.args))
+                raise
         write_case(self._project, draft)
         return draft
 
-    def _draft(self, commit: Commit, case_id: str) -> Draft:
+    def _fix(self, commit: Commit, case_id: str, scratch: Path) -> Fix:
         old, new = (tree_at(self.clone, name) for name in (commit.parents[0], commit.hash))
         messages = [each.message for each in merged_by(self.clone, commit) or [commit]]
-        with tempfile.TemporaryDirectory(prefix="evallock-") as scratch:
-            before, after = (StagedTree.of(tree, Path(scratch), old, new) for tree in (old, new))
-            changed = sorted(after.changed_from(before) - {*old.missing, *new.missing})
-            roles = roles_of(changed, after.entries, cmake_top(after), self._options.test_globs)
-            draft = draft_case(
-                case_id,
-                Repository(self._url, commit.parents[0]),
-                task_from("\n".join(messages)),
-                before,
-                split(before, after, roles),
-                self._options.cmake_options,
-                self._options.test_globs,
-            )
+        before, after = (StagedTree.of(tree, scratch, old, new) for tree in (old, new))
+        changed = sorted(after.changed_from(before) - {*old.missing, *new.missing})
         missing = [f"these submodules are not available: {some_of(old.missing)}"]
-        return structs.replace(draft, warnings=(*draft.warnings, *missing * bool(old.missing)))
+        return Fix(
+            case_id,
+            Repository(self._url, commit.parents[0]),
+            task_from("\n".join(messages)),
+            before,
+            after,
+            roles_of(changed, after.entries, self._options.test_globs),
+            self._options.recipe,
+            self._options.test_globs,
+            warnings=tuple(missing * bool(old.missing)),
+        )
 
     def _lack(self, commit: Commit) -> str | None:
         paths = changed_paths(self.clone, commit)
-        roles: Collection[Role] = roles_of(paths, paths, ".", self._options.test_globs).values()
+        roles: Collection[Role] = roles_of(paths, paths, self._options.test_globs).values()
         # A file of data may be either, which only the whole tree can tell.
         if "fix" not in roles and "build" not in roles and "data" not in roles:
             return "it changes no code"

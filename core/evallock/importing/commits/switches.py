@@ -1,10 +1,11 @@
-"""The CMake options of a new case: the tests on, and the documentation off."""
+"""The build options of a new case: the tests on, and the documentation off."""
 
+import posixpath
 import re
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
-from evallock.project.schema import CMake
-from evallock.repositories.cmake_edits import commands
+from evallock.project.schema import CMake, Meson
 from evallock.repositories.staging import StagedTree
 from evallock.text import decode
 
@@ -17,6 +18,11 @@ _OTHER_SWITCH = re.compile(
 _DOCUMENTATION_SWITCH = re.compile(r"(?i)(?:\w*(?:_|build|enable|with))?(?:docs?|documentation)")
 
 
+class _Call(NamedTuple):
+    name: str
+    arguments: list[str]
+
+
 def cmake_for(tree: StagedTree, top: str, given: Collection[str]) -> CMake:
     """A switch that `given` sets stays as it is set there."""
     folder = "" if top == "." else f"{top}/"
@@ -27,6 +33,18 @@ def cmake_for(tree: StagedTree, top: str, given: Collection[str]) -> CMake:
     chosen = {re.split("[:=]", option.removeprefix("-D"))[0] for option in given}
     ours = (f"-D{name}={value}" for name, value in switches_in(text).items() if name not in chosen)
     return CMake(folder=top, options=(*ours, *given))
+
+
+def meson_for(tree: StagedTree, top: str, given: Collection[str]) -> Meson:
+    files = (posixpath.normpath(f"{top}/{name}") for name in ("meson_options.txt", "meson.options"))
+    text = "\n".join(decode(tree.read(path) or b"") for path in files)
+    ours = [
+        f"-D{name}={'enabled' if 'feature' in rest else 'true'}"
+        for name, rest in re.findall(r"(?s)option\s*\(\s*'([\w-]+)'(.*?)(?=\boption\s*\(|\Z)", text)
+        if _TEST_SWITCH.fullmatch(word := name.replace("-", "_")) and not _OTHER_SWITCH.search(word)
+        if re.search(r"value\s*:\s*(?:false|'disabled')", rest)
+    ]
+    return Meson(top, (*ours, *given))
 
 
 def switches_in(text: str) -> dict[str, str]:
@@ -44,7 +62,10 @@ def switches_in(text: str) -> dict[str, str]:
 
 def _defaults(text: str) -> Iterator[tuple[str, str]]:
     """Each switch with its default. One that is only asked about has an empty one."""
-    found = [command for command in commands(text) if command.arguments]
+    code = re.sub(r'("(?:\\.|[^"\\])*")|#.*', lambda token: token[1] or "", text)
+    calls = re.findall(r'(?m)^\W*(\w+)\s*\(((?:"(?:\\.|[^"\\])*"|[^)"])*)', code)
+    words = ((x, re.findall(r'"(?:\\.|[^"\\])*"|[^\s("]+', y)) for x, y in calls)
+    found = [_Call(x.lower(), [word.strip('"') for word in y]) for x, y in words if y]
     project = next((c.arguments[0] for c in found if c.name == "project"), "")
     decided = {c.arguments[0] for c in found if c.name in ("set", "option")}
     for command in found:

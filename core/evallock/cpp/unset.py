@@ -1,0 +1,130 @@
+"""Whether changed code could read a value that was never set. It errs towards yes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import TYPE_CHECKING
+
+from evallock.cpp.lexer import TOKEN
+from evallock.cpp.syntax import parse
+from evallock.text import encode
+from evallock.text.patterns import lazy_pattern
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_RAW_MEMORY = lazy_pattern(
+    r"\w*(?:[mM]alloc|[rR]ealloc|alloca|MALLOC|aligned_alloc|memalign)\w*\s*\(|_for_overwrite"
+    r"|\bnew\s+[\w:<> *]+\s*(?:\[[^;]*\])?\s*[;,)]"
+)
+_SETS_ITSELF = lazy_pattern(
+    rb"(?:\w*::)*(?:w?string(?:_view)?|\w*stream|vector|(?:unordered_|multi)*(?:map|set)|deque|list"
+    rb"|\w*queue|stack|pair|tuple|optional|variant|\w+_ptr|function|\w*mutex|j?thread|bitset"
+    rb"|condition_variable|va_list)\b"
+)
+# The cheap sign of a declaration with no value, without which nothing is parsed.
+_BARE_NAME = lazy_pattern(r"(?<!=)[\s,*][A-Za-z_]\w*\s*(?:\[[^;=]*\]\s*|:\s*\d+\s*)?[;,]")
+
+
+def may_read_unset(old: str, new: str, others: Sequence[str] = ()) -> bool:
+    """`others` are further sources, which may declare the members that it uses."""
+    before, after = (TOKEN.sub(_without_comment, text).split("\n") for text in (old, new))
+    rows, added, removed = _changes(before, after)
+    if _RAW_MEMORY.search(added):
+        return True
+    words = set(re.findall(rb"\w+", encode(f"{added}\n{removed}")))
+    code = "\n".join(after)
+    if not words or not any(map(_BARE_NAME.search, (code, *others))):
+        return False
+    roots = [parse(encode(text)) for text in (code, *others)]
+    touched = (node for node in _nodes(roots[0], "compound_statement") if _spans(node, rows))
+    if any(
+        _may_be_read(x, name)
+        for f in touched
+        for x in _nodes(f, "declaration")
+        for name in _unset(x)
+    ):
+        return True
+    members = (x for root in roots for x in _nodes(root, "field_declaration"))
+    is_made = b"struct" in words or b"class" in words or bool(removed.strip())
+    return any(
+        name.text in words and (is_made or _lacks_constructor(x, name))
+        for x in members
+        for name in _unset(x)
+    )
+
+
+def _without_comment(token: re.Match[str]) -> str:
+    return "\n" * token[0].count("\n") + " " if token["comment"] else token[0]
+
+
+def _changes(before: list[str], after: list[str]) -> tuple[set[int], str, str]:
+    """The new rows that differ in more than white space, their text, and the text that is gone."""
+    old, new = ([line.strip() for line in lines] for lines in (before, after))
+    start = next((i for i, pair in enumerate(zip(old, new, strict=False)) if len({*pair}) > 1), 0)
+    rows, added, removed = set[int](), [], []
+    for tag, a, b, c, d in SequenceMatcher(None, old[start:], new[start:]).get_opcodes():
+        gone, come = old[start + a : start + b], new[start + c : start + d]
+        if tag != "equal" and "".join(gone) != "".join(come):
+            rows.update(range(start + c, start + max(d, c + 1)))
+            added += come
+            removed += gone
+    return rows, "\n".join(added), "\n".join(removed)
+
+
+def _nodes(root: "Node", kind: str) -> Iterator["Node"]:
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if node.type == kind:
+            yield node
+        # No member is declared in a function, but for the rare local class.
+        if node is root or node.type != "function_definition" or kind != "field_declaration":
+            pending += reversed(node.named_children)
+
+
+def _spans(node: "Node", rows: set[int]) -> bool:
+    return any(node.start_point.row <= row <= node.end_point.row for row in rows)
+
+
+def _unset(declaration: "Node") -> Iterator["Node"]:
+    """The names that it declares with no value."""
+    kind = declaration.child_by_field_name("type")
+    is_static = any(child.text in (b"static", b"extern") for child in declaration.children)
+    if kind is None or is_static or declaration.child_by_field_name("value"):
+        return
+    for declarator in declaration.children_by_field_name("declarator"):
+        has_value = declarator.next_sibling and declarator.next_sibling.type not in (",", ";")
+        is_pointer = declarator.type == "pointer_declarator"
+        while declarator.type in ("pointer_declarator", "array_declarator"):
+            declarator = declarator.child_by_field_name("declarator") or declarator.children[0]
+        is_plain = is_pointer or not _SETS_ITSELF.match(kind.text or b"")
+        if declarator.type.endswith("identifier") and is_plain and not has_value:
+            yield declarator
+
+
+def _lacks_constructor(member: "Node", name: "Node") -> bool:
+    """Whether its class has no initializer list that names it."""
+    lists = _nodes(member.parent or member, "field_initializer")
+    return not any(each.children[0].text == name.text for each in lists)
+
+
+def _may_be_read(declaration: "Node", name: "Node") -> bool:
+    """Unless each use comes after a plain assignment, in that assignment's block."""
+    set_between: list[tuple[int, int]] = []
+    for use in _nodes(declaration.parent or declaration, "identifier"):
+        if use.text != name.text or use.start_byte <= name.start_byte:
+            continue
+        if any(start <= use.start_byte < end for start, end in set_between):
+            continue
+        assignment = use.parent
+        if assignment is None or [x.type for x in assignment.children[:2]] != ["identifier", "="]:
+            return True
+        if assignment.children[0] != use or (statement := assignment.parent) is None:
+            return True
+        is_start = statement.child_by_field_name("initializer") == assignment
+        block = statement.parent
+        if block and (is_start or statement.type == "expression_statement"):
+            is_block = block.type in ("compound_statement", "case_statement")
+            set_between.append((assignment.end_byte, (block if is_block else statement).end_byte))
+    return False

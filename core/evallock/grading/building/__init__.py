@@ -1,1 +1,0 @@
-"""Planning, compiling and linking test programs, through the cache."""

@@ -1,0 +1,179 @@
+"""A fresh checkout of one version, in whose sandbox the repository's own tools run."""
+
+import os
+import posixpath
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import count
+from pathlib import Path
+
+from msgspec import Struct
+
+from evallock.grading.compiler.checkout import Checkout, in_folder
+from evallock.grading.compiler.driver import Driver, compiler_names
+from evallock.grading.compiler.profiles import Profile
+from evallock.grading.tests.launcher import test_environment
+from evallock.grading.tools import TRUSTED_SECONDS, Tools
+from evallock.host.calls import CallDesk
+from evallock.host.processes import Budget, Finished
+from evallock.host.sandbox import Access
+from evallock.project.includes import INCLUDE_FLAGS, flag_values
+from evallock.project.schema import Case
+from evallock.repositories.staging import StagedTree
+
+# Every file is this old, so that nothing that is checked in gets generated again by chance.
+CHECKED_OUT = 1_600_000_000 * 10**9
+_LATER = 10 * 10**9
+_VARIABLES = {
+    "CC": "cc",
+    "CXX": "c++",
+    # CMake 4 refuses older projects without it, and this form reaches nested ones.
+    "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
+    # CMake waits minutes for a host that it cannot reach, and gives up at once on this.
+    "all_proxy": "evallock allows a build no network",
+    # A build may run a program that it made, and only a test is held to free its memory.
+    "ASAN_OPTIONS": "detect_leaks=0",
+}
+
+
+class Version(Struct, frozen=True):
+    tree: StagedTree
+    # The files that the patch or the reference fix changes.
+    changed: frozenset[str] = frozenset()
+    # Names the patch. It is empty if the case's author wrote all of the tree.
+    author: str = ""
+    # The files that the case's tests change.
+    tests: frozenset[str] = frozenset()
+
+
+class Workspace(Checkout):
+    def __init__(self, tools: Tools, case: Case, profile: Profile, version: Version) -> None:
+        tools = tools.with_libraries(named_folders(case))
+        super().__init__(tools, profile, case.cxxflags, version.tree.entries, version.author)
+        self.case, self.version = case, version
+        top = (case.cmake or case.meson).folder if case.cmake or case.meson else "."  # type: ignore[union-attr]
+        self.top = self.tree / top
+        self.build = self.tree / _unused_folder(top, self.paths.keys() - version.changed)  # type: ignore[attr-defined]
+        # An agent's own build folder may have come along with its patch.
+        name = f"{self.build.relative_to(self.tree)}/"
+        litter = [
+            x for x in version.changed if f"{x}/".startswith(name) and not case.build_commands
+        ]
+        version.tree.with_entries(dict.fromkeys(litter)).write_to(self.tree)
+        newer = version.changed | version.tests
+        for path in self.paths.keys() - litter:  # type: ignore[attr-defined]
+            times = CHECKED_OUT, CHECKED_OUT + _LATER * (path in newer)
+            os.utime(f"{self.tree}/{path}", ns=times, follow_symlinks=False)
+        self.desk = CallDesk(tools.machine, tools.compiler, self.home, compiler_names())
+        self.given = self.desk.programs.parent
+        self.written = self.desk.calls.stat().st_ctime_ns
+        self.driver = Driver(self)
+        # Is told how many tests of a run have started a program.
+        self.on_tested: Callable[[int], None] | None = None
+        self.step_seconds: float = 4 * TRUSTED_SECONDS
+
+    def run(
+        self,
+        command: Sequence[str],
+        folder: Path | None = None,
+        variables: Mapping[str, str] = {},
+        *,
+        hides_valgrind: bool = False,
+    ) -> Finished:
+        """Run a build tool, by default at the top of the tree."""
+        libraries = test_environment(self.tools, self.profile)["LD_LIBRARY_PATH"]
+        variables = {**_VARIABLES, "LD_LIBRARY_PATH": libraries, **variables}
+        budget = self.tools.tool_budget(self.step_seconds)
+        return self._run(command, folder or self.tree, variables, budget, hides_valgrind, [])
+
+    def run_tests(
+        self,
+        command: Sequence[str],
+        folder: Path,
+        journal: Path,
+        profile: Profile,
+        budget: Budget,
+        variables: Mapping[str, str] = {},
+        *,
+        hides_valgrind: bool = True,
+    ) -> Finished:
+        own = {name: value for name, value in _VARIABLES.items() if name != "all_proxy"}
+        own |= {**self.test_variables(profile), "EVALLOCK_BUILD": str(self.build), **variables}
+        return self._run(command, folder, own, budget, hides_valgrind, [journal])
+
+    def test_variables(self, profile: Profile) -> dict[str, str]:
+        variables = test_environment(self.tools, profile)
+        if profile.uses_valgrind:
+            variables["VALGRIND_OPTS"] += " --log-file=%q{EVALLOCK_JOURNAL}.valgrind-%p"
+        return variables
+
+    def new_journal(self) -> Path:
+        """A folder that only the next run of tests can write to."""
+        return Path(tempfile.mkdtemp(prefix="journal-", dir=self.home))
+
+    def _run(
+        self,
+        command: Sequence[str],
+        folder: Path,
+        variables: Mapping[str, str],
+        budget: Budget,
+        hides_valgrind: bool,
+        journals: list[Path],
+    ) -> Finished:
+        tools, readable = self.tools, [self.given]
+        path = tools.compiler.environment["PATH"].split(os.pathsep)
+        if hides_valgrind and "valgrind" in tools.compiler.tools:
+            readable.append(tools.machine.once(("programs", path), lambda: _programs(tools, path)))
+            if not (self.given / "system").is_symlink():
+                (self.given / "system").symlink_to(readable[-1])
+            path = [str(self.given / "system")]
+        access = Access(
+            self.writable,
+            self.writable,
+            readable,
+            is_test=bool(journals),
+            also_writable=[self.desk.calls, *journals],
+            is_script=True,
+        )
+        variables = {**variables, "PATH": os.pathsep.join([str(self.desk.programs), *path])}
+
+        def is_waiting() -> bool:
+            if journals and self.on_tested:
+                started = {name.partition(".")[0] for name in os.listdir(journals[0])}
+                self.on_tested(sum(map(str.isdecimal, started)))
+            return self.desk.is_working()
+
+        with self.desk.answering(self.driver.answer):
+            return tools.run(
+                in_folder(folder, command), access, budget, variables, is_waiting=is_waiting
+            )
+
+
+def named_folders(case: Case) -> list[str]:
+    """The folders outside the repository that its build may read."""
+    options = [x for build in (case.cmake, case.meson) if build for x in build.options]
+    named = re.findall(r"(?<=[=;])/[^;]+", ";".join(options))
+    named += flag_values(case.cxxflags, ["-L", *INCLUDE_FLAGS])
+    return [path for path in named if os.path.isabs(path) and os.path.isdir(path)]
+
+
+def _programs(tools: Tools, path: list[str]) -> Path:
+    """Links to all on the PATH but Valgrind, where a program with a sanitizer cannot run.
+
+    Some scripts use it wherever they find it, and a verdict must not depend on that.
+    """
+    links = Path(tempfile.mkdtemp(dir=tools.machine.scratch))
+    folders = [folder for folder in reversed(path) if os.path.isdir(folder)]
+    first = {name: folder for folder in folders for name in os.listdir(folder)}
+    for name, folder in first.items():
+        if not name.startswith("valgrind"):
+            os.symlink(f"{folder}/{name}", f"{links}/{name}")
+    return links
+
+
+def _unused_folder(top: str, paths: Iterable[str]) -> str:
+    """Tests often count on a build folder right below the top build file."""
+    prefix = posixpath.normpath(f"{top}/build")
+    taken = {path[len(prefix) :].partition("/")[0] for path in paths if path.startswith(prefix)}
+    return prefix + next(end for number in count() if (end := str(number or "")) not in taken)

@@ -1,0 +1,1 @@
+"""Judging a reply to an ordinary case."""

@@ -1,1 +1,0 @@
-"""From a reply to its grade: apply, build, inspect, run, and rule out faults."""

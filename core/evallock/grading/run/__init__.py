@@ -1,1 +1,0 @@
-"""Running a test program, and saying why it failed."""

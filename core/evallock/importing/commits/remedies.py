@@ -1,0 +1,45 @@
+"""One line on what a failed build lacks, going by its tool's words."""
+
+import re
+
+from evallock.project.schema import Case
+
+_PROGRAM = "The program {} is missing. Install it (Debian: {package})."
+_LIBRARY = "{} is missing. Install its development package, or switch its use off with {option}."
+_LACKS = {
+    r"this case needs `([\w-]+)`|Program '?([\w.+-]+)'? not found": _PROGRAM,
+    r"([\w.+-]+): (?:command )?not found$|Can't exec \"(\w+)\"": _PROGRAM,
+    r"(?:macro|used but '?)\W*((?:AC_PROG_)?LIBTOOL|LT_INIT|PKG_\w+|AX_\w+)": _PROGRAM,
+    r"Could NOT find (\w+)|provided by\s+\"([\w-]+)\"": _LIBRARY,
+    r"[Dd]ependency \"([\w.+-]+)\" not found": _LIBRARY,
+    r"(?:No package|Package) '([\w.+-]+)'.* found|cannot find -l([\w+-]+)": _LIBRARY,
+    r"error: '?([\w/.+-]+\.h\w*)'?:? (?:No such file|file not found)": _LIBRARY,
+    r"No module named '(\w+)'": "The system's python3 lacks the module {}. Install it.",
+    r"CMake ([\d.]+)\S* or higher is required": "It needs CMake {} or later. Put one on PATH.",
+    r"does not (link) .* with the compiler": (
+        "The build calls a compiler by its full path. Have it use `cc` and `c++`, with {option}."
+    ),
+    r"(no network)": "The build downloads something. Install that, or name a copy with {option}.",
+}
+_PACKAGES = {
+    **dict.fromkeys(("autoreconf", "autoheader"), "autoconf"),
+    **dict.fromkeys(("libtoolize", "LIBTOOL", "AC_PROG_LIBTOOL", "LT_INIT"), "libtool"),
+    "aclocal": "automake",
+    "ninja": "ninja-build",
+    "yacc": "bison",
+    "tclsh": "tcl",
+    "PKG": "pkg-config",
+    "AX": "autoconf-archive",
+    "python": "python-is-python3",
+}
+
+
+def remedy_for(words: str, case: Case) -> str:
+    option = "--meson-option" if case.meson else "--cmake-option"
+    option = "--build-command" if case.build_commands else option
+    for sign, remedy in _LACKS.items():
+        if found := re.search(sign, words, re.MULTILINE):
+            name = found[found.lastindex or 0]
+            package = _PACKAGES.get(name) or _PACKAGES.get(name.partition("_")[0], name)
+            return remedy.format(name, package=package, option=option)
+    return f"If a part that the tests do not need fails, switch it off with {option}."
