@@ -4,12 +4,15 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
+from itertools import count
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 import evallock
+from tests.hosting import Host
 from tests.support import CASE, CHECKOUT, FILES, Folder, make_project
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -34,6 +37,8 @@ def isolated_environment(tmp_path_factory):
             *local_variables.split(),
             "PRE_COMMIT",
             "EVALLOCK_SCHEDULER",
+            "EVALLOCK_OFFLINE",
+            "EVALLOCK_CLONES",
             "OPENAI_BASE_URL",
             "ANTHROPIC_BASE_URL",
         ]:
@@ -122,3 +127,27 @@ def cluster(tmp_path):
 
     with running_cluster(tmp_path) as cluster:
         yield cluster
+
+
+@pytest.fixture
+def code_host(tmp_path, monkeypatch):
+    """Repositories and files on a loopback server."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file:http")
+    served = Host(Folder(tmp_path).below("host"))
+    threading.Thread(target=served.server.serve_forever, args=[0.02], daemon=True).start()
+    yield served
+    served.server.shutdown()
+    served.server.server_close()
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    """An empty cache. Calling it gives another, as on a teammate's machine."""
+    numbers = count()
+
+    def renew():
+        monkeypatch.setenv("EVALLOCK_CACHE_DIR", str(tmp_path / f"cache-{next(numbers)}"))
+
+    renew()
+    return renew

@@ -8,6 +8,7 @@ from evallock.grading import bundle_for
 from evallock.grading.applying import edit_of
 from evallock.models.exchange import Unusable
 from tests.agents.scripts import FIX, READ, trying
+from tests.hosting import head, new_repository
 from tests.support import FILES, RIGHT, Folder, diff, needs, wrap_patch
 
 pytestmark = needs("cmake")
@@ -68,6 +69,30 @@ def origin(bench, tmp_path):
         }
     )
     return origin
+
+
+def test_it_builds_with_the_dependencies_which_are_never_its_work(bench, origin, tmp_path):
+    kit = new_repository(Folder(tmp_path).below("kit"), {"kit.h": "#define KIT 1\n"})
+    lines = f"""
+        include(FetchContent)
+        FetchContent_Declare(kit GIT_REPOSITORY "{kit.path}" GIT_TAG main)
+        FetchContent_MakeAvailable(kit)
+        target_include_directories(old PRIVATE ${{kit_SOURCE_DIR}})
+        """
+    old = '#include "kit.h"\nint main() { return KIT != 1; }\n'
+    origin.git("checkout", "HEAD~")
+    origin.write({"CMakeLists.txt": LISTS + lines, "tests/old.cpp": old}).commit()
+    case = bench.project.json("golden/fix.json") | {"sources": ["**/*.h", "src/**"]}
+    case["repository"]["commit"] = head(origin)
+    case["dependencies"] = [{"url": str(kit.path), "ref": "main", "commit": head(kit)}]
+    bench.project.write({"golden/fix.json": case})
+    script = f"""
+        for file in .evallock-deps/*/kit.h; do echo '#error' >"$file"; done
+        {FIX}; run-visible-tests old >~/log 2>&1; echo $?
+        """
+    reply = bench.shell(script).sample("fix")
+    assert reply.agent.output.split() == ["0"]
+    assert reply.reply.count("diff --git") == 1
 
 
 def test_it_gets_the_tree_and_the_visible_test_with_no_trace_of_the_fix(bench, origin):

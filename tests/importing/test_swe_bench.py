@@ -72,6 +72,14 @@ def multi(plain):
     }
 
 
+def parquet_of(record):
+    import pyarrow.parquet
+
+    saved = pyarrow.BufferOutputStream()
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist([record]), saved)
+    return saved.getvalue().to_pybytes()
+
+
 def run_import(folder, records, *options):
     return folder.write({"in": jsonl(*records)}).evallock("import", "in", *options)
 
@@ -171,8 +179,15 @@ def test_instances_that_make_no_case_are_counted(folder, clones):
         lambda x: json.dumps({ID: x}),
         lambda x: gzip.compress(jsonl(x).encode()),
         lambda x: "\ufeff" + jsonl(x).replace("\n", "\r\n\r\n"),
+        lambda x: jsonl(x | {"model_patch": "diff", "model_name_or_path": "agent"}),
+        lambda x: jsonl(multi(x) | {"model_patch": None}),
+        lambda x: parquet_of(x | {"FAIL_TO_PASS": ["span"], "environment_setup_commit": None}),
+        lambda x: parquet_of(multi(x) | {"n2p_tests": {"of another instance": None}}),
     ],
-    ids=["multi", "lists", "no newline", "array", "by id", "gzip", "windows"],
+    ids=[
+        *("multi", "lists", "no newline", "array", "by id", "gzip", "windows"),
+        *("with a prediction", "multi with a prediction", "parquet", "multi parquet"),
+    ],
 )
 def test_each_spelling_gives_the_same_case(folder, clones, save):
     one, other = folder.below("one"), folder.below("other")
@@ -217,13 +232,26 @@ def test_an_edited_file_is_replaced_only_by_force(folder, clones, path):
         ({"base_commit": "main"}, "base_commit"),
         ({"test_patch": None}, "test_patch"),
         ({"FAIL_TO_PASS": "span"}, "must list test names"),
-        ({"model_patch": ""}, "evallock grade"),
     ],
 )
 def test_a_bad_record_imports_nothing(folder, clones, keys, message):
     done = run_import(folder, [instance(clones), instance(clones, **keys)], "--no-build")
     assert (done.returncode, files(folder)) == (70, {})
     assert "in:2" in done.stderr
+    assert message in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("save", "message"),
+    [
+        (lambda x: jsonl({"instance_id": ID, "model_patch": ""}), "evallock grade"),
+        (lambda x: parquet_of(x)[:-20], "damaged Parquet"),
+        (lambda x: "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+    ],
+)
+def test_a_file_that_holds_no_instances_is_called_what_it_is(folder, clones, save, message):
+    done = folder.write({"in": save(instance(clones))}).evallock("import", "in", "--no-build")
+    assert (done.returncode, files(folder)) == (70, {})
     assert message in done.stderr
 
 

@@ -24,7 +24,9 @@ from evallock.project.globs import glob_pattern
 from evallock.project.includes import include_folders, reachable
 from evallock.project.shared_tests import shown_text
 from evallock.project.shown import shown_code
+from evallock.repositories.dependencies import foreign_paths
 from evallock.repositories.public import write_public_tree
+from evallock.repositories.roles import is_within
 from evallock.text import encode, normalize
 
 
@@ -38,6 +40,8 @@ class Assignment:
     folders: list[str]
     # Other versions of a repository's headers, which the agent must not read.
     installed_copies: frozenset[Path] = frozenset()
+    # Where the case's dependencies lie. Nothing there is the agent's work.
+    foreign: tuple[str, ...] = ()
 
 
 def assignment_for(
@@ -70,7 +74,7 @@ def _in_repository(
     sources, folders = glob_pattern(case.sources), named_folders(case)
 
     def is_editable(path: str) -> bool:
-        return sources.match(path) is not None
+        return sources.match(path) is not None and not is_within(path, foreign_paths(case))
 
     with tempfile.TemporaryDirectory(dir=machine.scratch) as tree:
         withheld = _write_tree(project, case, Path(tree))
@@ -90,6 +94,7 @@ def _in_repository(
         rehearsal=public,
         folders=folders,
         installed_copies=copies,
+        foreign=foreign_paths(case),
     )
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -18,6 +18,7 @@ from evallock.agents.products import (
 )
 from evallock.cpp.lexer import is_header, is_unit
 from evallock.patches import unified_diff
+from evallock.repositories.roles import is_within
 from evallock.text import decode
 
 _LARGEST_FILE = 32 << 20
@@ -48,10 +49,14 @@ class Changes(NamedTuple):
     reach_a_source: bool
 
 
-def changes_between(original: Path, workspace: Path, is_editable: Callable[[str], bool]) -> Changes:
+def changes_between(
+    original: Path,
+    workspace: Path,
+    is_editable: Callable[[str], bool],
+    foreign: Collection[str] = (),
+) -> Changes:
     """A git diff, less build products, with the sources first."""
-    before = set(_paths_in(original, lambda folder: False))
-    after = set(_work_in(workspace, original, before, is_editable))
+    before, after = _both_sides(original, workspace, is_editable, foreign)
     inside: list[str] = []
     outside: list[str] = []
     room = _OUTSIDE_BYTES
@@ -78,11 +83,13 @@ def changes_between(original: Path, workspace: Path, is_editable: Callable[[str]
 
 
 def changed_files(
-    original: Path, workspace: Path, is_editable: Callable[[str], bool]
+    original: Path,
+    workspace: Path,
+    is_editable: Callable[[str], bool],
+    foreign: Collection[str] = (),
 ) -> dict[str, bytes | None]:
     """Less build products and links. None is a file that was deleted."""
-    before = set(_paths_in(original, lambda folder: False))
-    after = set(_work_in(workspace, original, before, is_editable))
+    before, after = _both_sides(original, workspace, is_editable, foreign)
     changes: dict[str, bytes | None] = dict.fromkeys(before - after)
     for path in after:
         old, new = _read(original / path) if path in before else None, _read(workspace / path)
@@ -90,6 +97,15 @@ def changed_files(
         if old != new and not (new.is_link or is_program or is_cmakes_makefile(new.content)):
             changes[path] = new.content
     return changes
+
+
+def _both_sides(
+    original: Path, workspace: Path, is_editable: Callable[[str], bool], foreign: Collection[str]
+) -> tuple[set[str], set[str]]:
+    """Less the files of dependencies."""
+    before = {x for x in _paths_in(original, lambda folder: False) if not is_within(x, foreign)}
+    after = _work_in(workspace, original, before, is_editable)
+    return before, {path for path in after if not is_within(path, foreign)}
 
 
 def _work_in(

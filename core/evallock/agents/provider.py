@@ -76,7 +76,7 @@ class Agent:
                 self._require_a_fair_try(work, ledger)
                 self._machine.require_disk_space()
                 changes = changes_between(
-                    workspace.original, workspace.tree, assignment.is_editable
+                    workspace.original, workspace.tree, assignment.is_editable, assignment.foreign
                 )
         except CannotStart as error:
             raise self._unstartable(str(error)) from error

@@ -32,7 +32,9 @@ def running_tests(
             with one_at_a_time:
                 if not (done := _copy(machine, own_stop, assignment, workspace, copy)).ok:
                     return CallAnswer(1, f"The workspace cannot be read.\n{done.stderr}")
-                changes = changed_files(workspace.original, copy / "tree", assignment.is_editable)
+                changes = changed_files(
+                    workspace.original, copy / "tree", assignment.is_editable, assignment.foreign
+                )
                 result = rehearse(machine, own_stop, public, changes, call.words[1:])
         except Cancelled:
             return CallAnswer(1)

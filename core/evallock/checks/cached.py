@@ -10,6 +10,7 @@ from evallock.checks import check_project
 from evallock.checks.machine import machine_findings
 from evallock.host.gc_pause import gc_paused
 from evallock.lock.history import History
+from evallock.lock.outside import named_outside
 from evallock.project import Snapshot, load_project
 from evallock.project.findings import Finding
 from evallock.project.lockfile import Lock
@@ -29,6 +30,7 @@ class _Memo(Struct, frozen=True):
     lock_path: str
     # Only the part of the lock that speaks of the machine.
     lock: Lock
+    named_outside: dict[str, str]
 
 
 def check_snapshot(snapshot: Snapshot) -> CheckResult:
@@ -43,7 +45,7 @@ def check_snapshot(snapshot: Snapshot) -> CheckResult:
         # Locked text that git lacks today may be there tomorrow.
         if not history.has_missed:
             remember(snapshot.root, name, memo)
-    warnings = machine_findings(snapshot, memo.lock_path, memo.lock)
+    warnings = machine_findings(snapshot, memo.lock_path, memo.lock, memo.named_outside)
     return CheckResult([*memo.result.findings, *warnings], memo.result.locked_files)
 
 
@@ -55,5 +57,8 @@ def _check(recording: Recording, history: History) -> _Memo:
         reads=recording.reads,
         result=CheckResult(findings, None if lock.files is None else len(lock.files)),
         lock_path=project.settings.paths.lock,
-        lock=Lock(toolchain=lock.toolchain, grader_version=lock.grader_version),
+        lock=Lock(
+            toolchain=lock.toolchain, grader_version=lock.grader_version, outside=lock.outside
+        ),
+        named_outside=named_outside(project) if project.lock else {},
     )

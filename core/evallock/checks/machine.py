@@ -1,12 +1,14 @@
 """toolchain, grader: this machine differs from the one that wrote the lock.
 
-These look beyond the snapshot, so they are warnings and stay out of `check_project`.
+These look beyond the snapshot, so they stay out of `check_project`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from evallock.checks.outside import outside_findings
 from evallock.host.compilers import trusted_banner
 from evallock.host.placement import builds_here
+from evallock.lock.outside import named_outside
 from evallock.project import Project, Snapshot
 from evallock.project.findings import Finding
 from evallock.project.lockfile import Lock
@@ -15,10 +17,15 @@ from evallock.verdicts import GRADER_VERSION
 
 
 def check_machine(project: Project) -> Iterator[Finding]:
-    return machine_findings(project.snapshot, project.settings.paths.lock, project.lock or Lock())
+    named = named_outside(project) if project.lock else {}
+    path = project.settings.paths.lock
+    return machine_findings(project.snapshot, path, project.lock or Lock(), named)
 
 
-def machine_findings(snapshot: Snapshot, path: str, lock: Lock) -> Iterator[Finding]:
+def machine_findings(
+    snapshot: Snapshot, path: str, lock: Lock, named: Mapping[str, str]
+) -> Iterator[Finding]:
+    yield from outside_findings(snapshot, named, lock)
     cc, locked = lock.toolchain.cc, (lock.toolchain.cc_banner or "").strip()
     found = trusted_banner(cc, snapshot.root) if cc and locked and builds_here() else None
     if found is not None and found.strip() != locked:

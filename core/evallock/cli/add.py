@@ -52,7 +52,7 @@ def run(arguments: Namespace) -> int:
     if project.settings_problems:
         raise BrokenProject(project.settings_problems)
     options = MiningOptions(tuple(arguments.tests), recipe_from(arguments), arguments.force)
-    miner = Miner(project, arguments.repository, options)
+    miner = Miner(project, arguments.repository, arguments.commits, options)
     commits = commits_named(miner.clone, arguments.commits)
     is_single = len(commits) == 1 and commits[0].is_named
     results: dict[Commit, str] = {}

@@ -2,6 +2,7 @@
 
 from argparse import Action, ArgumentParser, Namespace
 
+from evallock.cli.fetching_options import add_fetching_options
 from evallock.console.arguments import positive
 from evallock.grading import Grader
 from evallock.host.placement import SCHEDULER_VARIABLE, name_scheduler
@@ -37,6 +38,7 @@ def add_grading_options(parser: ArgumentParser) -> None:
         metavar="ADDRESS",
         help=f"grade on the Dask cluster at this address (default: ${SCHEDULER_VARIABLE})",
     )
+    add_fetching_options(parser)
 
 
 def open_grader(arguments: Namespace) -> Grader:

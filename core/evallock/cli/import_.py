@@ -33,14 +33,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="store_true",
         help="expect FAIL_BOTH of each buggy solution, and leave instances unmeasured",
     )
-    parser.add_argument(
-        "--clones",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="FOLDER",
-        help="a clone of the instances' repository, or a folder of such clones",
-    )
     add_recipe_options(parser)
     parser.add_argument("--force", action="store_true", help="replace files that differ")
     add_grading_options(parser)

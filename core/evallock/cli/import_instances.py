@@ -27,7 +27,6 @@ _UNBUILT = "it cannot be built"
 def import_instances(project: Project, instances: Sequence[Instance], arguments: Namespace) -> int:
     wanted = _in_c_or_cpp(instances)
     options = ImportOptions(
-        clones=tuple(arguments.clones),
         recipe=recipe_from(arguments),
         may_clone=not arguments.no_build,
         force=arguments.force,

@@ -4,6 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from evallock.cli.fetching_options import add_fetching_options
 from evallock.console.output import explain, say, say_json
 from evallock.experiments.sampling.requests import Requests
 from evallock.project import open_project
@@ -15,6 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--json", action="store_true", help="print the system prompt, messages and parameters"
     )
+    add_fetching_options(parser)
 
 
 def run(arguments: Namespace) -> int:

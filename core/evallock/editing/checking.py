@@ -13,6 +13,7 @@ from evallock.editing.measurements import Measurements
 from evallock.leaks import LeakIndex
 from evallock.lock.changes import locked_hashes, prompt_keys
 from evallock.lock.history import History
+from evallock.lock.outside import locked_outside
 from evallock.project import Project
 from evallock.project.findings import Finding
 from evallock.project.root import SETTINGS_FILE
@@ -63,7 +64,9 @@ class Checker:
         if not is_guarded(project):
             self._last = Checked(loaded, False, [])
             return self._last
-        if last is None or _lock_digest(last.loaded.project) != _lock_digest(project):
+        # A change in a folder outside the project sends no event, so look whenever files are saved.
+        is_reloaded = last and loaded.saved is not last.loaded.saved and locked_outside(project)
+        if not last or is_reloaded or _lock_digest(last.loaded.project) != _lock_digest(project):
             self._machine = list(check_machine(project))
         self._remember_locked_texts(project)
         index = LeakIndex(project, self._leak_index) if finds_leaks else None

@@ -8,6 +8,7 @@ from evallock.errors import EvallockError
 from evallock.lock.changes import changes_of
 from evallock.lock.history import History
 from evallock.lock.naming import named_inputs
+from evallock.lock.outside import outside_changes
 from evallock.lock.writing import Relocked, relock
 from evallock.project import Settings, Snapshot, WorkingTree, load_project
 from evallock.project.findings import Finding
@@ -32,7 +33,8 @@ def accepted_among(
     project = checked.loaded.project
     if only is None or project.lock is None:
         return sorted(x for x in paths if project.inputs_in(x) or x == SETTINGS_FILE)
-    names = named_inputs(project, *changes_of(project, History(project.root)), only, project.root)
+    changes, settings = changes_of(project, History(project.root))
+    names = named_inputs(project, changes + outside_changes(project), settings, only, project.root)
     # A setting is in the file that has its finding, as is a golden file of a hand-written lock.
     files = {found.path for found in checked.findings if found.input in names}
     files.update(map(project.snapshot.file_of, names))

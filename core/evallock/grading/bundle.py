@@ -11,6 +11,7 @@ from evallock.patches import Applied, apply_reply
 from evallock.project import Case, Project
 from evallock.project.includes import flag_values, include_folders, reachable
 from evallock.project.lockfile import locked_banner
+from evallock.project.outside import outside_of
 from evallock.project.paths import folder_of, inside_project
 from evallock.project.schema import Limits, Toolchain
 from evallock.project.snapshot import join
@@ -40,6 +41,8 @@ class CaseBundle(Struct, frozen=True):
     tree: Tree | None = None
     # The globs that an ordinary case's `sources` came from. A patch may create files under them.
     source_globs: tuple[str, ...] = ()
+    # The hash of each path outside the project that the case's options name.
+    outside: dict[str, str] = {}
 
     @property
     def sources(self) -> dict[str, str | None]:
@@ -108,6 +111,7 @@ def bundle_with(
         root=str(project.root.resolve()),
         locked_banner=locked_banner(project.lock, toolchain),
         tree=tree_of(project, case) if case.repository else None,
+        outside=outside_of(project, case),
     )
 
 

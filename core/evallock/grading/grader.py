@@ -12,6 +12,7 @@ from evallock.grading.job import GradingJob, JobResult, Measurement
 from evallock.grading.local import LocalJudge
 from evallock.grading.tools import Progress, unwatched
 from evallock.host.placement import named_scheduler
+from evallock.repositories.asked import Asked
 from evallock.verdicts import Grade
 
 
@@ -105,6 +106,11 @@ class Grader:
         """Whether a repository's build has all that it names, with the hidden tests alone."""
         job = GradingJob(bundle, None, "-", strict=False, purpose="set up")
         return bool(self._pool.submit(self._judge.work, job, self._stop).result())
+
+    def asked_for(self, bundle: CaseBundle) -> Asked:
+        """What a repository's build would download, beyond what its case has pinned."""
+        job = GradingJob(bundle, None, "-", strict=False, purpose="ask")
+        return cast(Asked, self._pool.submit(self._judge.work, job, self._stop).result())
 
     def cancel(self) -> None:
         """Kill every build and test, from any thread. Their futures raise `Cancelled`."""

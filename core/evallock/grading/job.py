@@ -12,6 +12,7 @@ from evallock.grading.tampering.rules import Tampering
 from evallock.grading.verdict import Judgement
 from evallock.patches import Applied, BadPatch, OutsideSources
 from evallock.project.schema import CaseLimits
+from evallock.repositories.asked import Asked
 from evallock.verdicts import Grade, Location, Outcome, Verdict
 
 
@@ -26,7 +27,8 @@ class GradingJob(Struct, frozen=True):
     # Whether the outcomes get all that their tests printed.
     keep_output: bool = False
     # `measure` finds a repository case's lists. `set up` asks whether its build names all it needs.
-    purpose: Literal["grade", "measure", "set up"] = "grade"
+    # `ask` finds what its build would download.
+    purpose: Literal["grade", "measure", "set up", "ask"] = "grade"
 
 
 class Measurement(Struct, frozen=True):
@@ -45,7 +47,7 @@ class Measurement(Struct, frozen=True):
     unlisted_programs: tuple[str, ...] = ()
 
 
-JobResult = Grade | Measurement | bool
+JobResult = Grade | Measurement | Asked | bool
 
 
 def grade_with(

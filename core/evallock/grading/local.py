@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from threading import Event
 
-from evallock.errors import Cancelled, MachineFault
+from evallock.errors import Cancelled, EvallockError, MachineFault
+from evallock.grading.bundle import CaseBundle
 from evallock.grading.job import GradingJob, JobResult
 from evallock.grading.ordinary.judging import grade_ordinary
 from evallock.grading.tools import Progress, unwatched
 from evallock.host.machine import Machine
+from evallock.project.outside import digest_of
 
 
 class LocalJudge:
@@ -18,7 +21,8 @@ class LocalJudge:
 
     def work(self, job: GradingJob, stop: Event, progress: Progress = unwatched) -> JobResult:
         """Setting `stop`, from any thread, kills this job's processes and raises `Cancelled`."""
-        with self._working(stop):
+        with self._working(stop), _naming_lacks(job.bundle):
+            _require_same_outside(job.bundle)
             if job.bundle.tree is None:
                 return grade_ordinary(self._machine, job, stop)
             # Importing these would slow every ordinary grade.
@@ -26,6 +30,10 @@ class LocalJudge:
                 from evallock.grading.repository.judging import grade_in_repository
 
                 return grade_in_repository(self._machine, job, stop)
+            if job.purpose == "ask":
+                from evallock.grading.repository.asking import asked_for
+
+                return asked_for(self._machine, job.bundle, stop)
             from evallock.grading.repository.measuring import is_set_up, measure
 
             if job.purpose == "measure":
@@ -47,3 +55,25 @@ class LocalJudge:
                 f"grading failed: {error}. Check for free space, and that programs may run from "
                 "TMPDIR and EVALLOCK_CACHE_DIR."
             ) from error
+
+
+@contextmanager
+def _naming_lacks(bundle: CaseBundle) -> Iterator[None]:
+    """What the tree lacks is the likeliest reason why its own fix fails."""
+    try:
+        yield
+    except EvallockError as error:
+        if type(error) is not EvallockError or not (bundle.tree and bundle.tree.advice):
+            raise
+        raise EvallockError("\n".join([*bundle.tree.advice, str(error)])) from error
+
+
+def _require_same_outside(bundle: CaseBundle) -> None:
+    """A worker has its own copy of each folder that the case names."""
+    for path, digest in bundle.outside.items():
+        if (found := digest_of(path, Path(bundle.root))) != digest:
+            fault = "is not on this machine" if found is None else "has other content here and now"
+            raise EvallockError(
+                f"case `{bundle.case.id}` has no verdict: {path} {fault}. Its options name that "
+                "path, so each machine that grades it needs the same files there."
+            )

@@ -21,7 +21,7 @@ from evallock.repositories.git import RepositoryError
 from evallock.repositories.roles import is_build_file, is_code, is_prose, is_test_file
 from evallock.repositories.staging import StagedTree
 from evallock.repositories.trees import Tree
-from evallock.text import encode, some_of
+from evallock.text import encode
 from evallock.verdicts import Verdict
 
 _USUAL_SOURCES = ("include/a.h", "src/a.cpp")
@@ -68,7 +68,7 @@ def fix_in(tree: Tree, instance: Instance, url: str, recipe: Recipe) -> Iterator
     That leaves the line of a build file which builds a new test in the fix, where no model could
     know to write it.
     """
-    warnings = [f"these submodules are not available: {some_of(tree.missing)}"] * bool(tree.missing)
+    warnings = []
     if _LOST_BINARY.search(instance.tests + instance.fix):
         warnings.append("its diffs name binary files without their content, which are left out")
     with tempfile.TemporaryDirectory(prefix="evallock-") as scratch:
@@ -79,7 +79,7 @@ def fix_in(tree: Tree, instance: Instance, url: str, recipe: Recipe) -> Iterator
         in_fix = after.changed_from(tested)
         yield Fix(
             instance.id,
-            Repository(url, instance.commit),
+            tree.as_repository(url),
             instance.task,
             before,
             after,
@@ -88,6 +88,7 @@ def fix_in(tree: Tree, instance: Instance, url: str, recipe: Recipe) -> Iterator
             fail_to_pass=instance.fail_to_pass,
             pass_to_pass=instance.pass_to_pass,
             warnings=tuple(warnings),
+            lacks=tree.advice,
         )
 
 

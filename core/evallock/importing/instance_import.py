@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from evallock.errors import EvallockError, UsageError
+from evallock.errors import EvallockError
 from evallock.grading import Grader
 from evallock.grading.tools import Progress
 from evallock.host.build_cache import cache_key
@@ -19,16 +19,18 @@ from evallock.importing.commits.recipes import Recipe
 from evallock.importing.instance_drafts import fix_in, guessed_draft, within_given_tests
 from evallock.importing.instances import Instance
 from evallock.project import Case, Project
+from evallock.project.schema import Repository
 from evallock.repositories.clones import is_url, open_clone
+from evallock.repositories.finding import places_for
 from evallock.repositories.git import RepositoryError
+from evallock.repositories.lfs import pointers_edited_by
+from evallock.repositories.public import clone_of
 from evallock.repositories.trees import Tree, tree_at
 
 _ON_GITHUB = re.compile(r"(\w[\w.-]*)/([\w.-]*\w[\w.-]*)")
 
 
 class ImportOptions(Struct, frozen=True):
-    # Clones, or folders of them.
-    clones: tuple[Path, ...] = ()
     recipe: Recipe = Recipe()
     # Whether a repository that is not on this machine is cloned.
     may_clone: bool = True
@@ -45,11 +47,7 @@ class Prepared(NamedTuple):
 
 class Importer:
     def __init__(self, project: Project, options: ImportOptions) -> None:
-        for folder in options.clones:
-            if not folder.is_dir():
-                raise UsageError(f"--clones {folder} is not a folder.")
         self._project, self._options = project, options
-        self._clone_failures: dict[str, str] = {}
 
     def refuse_to_replace(self, instances: Sequence[Instance]) -> None:
         """Before anything is written."""
@@ -69,7 +67,7 @@ class Importer:
         draft = guess = guessed_draft(instance, url, options)
         unreachable = None
         try:
-            tree = self._tree(url, instance.commit)
+            tree = self._tree(url, instance)
         except RepositoryError as error:
             unreachable = str(error)
         else:
@@ -97,7 +95,8 @@ class Importer:
         """Raises `Rejected`, or another `EvallockError` if the repository cannot be built."""
         instance, guess = prepared.instance, prepared.draft
         url, task = self._location(instance), guess.case.prompt
-        with fix_in(self._tree(url, instance.commit), instance, url, self._recipe(instance)) as fix:
+        with fix_in(self._tree(url, instance), instance, url, self._recipe(instance)) as fix:
+            fix = structs.replace(fix, refresh=self._options.force)
             draft = within_given_tests(instance, proved(self._project, grader, fix, progress))
         draft.files[task] = guess.files[task]
         write_case(self._project, draft)
@@ -131,7 +130,7 @@ class Importer:
 
     def _location(self, instance: Instance) -> str:
         """As a case spells it: a URL, or a path from the project's root."""
-        for folder in self._possible_clones(instance.repository):
+        for folder in places_for(instance.repository):
             with suppress(RepositoryError):
                 if open_clone(str(folder), Path.cwd()).commit_id(instance.commit):
                     return self._from_root(folder)
@@ -142,29 +141,18 @@ class Importer:
         given = instance.repository
         return given if is_url(given) else self._from_root(Path(given).expanduser())
 
-    def _possible_clones(self, repository: str) -> Iterator[Path]:
-        names = [repository, repository.replace("/", "__"), repository.rpartition("/")[2]]
-        for folder in self._options.clones:
-            yield from (folder / f"{name}{suffix}" for name in names for suffix in ("", ".git"))
-            yield folder
-
     def _from_root(self, folder: Path) -> str:
         if folder.is_absolute():
             return folder.as_posix()
         return Path(os.path.relpath(folder.resolve(), self._project.root.resolve())).as_posix()
 
-    def _tree(self, url: str, commit: str) -> Tree:
+    def _tree(self, url: str, instance: Instance) -> Tree:
         if is_url(url) and not self._options.may_clone:
             raise RepositoryError(f"there is no clone of {url} in --clones.")
-        # Each try at a host that does not answer may take minutes.
-        if url in self._clone_failures:
-            raise RepositoryError(self._clone_failures[url])
-        try:
-            clone = open_clone(url, self._project.root)
-        except RepositoryError as error:
-            self._clone_failures[url] = str(error)
-            raise
-        return tree_at(clone, commit)
+        clone = clone_of(Repository(url, instance.commit), self._project.root)
+        pointers = pointers_edited_by([instance.tests, instance.fix])
+        tree = tree_at(clone, instance.commit, pointers)
+        return structs.replace(tree, missing=(*tree.missing, *sorted(pointers)))
 
     def _on_disk(self, path: str) -> bytes | None:
         file = self._project.root / path

@@ -81,7 +81,7 @@ def pull_request_id(org: str, repo: str, number: int) -> str:
 def read_instances(records: Iterable[Record]) -> list[Instance]:
     instances: dict[str, Instance] = {}
     for record in records:
-        if "model_patch" in record.keys or record.keys.keys() == _MULTI_PREDICTION:
+        if _is_prediction(record):
             raise EvallockError(f"{record.place} is a prediction. Give it to `evallock grade`.")
         instance = _of_multi(record) if "org" in record.keys else _of_swe_bench(record)
         if not re.fullmatch(ID_PATTERN, instance.id) or len(instance.id) > _LONGEST_ID:
@@ -89,6 +89,13 @@ def read_instances(records: Iterable[Record]) -> list[Instance]:
         if instances.setdefault(instance.id.lower(), instance) is not instance:
             raise EvallockError(f"{record.place}: a second instance would be named {instance.id}.")
     return list(instances.values())
+
+
+def _is_prediction(record: Record) -> bool:
+    """Some harnesses write each prediction into its whole instance, which is still an instance."""
+    keys = record.keys.keys()
+    is_instance_too = not keys.isdisjoint(("test_patch", "base"))
+    return not is_instance_too and ("model_patch" in keys or keys >= _MULTI_PREDICTION)
 
 
 def _of_swe_bench(record: Record) -> Instance:

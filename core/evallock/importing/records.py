@@ -1,4 +1,4 @@
-"""Reading a file of JSON records, plain or gzipped, into typed ones."""
+"""Reading a file of records into typed ones: JSON or Parquet, plain or gzipped."""
 
 import gzip
 import json
@@ -32,10 +32,13 @@ class Record(NamedTuple):
 
 
 def read_records(path: Path) -> list[Record]:
-    """JSON Lines, or one JSON value that holds the records in a list or by their ids."""
-    content = normalize(_content(path))
+    """Parquet, JSON Lines, or one JSON value that holds the records in a list or by their ids."""
+    content = _content(path)
     if content.startswith(b"PAR1"):
-        raise EvallockError(f"{path} is a Parquet file. Save it as JSON Lines.")
+        return [Record(*each) for each in _inside(_parquet_rows(path, content), str(path))]
+    content = normalize(content)
+    if content.startswith(b"version https://git-lfs."):
+        raise EvallockError(f"{path} is only a pointer of Git LFS. Run `git lfs pull` there.")
     if re.match(rb"\s*(?:\[|\{\s*\n)", content):
         values = _inside(_parsed(str(path), content), str(path))
     else:
@@ -63,6 +66,33 @@ def _parsed(place: str, text: bytes) -> Any:
     except (ValueError, RecursionError) as error:
         advice = "The file must be in UTF-8, with one JSON object a line or one list of them."
         raise EvallockError(f"{place}: {error}. {advice}") from error
+
+
+def _parquet_rows(path: Path, content: bytes) -> list[dict[str, Any]]:
+    try:
+        from pyarrow import ArrowException, BufferReader, parquet
+    except ImportError as error:
+        advice = "Run `pip install 'evallock[parquet]'`."
+        raise EvallockError(f"{path} is a Parquet file, which takes pyarrow. {advice}") from error
+    rows, size = [], 0
+    try:
+        for batch in parquet.ParquetFile(BufferReader(content)).iter_batches(batch_size=16):
+            if (size := size + batch.nbytes) > MAX_BYTES:
+                raise EvallockError(f"{path} holds more than {MAX_BYTES >> 20} MB. Split it.")
+            rows += batch.to_pylist(maps_as_pydicts="lossy")
+    except (ArrowException, OSError, ValueError) as error:
+        raise EvallockError(f"{path} is a damaged Parquet file: {error}") from error
+    return [_without_nulls(row) for row in rows]
+
+
+def _without_nulls(row: dict[str, Any]) -> dict[str, Any]:
+    """A table gives each row every key that any row has, as null where it had none."""
+    return {
+        key: _without_nulls(value) if isinstance(value, dict) else value
+        for key, value in row.items()
+        # A null patch is a prediction that the model left empty.
+        if value is not None or key in ("model_patch", "fix_patch", "completion")
+    }
 
 
 def _inside(value: Any, place: str) -> list[tuple[str, Any]]:

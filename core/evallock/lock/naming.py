@@ -38,6 +38,7 @@ def named_inputs(
     for word in words:
         path = _from_root(project.root, start / word)
         meant = {name for name in drifted | project.inputs if _covers(path, name)}
+        meant |= drifted & {os.path.normpath(start / word)}
         meant |= {accepted_as(project, new) for old, new in renamed.items() if _covers(path, old)}
         meant |= {
             change.name

@@ -29,6 +29,7 @@ from evallock.lock.hashes import EMPTY_SHA256, golden_hash, input_hashes
 from evallock.lock.history import History
 from evallock.lock.naming import named_inputs
 from evallock.lock.notes import notes_on
+from evallock.lock.outside import outside_after, outside_changes, outside_hashes
 from evallock.project import (
     BrokenProject,
     Overlay,
@@ -77,14 +78,17 @@ def relock(
         history = History(project.root)
         if project.lock is not None:
             files = file_changes(project, locked_hashes(project, history))
+            files += outside_changes(project)
             settings = setting_changes(project.settings, project.lock)
         lock = _as_json(project)
         if only is None or project.lock is None:
             _accept_everything(lock, project)
+            _accept_outside(lock, outside_hashes(project))
         else:
             names = named_inputs(project, files, settings, only, start or project.root)
             _accept_files(lock, project, files, names)
             files = [change for change in files if accepted_as(project, change.path) in names]
+            _accept_outside(lock, outside_after(project, names))
             settings = [change for change in settings if change.name in names]
             _accept_settings(lock, project, settings)
         record_evidence(lock, project, history, read_evidence)
@@ -169,6 +173,13 @@ def _accept_everything(lock: LockJson, project: Project) -> None:
     lock["settings"] = LockedSettings.of(settings).as_json()
     lock["files"] = input_hashes(project)
     lock["byte_exact"] = sorted(project.data_files & lock["files"].keys())
+
+
+def _accept_outside(lock: LockJson, hashes: dict[str, str]) -> None:
+    """A lock has no such key until a case names a folder, so other locks keep their bytes."""
+    lock["outside"] = hashes
+    if not hashes:
+        del lock["outside"]
 
 
 def _accept_compiler(lock: LockJson, project: Project) -> None:

@@ -86,6 +86,8 @@ class Lock(Struct, frozen=True):
     # Those of `files` that are hashed as stored.
     byte_exact: frozenset[str] = frozenset()
     settings: LockedSettings | None = None
+    # By absolute path: the folders and files outside the project that cases' options name.
+    outside: dict[str, str] = {}
 
 
 def locked_banner(lock: Lock | None, toolchain: Toolchain) -> str | None:

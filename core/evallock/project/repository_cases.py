@@ -32,8 +32,9 @@ def check_keys_of_kind(document: Document, case: Case) -> None:
         _check_repository_case(document, case, case.repository)
         _check_build(document, case)
         _check_test_names(document, case)
+        _check_dependencies(document, case)
         return
-    for key in _REPOSITORY_ONLY:
+    for key in (*_REPOSITORY_ONLY, "dependencies"):
         if getattr(case, key):
             document.report((key,), f"`{key}` needs `repository`", "Add that, or remove this.")
 
@@ -80,3 +81,15 @@ def _check_test_names(document: Document, case: Case) -> None:
         if SINGLE_TEST not in name:
             advice = "To leave out a whole test, take it off the two lists."
             document.report(("skip", index), f"`{name}` is not of the form PROGRAM::NAME", advice)
+
+
+def _check_dependencies(document: Document, case: Case) -> None:
+    for index, each in enumerate(case.dependencies):
+        where, pins = ("dependencies", index), f"{each.commit}/{each.sha256}"
+        if not re.fullmatch(r"(?:[0-9a-f]{40}|[0-9a-f]{64})/|/[0-9a-f]{64}", pins):
+            advice = "Give it either a full `commit` or a `sha256`, in lower case."
+            document.report(where, f"{each.url} is not pinned", advice)
+        if each.into and inside_project(each.into) in (None, "."):
+            document.report((*where, "into"), f"{each.into} is no place in the repository")
+        if "/" in each.filename or each.filename in (".", ".."):
+            document.report((*where, "filename"), f"{each.filename} is not a file's name")

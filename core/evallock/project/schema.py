@@ -53,9 +53,29 @@ class Meson(Struct, frozen=True, omit_defaults=True):
     options: Annotated[tuple[str, ...], Meta(description="Arguments for `meson setup`.")] = ()
 
 
-class Repository(Struct, frozen=True):
+class Repository(Struct, frozen=True, omit_defaults=True):
     url: Annotated[Text, Meta(description="A git URL, or a path from the project's root.")]
     commit: Annotated[str, Meta(description="The full hash of the commit before the fix.")]
+    without: Annotated[
+        tuple[Text, ...] | None,
+        Meta(description="The submodules and LFS files to do without. All others are required."),
+    ] = None
+
+
+class Dependency(Struct, frozen=True, omit_defaults=True):
+    """Something that the build would download. It has either `commit` or `sha256`."""
+
+    url: Annotated[Text, Meta(description="The address, as the build spells it.")]
+    ref: Annotated[str, Meta(description="The GIT_TAG that CMake asks for.")] = ""
+    commit: Annotated[str, Meta(description="The full hash of the commit that it gets.")] = ""
+    sha256: Annotated[str, Meta(description="The hash of the file that it gets.")] = ""
+    mirror: Annotated[str, Meta(description="Where it is fetched, if not at `url`.")] = ""
+    filename: Annotated[str, Meta(description="The name of an archive.")] = ""
+    into: Annotated[str, Meta(description="Where the build puts it, if among the sources.")] = ""
+    wrap: Annotated[str, Meta(description="The wrap of Meson's that asks for it.")] = ""
+    without: Annotated[
+        tuple[Text, ...], Meta(description="Its submodules and LFS files to do without.")
+    ] = ()
 
 
 class AllowedOverlap(Struct, frozen=True):
@@ -143,6 +163,9 @@ class Case(Struct, frozen=True, omit_defaults=True, dict=True):
     ] = {}
     tolerated: Annotated[
         tuple[Text, ...], Meta(description="Sanitizer reports that the fix does not cure.")
+    ] = ()
+    dependencies: Annotated[
+        tuple[Dependency, ...], Meta(description="What a repository's build downloads, pinned.")
     ] = ()
 
     @cached_property

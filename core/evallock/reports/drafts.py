@@ -35,4 +35,4 @@ def print_row(label: str, style: Style, text: str, detail: str = "") -> None:
 
 
 def indented(text: str) -> str:
-    return indent("\n".join(line[:240] for line in text.split("\n")[:_DETAIL_LINES]), " " * 12)
+    return indent("\n".join(line[:400] for line in text.split("\n")[:_DETAIL_LINES]), " " * 12)

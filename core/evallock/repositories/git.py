@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from evallock.errors import EvallockError, MachineFault
+from evallock.host.network import is_offline
 from evallock.text import decode
 
 # The variables by which git, in a hook, points at the user's repository.
@@ -49,6 +50,8 @@ def git(
     variables: Mapping[str, str] | None = None,
 ) -> bytes:
     inherited = {name: value for name, value in os.environ.items() if name not in _LOCAL_VARIABLES}
+    if is_offline():  # A partial clone would connect by itself, for any file that it lacks.
+        inherited["GIT_ALLOW_PROTOCOL"] = "file"
     try:
         done = subprocess.run(
             ["git", *(word for setting in _SMALL_MEMORY for word in ("-c", setting)), *arguments],

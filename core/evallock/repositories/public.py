@@ -9,12 +9,16 @@ from pathlib import Path
 
 from evallock.project import Case, Project
 from evallock.project.globs import glob_pattern
-from evallock.project.schema import Repository
-from evallock.repositories.clones import open_clone
+from evallock.project.schema import Dependency, Repository
+from evallock.repositories.addresses import is_url
+from evallock.repositories.clones import Clone, open_clone
+from evallock.repositories.dependencies import with_dependencies
+from evallock.repositories.finding import clone_with
 from evallock.repositories.git import RepositoryError
+from evallock.repositories.lfs import pointers_edited_by
 from evallock.repositories.staging import StagedTree
 from evallock.repositories.trees import Tree, tree_at
-from evallock.text import normalize
+from evallock.text import decode, normalize
 
 _MOST_SHOWN = 200
 
@@ -22,14 +26,25 @@ _MOST_SHOWN = 200
 def tree_of(project: Project, case: Case) -> Tree:
     """This clones or fetches where it must, so no check may call it."""
     assert case.repository is not None
+    paths = case.hidden_patch, case.visible_patch, *(canary.patch for canary in case.canaries)
+    # A case that has `without` has said there which pointers stay.
+    diffs = [x for x in paths if x and case.repository.without is None]
+    pointers = pointers_edited_by(decode(case_patch(project, path)) for path in diffs)
+    arguments = case.repository, case.dependencies, pointers, project.root
     try:
-        tree = _tree(case.repository, project.root)
+        tree = _tree(*arguments)
         if not all(Path(part.objects).exists() for part in tree.parts):
             _tree.cache_clear()  # A long-lived server outlasts a cleared cache.
-            tree = _tree(case.repository, project.root)
+            tree = _tree(*arguments)
     except RepositoryError as error:
         raise RepositoryError(f"case `{case.id}`: {error}") from error
     return tree
+
+
+def clone_of(repository: Repository, root: Path) -> Clone:
+    if is_url(repository.url):
+        return clone_with(repository.url, repository.commit)
+    return open_clone(repository.url, root)
 
 
 def case_patch(project: Project, path: str) -> bytes:
@@ -76,8 +91,14 @@ def shown_in_repository(project: Project, case: Case) -> tuple[dict[str, bytes],
 
 
 @lru_cache(maxsize=4096)
-def _tree(repository: Repository, root: Path) -> Tree:
-    return tree_at(open_clone(repository.url, root), repository.commit)
+def _tree(
+    repository: Repository, needed: tuple[Dependency, ...], pointers: frozenset[str], root: Path
+) -> Tree:
+    without = pointers.union(repository.without or ())
+    tree = tree_at(clone_of(repository, root), repository.commit, without)
+    if repository.without is not None and tree.missing:
+        raise RepositoryError("\n".join(tree.advice))
+    return with_dependencies(tree, needed) if needed else tree
 
 
 @contextmanager

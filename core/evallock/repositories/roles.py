@@ -48,18 +48,32 @@ def is_prose(path: str) -> bool:
     return bool(_PROSE.search(path)) and not is_code(path) and not is_build_file(path)
 
 
+def is_within(path: str, places: Iterable[str]) -> bool:
+    return any(f"{path}/".startswith(f"{place}/") for place in places)
+
+
 class Sources:
     """The files that a patch may change or create. A glob never covers a test."""
 
     def __init__(
-        self, globs: Iterable[str], tests: Collection[str] = (), fixed: Collection[str] = ()
+        self,
+        globs: Iterable[str],
+        tests: Collection[str] = (),
+        fixed: Collection[str] = (),
+        foreign: Collection[str] = (),
     ) -> None:
-        """`tests` are written by the case's own patches, and `fixed` by its reference fix."""
+        """`tests` are written by the case's own patches, and `fixed` by its reference fix.
+
+        What lies at or below `foreign` is a dependency's.
+        """
         self._globs = [(_fixed_part(glob), glob_pattern([glob])) for glob in globs]
-        self._tests, self._fixed = tests, fixed
+        self._tests, self._fixed, self._foreign = tests, fixed, foreign
+
+    def is_foreign(self, path: str) -> bool:
+        return is_within(path, self._foreign)
 
     def __contains__(self, path: str) -> bool:
-        if path in self._tests and not is_build_file(path):
+        if self.is_foreign(path) or (path in self._tests and not is_build_file(path)):
             return False
         return any(
             pattern.match(path)

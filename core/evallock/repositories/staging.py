@@ -46,7 +46,7 @@ class StagedTree:
     @classmethod
     def of(cls, tree: Tree, scratch: Path, *others: Tree) -> "StagedTree":
         """It can take entries from the `others`."""
-        top, *submodules = tree.parts
+        top, *rest = tree.parts
         store = Path(tempfile.mkdtemp(prefix="git-", dir=scratch))
         for folder in ("objects/info", "refs", "empty"):
             (store / folder).mkdir(parents=True)
@@ -58,9 +58,13 @@ class StagedTree:
         (store / "objects/info/alternates").write_bytes(encode(alternates))
         staged = cls(store, store / "index", {})
         staged._git("read-tree", top.commit)
-        for part in submodules:
-            staged._git("update-index", "--force-remove", "--", part.prefix.rstrip("/"))
-            staged._git("read-tree", f"--prefix={part.prefix}", part.commit)
+        added = [
+            entry.replace("\t", f"\t{part.prefix}", 1) + "\0"
+            for part in rest
+            for entry in records(staged._git("ls-tree", "-rz", part.commit))
+        ]
+        if added:
+            staged._git("update-index", "-z", "--index-info", stdin=encode("".join(added)))
         return staged
 
     @cached_property

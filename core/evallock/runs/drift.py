@@ -8,8 +8,10 @@ from msgspec import structs
 from evallock.lock.changes import file_changes, locked_hashes, prompt_keys, setting_changes
 from evallock.lock.evidence import DECODE, locked_prompt_hashes
 from evallock.lock.history import History
+from evallock.lock.outside import outside_changes
 from evallock.project import Project
 from evallock.project.lockfile import Lock
+from evallock.project.outside import named_paths_of
 from evallock.project.schema import Settings
 from evallock.runs.records import Drift, Inputs
 from evallock.runs.store import Run
@@ -33,6 +35,7 @@ def drift_today(
     if lock is None:
         return DriftToday()
     changes = file_changes(project, locked_hashes(project, History(project.root)))
+    changes += [x for x in outside_changes(project) if x.locked and x.current]
     files = {change.path: change.current or "" for change in changes}
     own = _files_of(project, cases)
     prompt = {*prompt_keys(project.settings), *(project.cases[case].prompt for case in cases)}
@@ -68,7 +71,8 @@ def unlocked_inputs(project: Project, run: Run) -> list[str]:
     if lock is None:
         return []
     locked = locked_hashes(project, History(project.root))
-    drifting = {change.path for change in file_changes(project, locked)}
+    drifting = {change.path for change in file_changes(project, locked)} | lock.outside.keys()
+    locked = locked | lock.outside
     used = recorded.files | (_case_hashes(info.inputs) if info else {})
     names = [
         path
@@ -112,8 +116,10 @@ def _compiler(lock: Lock, banner: str | None) -> list[str]:
 
 
 def _files_of(project: Project, cases: Iterable[str]) -> set[str]:
-    files = (project.case_file(project.cases[case]) for case in cases)
-    return {path for file in files for path in (file.path, *file.public, *file.secret)}
+    chosen = [project.cases[case] for case in cases]
+    named = {path for case in chosen for path in named_paths_of(case)}
+    files = map(project.case_file, chosen)
+    return named | {path for file in files for path in (file.path, *file.public, *file.secret)}
 
 
 def _case_hashes(inputs: Inputs) -> dict[str, str]:

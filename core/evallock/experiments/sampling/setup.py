@@ -20,6 +20,7 @@ from evallock.models.endpoint import public_address
 from evallock.models.exchange import Request
 from evallock.project import BrokenProject, Case, Overlay, Project
 from evallock.project.lockfile import locked_banner
+from evallock.project.outside import outside_of
 from evallock.project.placing import place_of
 from evallock.project.positions import toml_span
 from evallock.project.root import SETTINGS_FILE
@@ -231,5 +232,5 @@ def case_inputs(project: Project, case_id: str) -> CaseInputs:
     return CaseInputs(
         case=case,
         sources=digests(sources),
-        tests=digests((file.public | file.secret) - untested),
+        tests=digests((file.public | file.secret) - untested) | outside_of(project, case),
     )

@@ -41,7 +41,9 @@ class CMakeBuild(CommandBuild):
     def steps(self) -> list[list[str]]:
         space, compiler = self.space, self.space.tools.compiler
         command = [compiler.tool("cmake"), "-S", str(space.top), "-B", "."]
-        command += [f"-DCMAKE_MODULE_PATH={space.given / _MODULES.name}"]
+        modules = [space.given / _MODULES.name, *([space.supply.parent] if space.supply else [])]
+        command += [f"-DCMAKE_MODULE_PATH={';'.join(map(str, modules))}"]
+        command += [f"-DCMAKE_PROJECT_INCLUDE_BEFORE={space.supply}"] * bool(space.supply)
         command += [*(space.case.cmake or CMake()).options, *_SETTINGS]
         command += [f"-DCMAKE_MAKE_PROGRAM={compiler.tool('make')}"]
         command += [f"-DCMAKE_C_COMPILER={space.desk.programs}/cc"]

@@ -40,11 +40,11 @@ class _Steps(Struct, frozen=True):
 def build_identity(tools: Tools, case: Case) -> str:
     """All but the tree that decides what a build does."""
     compiler = tools.compiler
-    outside = [path for top in named_folders(case) for path in _paths_below(top)]
+    outside = [path for top in named_folders(case) for path in (top, *_paths_below(top))]
     stamps = [file_stamp(path) for path in (*_SYSTEM, *compiler.tools.values(), *outside)]
     return cache_key(
         (GRADER_VERSION, compiler.identity, compiler.tools, stamps, len(bytes(tools.scratch))),
-        (case.cmake, case.meson, case.build_commands, case.cxxflags),
+        (case.cmake, case.meson, case.build_commands, case.cxxflags, case.dependencies),
     )
 
 

@@ -11,6 +11,7 @@ from evallock.grading.compiler.profiles import Profile
 from evallock.grading.tests.launcher import Execution
 from evallock.host.processes import KILLED, Finished
 from evallock.project.schema import Meson
+from evallock.repositories.dependencies import clones_for_meson
 
 # Each test gets a journal of its own, and says which.
 _WRAPPER = """\
@@ -28,7 +29,11 @@ class MesonBuild(CommandBuild):
         space = self.space
         command = [space.tools.compiler.tool("meson"), "setup", str(space.build), str(space.top)]
         options = (space.case.meson or Meson()).options
-        return [[*command, "--wrap-mode=nodownload", "-Db_pch=false", "-Dunity=off", *options]]
+        command += [] if clones_for_meson(space.case) else ["--wrap-mode=nodownload"]
+        # Another machine may have the library installed.
+        if wraps := dict.fromkeys(x.wrap for x in space.case.dependencies if x.wrap):
+            command.append(f"--force-fallback-for={','.join(wraps)}")
+        return [[*command, "-Db_pch=false", "-Dunity=off", *options]]
 
     def configure(self) -> Finished:
         self.space.tools.compiler.tool("ninja")

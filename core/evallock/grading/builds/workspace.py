@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import re
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
@@ -18,8 +17,10 @@ from evallock.grading.tools import TRUSTED_SECONDS, Tools
 from evallock.host.calls import CallDesk
 from evallock.host.processes import Budget, Finished
 from evallock.host.sandbox import Access
-from evallock.project.includes import INCLUDE_FLAGS, flag_values
+from evallock.project.includes import flag_values
+from evallock.project.outside import readable_for
 from evallock.project.schema import Case
+from evallock.repositories import dependencies
 from evallock.repositories.staging import StagedTree
 
 # Every file is this old, so that nothing that is checked in gets generated again by chance.
@@ -60,7 +61,11 @@ class Workspace(Checkout):
         litter = [
             x for x in version.changed if f"{x}/".startswith(name) and not case.build_commands
         ]
-        version.tree.with_entries(dict.fromkeys(litter)).write_to(self.tree)
+        early = {x: version.tree.entries[y] for x, y in dependencies.early_downloads(case).items()}
+        version.tree.with_entries(dict.fromkeys(litter) | early).write_to(self.tree)
+        # What answers the build's downloads, if it has any.
+        has_supply = dependencies.CMAKE_HOOK in self.paths
+        self.supply = self.tree / dependencies.CMAKE_HOOK if has_supply else None
         newer = version.changed | version.tests
         for path in self.paths.keys() - litter:  # type: ignore[attr-defined]
             times = CHECKED_OUT, CHECKED_OUT + _LATER * (path in newer)
@@ -136,6 +141,10 @@ class Workspace(Checkout):
             also_writable=[self.desk.calls, *journals],
             is_script=True,
         )
+        if self.supply and self.case.build_commands:
+            variables = {**variables, "CMAKE_TOOLCHAIN_FILE": str(self.supply)}
+        if self.supply and dependencies.clones_for_meson(self.case):
+            path = [str(self.supply.parent), *path]
         variables = {**variables, "PATH": os.pathsep.join([str(self.desk.programs), *path])}
 
         def is_waiting() -> bool:
@@ -151,11 +160,10 @@ class Workspace(Checkout):
 
 
 def named_folders(case: Case) -> list[str]:
-    """The folders outside the repository that its build may read."""
-    options = [x for build in (case.cmake, case.meson) if build for x in build.options]
-    named = re.findall(r"(?<=[=;])/[^;]+", ";".join(options))
-    named += flag_values(case.cxxflags, ["-L", *INCLUDE_FLAGS])
-    return [path for path in named if os.path.isabs(path) and os.path.isdir(path)]
+    """The folders and files outside the repository that its build may read."""
+    # The loader does not look in every folder of the system.
+    system = [x for x in flag_values(case.cxxflags, ["-L"]) if x.startswith("/usr/")]
+    return list(dict.fromkeys([*readable_for(case), *filter(os.path.isdir, system)]))
 
 
 def _programs(tools: Tools, path: list[str]) -> Path:

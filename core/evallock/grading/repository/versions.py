@@ -17,6 +17,7 @@ from evallock.host.machine import Machine
 from evallock.patches import Applied, BadPatch, OutsideSources, apply_reply, named_paths
 from evallock.project.globs import glob_pattern
 from evallock.project.paths import inside_project
+from evallock.repositories.dependencies import foreign_paths
 from evallock.repositories.git import RepositoryError
 from evallock.repositories.public import with_case_patch
 from evallock.repositories.roles import Sources, is_build_file, is_code
@@ -52,7 +53,9 @@ class Versions:
         reference = self._case.reference
         self._reference = decode(bundle.files[reference.patch]) if reference else None
         fixed = set(named_paths(self._reference or ""))
-        self.sources = Sources(self._case.sources, self.test_files, fixed)
+        self.sources = Sources(
+            self._case.sources, self.test_files, fixed, foreign_paths(self._case)
+        )
         self._trees: dict[object, tuple[StagedTree, StagedTree]] = {}
 
     def apply(self, reply: str, *, strict: bool = False) -> Applied:
@@ -68,6 +71,7 @@ class Versions:
             if is_build_file(path)
             or (path not in self.hidden.entries and path not in self.public.entries)
             if is_build_file(path) or is_code(path) or basename(path) in texts
+            if not self.sources.is_foreign(path)
             if inside_project(path) == path and ".git" not in path.lower().split("/")
         }
         with suppress(BadPatch, OutsideSources):

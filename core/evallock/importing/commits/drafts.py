@@ -14,6 +14,7 @@ from evallock.grading.job import Measurement
 from evallock.grading.tools import Progress, unwatched
 from evallock.host.storage import write_atomically
 from evallock.importing.commits.layout import library_globs
+from evallock.importing.commits.pinning import MissingDependency, may_download, pins_for
 from evallock.importing.commits.recipes import Recipe, build_name, builds_of, with_own_tests
 from evallock.importing.commits.remedies import remedy_for
 from evallock.importing.commits.splitting import Role, Split, splits
@@ -21,6 +22,7 @@ from evallock.importing.commits.tasks import doubts_about
 from evallock.project import Case, Project
 from evallock.project.schema import Canary, Repository
 from evallock.project.snapshot import join
+from evallock.repositories.git import RepositoryError
 from evallock.repositories.roles import is_build_file
 from evallock.repositories.staging import StagedTree
 from evallock.text import decode, encode, some_of
@@ -29,7 +31,8 @@ from evallock.verdicts import Verdict
 _MOST_SHOWN = 20
 _KEY_ORDER = (
     *("id", "prompt", "repository", "sources", "show", "hidden_patch", "cmake", "meson"),
-    *("build_commands", "test_commands", "fail_to_pass", "pass_to_pass", "skip", "tolerated"),
+    *("build_commands", "test_commands", "dependencies"),
+    *("fail_to_pass", "pass_to_pass", "skip", "tolerated"),
 )
 _NO_BUILD = "it has no CMake, Meson or autotools build, and no Makefile with a `test` or `check`"
 _NO_TESTS = "its build has no tests"
@@ -77,6 +80,10 @@ class Fix(Struct, frozen=True):
     fail_to_pass: tuple[str, ...] = ()
     pass_to_pass: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    # A line on each submodule or file that its trees are without.
+    lacks: tuple[str, ...] = ()
+    # Whether to download anew what no hash vouches for.
+    refresh: bool = False
 
     def builds(self) -> list[Case]:
         """The case with each build that may be its own, and no sources yet."""
@@ -94,10 +101,10 @@ class Fix(Struct, frozen=True):
             raise Rejected(_NO_BUILD, "Give its own with --build-command and --test-command.")
         return found
 
-    def guess(self) -> Draft:
+    def guess(self, build: Case | None = None) -> Draft:
         """The likeliest draft, as far as that shows without a build."""
         parts = splits(self.before, self.after, self.roles, lambda split: False)
-        return self.draft(self.builds()[0], next(parts))
+        return self.draft(build or self.builds()[0], next(parts))
 
     def draft(self, build: Case, parts: Split) -> Draft:
         fixed = sorted(parts.fixed.changed_from(self.before))
@@ -111,7 +118,7 @@ class Fix(Struct, frozen=True):
         files = {case.prompt: encode(self.task), case.hidden_files[0]: tests}
         files[case.canaries[0].patch] = reference
         texts = (decode(text) for text in (b"\n".join(old.values()), reference, tests))
-        return Draft(case, files, (*doubts_about(self.task, *texts), *self.warnings))
+        return Draft(case, files, (*doubts_about(self.task, *texts), *self.warnings, *self.lacks))
 
 
 def proved(project: Project, grader: Grader, fix: Fix, progress: Progress = unwatched) -> Draft:
@@ -122,7 +129,9 @@ def proved(project: Project, grader: Grader, fix: Fix, progress: Progress = unwa
     refusals: list[tuple[Case, EvallockError]] = []
     for build in fix.builds():
         try:
-            return _proved_with(project, grader, fix, build, progress)
+            return _proved_with(
+                project, grader, *_pinned(project, grader, fix, build, progress), progress
+            )
         except (Cancelled, UsageError):
             raise
         except MachineFault as error:
@@ -134,9 +143,12 @@ def proved(project: Project, grader: Grader, fix: Fix, progress: Progress = unwa
     # A build with no tests says least about what is wrong.
     build, refusal = min(refusals, key=lambda each: getattr(each[1], "reason", "") == _NO_TESTS)
     if isinstance(refusal, Rejected):
+        raise Rejected(refusal.reason, "\n".join([*fix.lacks, refusal.detail]).strip())
+    if isinstance(refusal, (MissingDependency, RepositoryError)):
         raise refusal
     words = str(refusal).partition("\n")[2] or str(refusal)
-    raise EvallockError(f"{remedy_for(words, build)}\nWith {build_name(build)}:\n{words}")
+    remedy = "\n".join([*fix.lacks, remedy_for(words, build)])
+    raise EvallockError(f"{remedy}\nWith {build_name(build)}:\n{words}")
 
 
 def case_path(project: Project, case_id: str) -> str:
@@ -150,6 +162,18 @@ def write_case(project: Project, draft: Draft) -> None:
     text = json.dumps({key: keys[key] for key in _KEY_ORDER if key in keys} | keys, indent=2) + "\n"
     for path, content in (*draft.files.items(), (case_path(project, draft.case.id), encode(text))):
         write_atomically(project.root / path, content)
+
+
+def _pinned(
+    project: Project, grader: Grader, fix: Fix, build: Case, progress: Progress
+) -> tuple[Fix, Case]:
+    if not may_download(build, fix.after, fix.before):
+        return fix, build
+    progress(f"Finding what {build_name(build)} downloads", 0, None)
+    guess = fix.guess(build)
+    pins, warnings = pins_for(project, grader, guess.case, guess.files, refresh=fix.refresh)
+    fix = structs.replace(fix, warnings=(*fix.warnings, *warnings))
+    return fix, structs.replace(build, dependencies=pins)
 
 
 def _proved_with(

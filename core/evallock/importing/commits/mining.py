@@ -28,11 +28,10 @@ from evallock.importing.commits.recipes import Recipe
 from evallock.importing.commits.splitting import Role, roles_of
 from evallock.importing.commits.tasks import task_from
 from evallock.project import Project
-from evallock.project.schema import Repository
-from evallock.repositories.clones import is_url, name_of, open_clone
+from evallock.repositories.addresses import is_url, name_of
+from evallock.repositories.finding import clone_to_read
 from evallock.repositories.staging import StagedTree
-from evallock.repositories.trees import tree_at
-from evallock.text import some_of
+from evallock.repositories.trees import alike_trees
 from evallock.verdicts import GRADER_VERSION
 
 
@@ -44,15 +43,16 @@ class MiningOptions(Struct, frozen=True):
 
 
 class Miner:
-    def __init__(self, project: Project, location: str, options: MiningOptions) -> None:
+    def __init__(
+        self, project: Project, location: str, revisions: Collection[str], options: MiningOptions
+    ) -> None:
         """`location` is a URL, or a path from the working folder."""
         if is_url(location) and urlsplit(location).password:
             raise UsageError(
                 "the URL holds a password, which would be written into each case. "
                 "Leave it out, and let git's credential helper supply it."
             )
-        self.clone = open_clone(location, Path.cwd())
-        self.clone.update()
+        self.clone = clone_to_read(location, revisions)
         self._project, self._options, self._url = project, options, location
         if not is_url(location) and not os.path.isabs(location) and not location.startswith("~"):
             self._url = Path(os.path.relpath(self.clone.folder, project.root.resolve())).as_posix()
@@ -60,6 +60,10 @@ class Miner:
 
     def screen(self, commit: Commit) -> None:
         """Raises `Rejected` for what the paths alone rule out, which takes no build."""
+        if not commit.parents and self.clone.has_lost_parents(commit.hash):
+            raise Rejected(
+                "the clone lacks the commit before it", self.clone.shallow_advice() or ""
+            )
         if not commit.parents:
             raise Rejected("it is the first commit")
         if reason := self._lack(commit):
@@ -106,21 +110,21 @@ class Miner:
         return draft
 
     def _fix(self, commit: Commit, case_id: str, scratch: Path) -> Fix:
-        old, new = (tree_at(self.clone, name) for name in (commit.parents[0], commit.hash))
+        old, new = alike_trees(self.clone, commit.parents[0], commit.hash)
         messages = [each.message for each in merged_by(self.clone, commit) or [commit]]
         before, after = (StagedTree.of(tree, scratch, old, new) for tree in (old, new))
         changed = sorted(after.changed_from(before) - {*old.missing, *new.missing})
-        missing = [f"these submodules are not available: {some_of(old.missing)}"]
         return Fix(
             case_id,
-            Repository(self._url, commit.parents[0]),
+            old.as_repository(self._url),
             task_from("\n".join(messages)),
             before,
             after,
             roles_of(changed, after.entries, self._options.test_globs),
             self._options.recipe,
             self._options.test_globs,
-            warnings=tuple(missing * bool(old.missing)),
+            lacks=old.advice,
+            refresh=self._options.force,
         )
 
     def _lack(self, commit: Commit) -> str | None:
