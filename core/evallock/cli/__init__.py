@@ -16,6 +16,7 @@ COMMANDS = {
     "check": "Report drift, leaks and broken files.",
     "grade": "Grade diffs or model replies against a case's tests.",
     "audit": "Prove the cases and the grader sound.",
+    "strengthen": "Propose new hidden checks, made from those that a case has.",
     "add": "Make cases of a repository's fixing commits.",
     "import": "Make cases of HumanEval's problems or SWE-bench's instances.",
     "render": "Show exactly what the model gets for a case.",

@@ -1,0 +1,167 @@
+"""Variants of a scenario's inputs, which keep what holds among the inputs of all its kind."""
+
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import permutations
+from random import Random
+from string import ascii_lowercase, digits
+from typing import Any, NamedTuple
+
+from evallock.strengthen.inputs.constants import Constants
+from evallock.strengthen.inputs.domains import MixedDomain
+from evallock.strengthen.inputs.strings import tokens_of
+from evallock.strengthen.reading.literals import Value, leaves_of, size_of
+from evallock.strengthen.reading.scenarios import Scenario
+
+Values = tuple[Value, ...]
+_TRIES = 40
+_NUMBERS, _SIZED = (int, float), (str, tuple)
+
+
+class Variant(NamedTuple):
+    scenario: Scenario
+    values: Values
+
+    @property
+    def size(self) -> tuple[int, float]:
+        return size_of(self.values)
+
+
+class _Relation(NamedTuple):
+    first: tuple[type, ...]
+    second: tuple[type, ...]
+    holds: Callable[[Any, Any], bool]
+    # What to make of the first, given the second, so that it holds again.
+    mend: Callable[[Any, Any], Any] | None = None
+
+
+_SAME = _Relation((*_NUMBERS, *_SIZED), (*_NUMBERS, *_SIZED), operator.eq, lambda a, b: b)
+_RELATIONS = [
+    _SAME,
+    _Relation(_NUMBERS, _NUMBERS, operator.lt),
+    _Relation(_NUMBERS, _NUMBERS, operator.le),
+    _Relation((int,), _SIZED, lambda a, b: a == len(b), lambda a, b: len(b)),
+    _Relation((int,), (str,), lambda a, b: a == len(b) + 1, lambda a, b: len(b) + 1),
+    _Relation((int,), _SIZED, lambda a, b: a < len(b)),
+    _Relation((int,), _SIZED, lambda a, b: a <= len(b)),
+    _Relation(_SIZED, _SIZED, lambda a, b: len(a) == len(b), lambda a, b: (a * 9)[: len(b)]),
+    _Relation((int, str), (tuple,), lambda a, b: a in b),
+    _Relation((str,), (str,), lambda a, b: a in b),
+]
+
+
+class Variation:
+    """`examples` are all the scenarios that show what inputs the task covers."""
+
+    def __init__(self, examples: Sequence[Scenario], constants: Constants) -> None:
+        values: defaultdict[str, list[Value]] = defaultdict(list)
+        self._kinds: defaultdict[tuple[str, ...], list[Values]] = defaultdict(list)
+        for scenario in examples:
+            if scenario.values not in self._kinds[scenario.roles]:
+                self._kinds[scenario.roles].append(scenario.values)
+                for each in scenario.inputs:
+                    values[each.role].append(each.value)
+        self._domains = {role: MixedDomain(x, constants, alone=True) for role, x in values.items()}
+        self._relations = {roles: [*_shared(roles, x)] for roles, x in self._kinds.items()}
+
+    def is_known(self, variant: Variant) -> bool:
+        return variant.values in self._kinds[variant.scenario.roles]
+
+    def admits(self, variant: Variant) -> bool:
+        scenario, values = variant
+        for each, value in zip(scenario.inputs, values, strict=True):
+            kinds = {type(each.value), type(value)}
+            if (len(kinds) > 1 and kinds != {int, float}) or not self._domains[each.role].admits(value):
+                return False
+            if each.has_fixed_length and len([*leaves_of(value)]) != len([*leaves_of(each.value)]):
+                return False
+        return all(x.holds(values[i], values[j]) for i, j, x in self._relations[scenario.roles])
+
+    def variants(self, seeds: Sequence[Variant], count: int, random: Random) -> list[Variant]:
+        """Up to so many new ones, each a few steps from a seed or from another."""
+        found: dict[object, Variant] = {}
+        for attempt in range(count * _TRIES):
+            pool = [*found.values()] if found and random.random() < 0.3 else seeds
+            variant = start = pool[attempt % len(pool)]
+            for _ in range(random.choice([1, 1, 2, 3, 6])):
+                step = self._mended(self._step(variant, random))
+                variant = step if self.admits(step) else variant
+            if variant is not start and not self.is_known(variant):
+                found.setdefault((variant.scenario.roles, _own_form(variant)), variant)
+            if len(found) == count:
+                break
+        return [*found.values()]
+
+    def simpler(self, variant: Variant) -> list[Variant]:
+        scenario, values = variant
+        found = (
+            self._mended(Variant(scenario, (*values[:at], other, *values[at + 1 :])))
+            for at, role in enumerate(scenario.roles)
+            for other in self._domains[role].simpler(values[at])
+        )
+        fitting = [x for x in dict.fromkeys(found) if self.admits(x) and not self.is_known(x)]
+        return sorted((x for x in fitting if x.size < variant.size), key=lambda x: x.size)
+
+    def traits(self, variant: Variant) -> Iterator[object]:
+        scenario, values = variant
+        for role, value in zip(scenario.roles, values, strict=True):
+            yield from ((role, trait) for trait in self._domains[role].traits(value))
+        for (i, a), (j, b) in permutations(enumerate(values[:4]), 2):
+            for index, relation in enumerate(_RELATIONS):
+                if type(a) in relation.first and type(b) in relation.second:
+                    yield scenario.roles[i], scenario.roles[j], index, relation.holds(a, b)
+
+    def _step(self, variant: Variant, random: Random) -> Variant:
+        scenario, values = variant
+        if random.random() < 0.15:
+            return Variant(scenario, _renamed(values, random))
+        at = random.randrange(len(values))
+        new = self._domains[scenario.roles[at]].varied(values[at], random)
+        if random.random() < 0.1:  # Equal inputs are an edge of their own.
+            new = random.choice([x for x in values if type(x) is type(new)])
+        twins = {i for i, j, x in self._relations[scenario.roles] if j == at and x is _SAME}
+        return Variant(scenario, tuple(new if i in {at, *twins} else x for i, x in enumerate(values)))
+
+    def _mended(self, variant: Variant) -> Variant:
+        values = list(variant.values)
+        for i, j, relation in self._relations[variant.scenario.roles]:
+            if relation.mend and not relation.holds(values[i], values[j]):
+                values[i] = relation.mend(values[i], values[j])
+        return Variant(variant.scenario, tuple(values))
+
+
+def _own_form(variant: Variant) -> object:
+    """Two assertions of one call with one input are the same check, and two scenarios are not."""
+    scenario = variant.scenario
+    return variant.values, scenario if len(scenario.statements) > 1 else None
+
+
+def _shared(roles: Sequence[str], examples: Sequence[Values]) -> Iterator[tuple[int, int, _Relation]]:
+    for i, j in permutations(range(len(roles)), 2):
+        # Two values that a test pushes one after the other have no order to keep.
+        for relation in [_SAME] if roles[i] == roles[j] else _RELATIONS:
+            if all(
+                type(x[i]) in relation.first and type(x[j]) in relation.second and relation.holds(x[i], x[j])
+                for x in examples
+            ):
+                yield i, j, relation
+
+
+def _renamed(values: Values, random: Random) -> Values:
+    """Other letters in every string at once, so that a key still matches the place that has it."""
+    strings = [leaf for leaf in leaves_of(values) if isinstance(leaf, str)]
+    words = sorted({word for text in strings for word in tokens_of(text) if word.isalnum()})
+    chosen = set(random.sample(words, random.choice([1, len(words) // 2, len(words)]))) if words else ()
+    letters = "".join(random.sample(ascii_lowercase, len(ascii_lowercase)))
+    figures = "".join(random.sample(digits[1:], 9))
+    table = str.maketrans(
+        ascii_lowercase + ascii_lowercase.upper() + digits[1:], letters + letters.upper() + figures
+    )
+
+    def renamed(value: Value) -> Value:
+        if isinstance(value, str):
+            return "".join(x.translate(table) if x in chosen else x for x in tokens_of(value))
+        return tuple(map(renamed, value)) if isinstance(value, tuple) else value
+
+    return tuple(map(renamed, values))

@@ -1,0 +1,217 @@
+"""From one case to its proposal. Each version of the code is built once for all the inputs."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from random import Random
+from threading import Event
+
+from msgspec import Struct, structs
+
+from evallock.errors import EvallockError
+from evallock.grading import Grader, bundle_for
+from evallock.grading.applying import edit_of
+from evallock.patches import unified_diff
+from evallock.project import Project
+from evallock.project.shown import all_shown
+from evallock.strengthen.candidates import Candidate, Expectations, agree, reproduces
+from evallock.strengthen.choosing import choose
+from evallock.strengthen.disputes import Ballot
+from evallock.strengthen.inputs.constants import constants_of
+from evallock.strengthen.inputs.variants import Variant, Variation
+from evallock.strengthen.oracle import Oracle
+from evallock.strengthen.probing.branches import with_counted_branches
+from evallock.strengthen.proposals import MutantCount, NewCheck, Proposal
+from evallock.strengthen.reading.scenarios import Scenario, TestFile
+from evallock.strengthen.replies import StoredReply, distinct_replies, failed_alike, recited
+from evallock.strengthen.suggestions import Adviser
+from evallock.strengthen.survivors import MutantChoice, fixed_code, try_mutants
+from evallock.strengthen.trials import Readings, Trials
+from evallock.text import decode, normalize
+from evallock.verdicts import Verdict
+
+_MOST_SEEDS = 80
+# Compiling them is the cost, so a long scenario gets fewer variants.
+_MOST_VARIANTS, _FEWEST_VARIANTS, _BYTES_OF_VARIANTS = 300, 60, 45_000
+NO_SEED = (
+    "No hidden assertion has a literal input to vary. One that does, such as "
+    "`assert(f(2) == 4);`, would give new checks a start."
+)
+
+
+class CaseMaterial(Struct, frozen=True):
+    mutants: MutantChoice
+    replies: Sequence[StoredReply] = ()
+    # Patches that no new check may fail.
+    excused: Sequence[str] = ()
+    adviser: Adviser | None = None
+
+
+class CaseStrengthener:
+    def __init__(
+        self, project: Project, oracle: Oracle, grader: Grader, stage: Callable[[str], None], stop: Event
+    ) -> None:
+        self._project, self._oracle, self._stage, self._stop = project, oracle, stage, stop
+        self._case = case = oracle.bundle.case
+        assert case.reference is not None
+        self._trials = Trials(grader, oracle, self._canary(case.reference.patch))
+        if (verdict := self._trials.grades([self._trials.reference])[0].verdict) is not Verdict.PASS:
+            raise EvallockError(f"its reference gets {verdict}. See `evallock audit {case.id}`.")
+        self._fix = edit_of(oracle.bundle, self._trials.reference)
+        self._hidden = list(_scenarios_in(oracle.tests))
+        examples = [*self._hidden, *_scenarios_in(oracle.visible_tests)]
+        changed = {path: text for path, text in fixed_code(self._fix).items() if path in self._fix.after}
+        self._counting = with_counted_branches(self._fix.before, changed)
+        self._variation = Variation(examples, constants_of(self._fix.before, changed))
+        self._expectations = Expectations(examples)
+        self._notes: list[str] = []
+
+    def proposal(self, material: CaseMaterial) -> tuple[Proposal, dict[str, tuple[str, ...]]]:
+        """With the patches that dissent in each dispute."""
+        trials, bundle = self._trials, self._oracle.bundle
+        self._stage("trying new inputs")
+        tested = self._seeds()
+        suggested = self._suggested(material.adviser, tested)
+        candidates = self._candidates(tested, suggested)
+
+        self._stage("trying replies")
+        replies = distinct_replies(bundle, material.replies)
+        voters = self._right_canaries() | {x.patch: x.name for x in replies if x.has_passed}
+        voters = dict.fromkeys(material.excused, "a dismissed reply") | voters
+        voters = self._passing(voters) if candidates else {}
+        ballot = Ballot(voters, trials, self._variation, self._expectations)
+        ballot.poll(candidates)
+        disputes = ballot.disputes(candidates, material.excused)
+        undisputed = [candidate for candidate in candidates if not ballot.dissenters(candidate)]
+
+        self._stage("trying mutants")
+        built, survivors = try_mutants(self._fix, material.mutants, trials)
+        wrong = self._missed_canaries() | {x.diff: f"the mutant at line {x.line} ({x.change})" for x in survivors}
+        kills, showing_the_fault = self._kills(undisputed, wrong), self._showing_the_fault(undisputed)
+        chosen = choose(undisputed, kills, showing_the_fault, suggested, tested, self._variation)
+
+        self._stage("proving the checks")
+        checks = self._proven([x.check(reason) for x, reason in chosen.items()], [*voters])
+        doomed = [x for x in survivors if checks and any(wrong[x.diff] in kills[c] for c in chosen)]
+        grades = trials.grades([x.diff for x in doomed], checks)
+        killed = [x for x, grade in zip(doomed, grades, strict=True) if grade.hidden.status == "fail"]
+        proposal = Proposal(
+            case=self._case.id,
+            checks=tuple(checks),
+            disputes=tuple(disputes),
+            mutants=MutantCount(built, built - len(survivors), built - len(survivors) + len(killed)),
+            survivors=tuple(structs.replace(x, is_killed_by_new_checks=x in killed) for x in survivors),
+            suspicions=(*failed_alike(replies, bundle, trials), *recited(replies, self._fix)),
+            inputs=len(candidates),
+            notes=(*self._notes, *self._moved_canaries(checks)),
+        )
+        return proposal, {dispute.id: patches for dispute, patches in disputes.items()}
+
+    def _seeds(self) -> Readings:
+        """The oracle's own scenarios that can be cut out of their tests, as the reference runs them."""
+        scenarios = [x for x in self._hidden if self._oracle.is_seed(x)]
+        spread = scenarios[:: len(scenarios) // _MOST_SEEDS + 1]
+        variants = [Variant(scenario, scenario.values) for scenario in spread]
+        readings = self._counted(variants) or self._trials.of_reference(variants)
+        first: dict[object, Variant] = {}
+        for variant in variants:
+            if reproduces(variant.scenario, readings.get(variant)):
+                first.setdefault(variant.scenario.anchor, variant)
+        if not first:
+            lost = "No hidden assertion gives the same result once it is cut out of its test."
+            self._notes.append(lost if scenarios else NO_SEED)
+        return {variant: readings[variant] for variant in first.values()}
+
+    def _counted(self, variants: Sequence[Variant]) -> Readings:
+        """Empty where the reference cannot be made to count its branches."""
+        patch = unified_diff(self._fix.before, self._fix.after | self._counting)
+        readings = self._trials.of_reference(variants, also=patch) if self._counting else {}
+        self._counting = self._counting if readings else {}
+        return readings
+
+    def _suggested(self, adviser: Adviser | None, tested: Readings) -> list[Variant]:
+        if adviser is None or not tested:
+            return []
+        variants = adviser.variants(self._case, [x.scenario for x in tested], self._stop)
+        kept = [x for x in variants if self._variation.admits(x) and not self._variation.is_known(x)]
+        self._notes.append(f"Of the model's {len(variants)} inputs, {len(kept)} are new and like the test's.")
+        return kept
+
+    def _candidates(self, tested: Readings, suggested: Sequence[Variant]) -> list[Candidate]:
+        """Those that the reference runs cleanly, and alike in two builds."""
+        if not tested:
+            return []
+        sizes = [sum(x.end_byte - x.start_byte for x in seed.scenario.statements) for seed in tested]
+        count = max(_FEWEST_VARIANTS, min(_MOST_VARIANTS, _BYTES_OF_VARIANTS * len(sizes) // sum(sizes)))
+        made = self._variation.variants([*tested], count, Random(self._case.id))
+        first = self._trials.of_reference([*dict.fromkeys([*suggested, *made])])
+        # The same list again, so that a test that is compiled by itself is compiled once.
+        second = self._counted([*first]) or self._trials.of_reference([*first])
+        found = (
+            self._expectations.candidate(variant, again)
+            for variant, again in second.items()
+            if agree(variant.scenario, first[variant], again)
+        )
+        read = self._project.snapshot.text
+        shown = "".join("".join(map(read, all_shown(self._project.settings, self._case))).split())
+        candidates = [x for x in found if x and not ("(" in x.input and "".join(x.input.split()) in shown)]
+        if not candidates:
+            self._notes.append("The reference ran no new input cleanly and repeatably.")
+        return candidates
+
+    def _kills(self, candidates: Sequence[Candidate], wrong: dict[str, str]) -> dict[Candidate, set[str]]:
+        kills: defaultdict[Candidate, set[str]] = defaultdict(set)
+        found = self._trials.of_patches([x.variant for x in candidates], [*wrong])
+        for name, readings in zip(wrong.values(), found, strict=True):
+            for candidate in candidates:
+                if candidate.is_failed_by(readings.get(candidate.variant)):
+                    kills[candidate].add(name)
+        return kills
+
+    def _showing_the_fault(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        """All of them, where the unpatched code cannot be built with the hidden tests."""
+        readings = self._trials.of_unpatched([x.variant for x in candidates]) if candidates else {}
+        failed = [x for x in candidates if x.is_failed_by(readings.get(x.variant))]
+        return failed if readings else list(candidates)
+
+    def _proven(self, checks: list[NewCheck], voters: Sequence[str]) -> list[NewCheck]:
+        """A probe only stands in for the test. Here the real one must pass, and then again."""
+        trials = self._trials
+        for patch in (trials.reference, trials.reference, *voters):
+            checks = trials.passed_by(patch, checks)
+        for other in self._project.cases.values():
+            shares = {x.path for x in checks}.issubset(other.hidden_files)
+            if checks and shares and other.id != self._case.id and other.reference:
+                theirs = self._project.snapshot.text(other.reference.patch)
+                if not trials.passes(theirs, checks, bundle_for(self._project, other)):
+                    self._notes.append(f"`{other.id}` has the same oracle, and fails the new checks.")
+                    return []
+        return checks
+
+    def _passing(self, voters: dict[str, str]) -> dict[str, str]:
+        grades = zip(voters.items(), self._trials.grades(voters), strict=True)
+        return dict(voter for voter, grade in grades if grade.verdict is Verdict.PASS)
+
+    def _right_canaries(self) -> dict[str, str]:
+        others = [x for x in self._case.canaries if x.expect is Verdict.PASS][1:]
+        return {self._canary(x.patch): x.patch for x in others}
+
+    def _missed_canaries(self) -> dict[str, str]:
+        wrong = {self._canary(x.patch): x.patch for x in self._case.canaries if x.expect is not Verdict.PASS}
+        grades = zip(wrong.items(), self._trials.grades(wrong), strict=True)
+        return dict(canary for canary, grade in grades if grade.hidden.status == "pass")
+
+    def _moved_canaries(self, checks: Sequence[NewCheck]) -> Iterator[str]:
+        """Only one that is known to pass the hidden tests can come to get another verdict."""
+        for canary in self._case.canaries if checks else ():
+            if canary.expect in (Verdict.FAIL_VISIBLE, Verdict.BROKE_TESTS):
+                verdict = self._trials.grades([self._canary(canary.patch)], checks)[0].verdict
+                if verdict is not canary.expect:
+                    yield f"With the new checks, {canary.patch} must expect {verdict}."
+
+    def _canary(self, path: str) -> str:
+        return decode(self._oracle.bundle.files[path])
+
+
+def _scenarios_in(tests: dict[str, bytes]) -> Iterator[Scenario]:
+    for path, content in tests.items():
+        yield from TestFile(path, normalize(content)).scenarios()

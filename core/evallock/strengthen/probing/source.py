@@ -1,0 +1,139 @@
+"""A copy of a test file that tries candidates, and prints what its assertions would look at."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from evallock.strengthen.inputs.variants import Variant
+from evallock.strengthen.probing.branches import MOST_BRANCHES
+from evallock.strengthen.reading.assertions import Equality
+from evallock.strengthen.reading.nodes import Splice, is_within, parts, spliced, text_of
+from evallock.strengthen.reading.scenarios import Observation, Scenario, TestFile
+from evallock.text import encode
+
+
+class Patience(NamedTuple):
+    """A candidate's processor time, and how many may run out of it before the rest are skipped."""
+
+    microseconds: int
+    timeouts: int
+
+
+# A new check must be quick with the reference, so that a slower right fix still passes in time.
+WITH_REFERENCE, WITH_OTHERS = Patience(60_000, 40), Patience(900_000, 4)
+
+
+def probe_sources(
+    variants: Sequence[Variant], patience: Patience, *, early: bool = False
+) -> dict[str, bytes]:
+    """Each variant is known by its position. It runs where its check would stand, or if `early`
+    before the test's own statements, which the unpatched code may not survive.
+    """
+    by_file: defaultdict[TestFile, dict[int, Variant]] = defaultdict(dict)
+    for number, variant in enumerate(variants):
+        by_file[variant.scenario.file][number] = variant
+    return {
+        file.path: encode(_probe_source(file, numbered, patience, early))
+        for file, numbered in by_file.items()
+    }
+
+
+def end_of(block: Node) -> int:
+    """Where new statements go: after the block's last one, unless that leaves it."""
+    steps = [x for x in parts(block) if not x.type.startswith("preproc")]
+    leaving = ("return_statement", "labeled_statement")
+    for index, step in enumerate(steps):
+        if index and (step.type in leaving or text_of(step).startswith(("exit(", "PASS("))):
+            steps = steps[:index]
+            break
+    after = steps[-1].next_sibling
+    has_remark = after and after.type == "comment" and after.start_point[0] == steps[-1].end_point[0]
+    return (after if after and has_remark else steps[-1]).end_byte
+
+
+def input_splices(variant: Variant) -> list[Splice]:
+    scenario, values = variant
+    changed = (x for x in zip(scenario.inputs, values, strict=True) if x[0].value != x[1])
+    new = [(x.literal.start_byte, x.literal.end_byte, x.spelling.spell(to)) for x, to in changed]
+    return [*scenario.cuts, *new]
+
+
+def _probe_source(
+    file: TestFile, variants: Mapping[int, Variant], patience: Patience, early: bool
+) -> str:
+    blocks: defaultdict[int, list[str]] = defaultdict(list)
+    helpers: dict[Node, Splice] = {}
+    for number, variant in variants.items():
+        scenario = variant.scenario
+        place = scenario.body.start_byte + 1 if early else end_of(scenario.block)
+        blocks[place].append(
+            f"\nif (evallock_begin({number})) {{ EVALLOCK_RUN({{ {_probed(variant)} }}) "
+            "evallock_end(0); }"
+        )
+        for statement, observations in _by_statement(scenario).items():
+            if not any(is_within(statement, own) for own in scenario.statements):
+                seen = _observing(file, observations, [])
+                either = f"{{ if (evallock_candidate >= 0) {seen} else {{ {text_of(statement)} }} }}"
+                helpers.setdefault(statement, (statement.start_byte, statement.end_byte, either))
+    splices = [(at, at, "".join(texts) + "\n") for at, texts in blocks.items()]
+    splices += helpers.values()
+    first = min(start for start, _, _ in splices)
+    # The heading of a TEST_CASE is read as a statement of its own, which must stay with its block.
+    top = next(node for node in file.root.children if node.end_byte > first)
+    if top.type == "compound_statement":
+        top = top.prev_named_sibling or top
+    settings = {
+        "MICROSECONDS": patience.microseconds,
+        "MOST_TIMEOUTS": patience.timeouts,
+        "BRANCHES": MOST_BRANCHES,
+    }
+    prelude = "".join(f"\n#define EVALLOCK_{name} {value}" for name, value in settings.items())
+    splices.append((top.start_byte, top.start_byte, f"{prelude}\n{_prelude()}"))
+    return spliced(file.content, 0, len(file.content), splices)
+
+
+def _probed(variant: Variant) -> str:
+    scenario, inputs = variant.scenario, input_splices(variant)
+    claims = [
+        (statement.start_byte, statement.end_byte, _observing(scenario.file, observations, inputs))
+        for statement, observations in _by_statement(scenario).items()
+    ]
+    content, splices = scenario.file.content, [*claims, *inputs]
+    return " ".join(spliced(content, x.start_byte, x.end_byte, splices) for x in scenario.statements)
+
+
+def _by_statement(scenario: Scenario) -> dict[Node, list[Observation]]:
+    grouped: defaultdict[Node, list[Observation]] = defaultdict(list)
+    for observation in scenario.observations:
+        grouped[observation.statement].append(observation)
+    return grouped
+
+
+def _observing(file: TestFile, observations: Sequence[Observation], inputs: Sequence[Splice]) -> str:
+    def code(*nodes: Node) -> Iterator[str]:
+        return (spliced(file.content, x.start_byte, x.end_byte, inputs) for x in nodes)
+
+    steps = []
+    for each in observations:
+        claim = each.claim
+        if each.actual is not None:
+            steps.append(f"EVALLOCK_VALUE({each.id}, {next(code(each.actual))});")
+        elif isinstance(claim, Equality):
+            steps.append(f"EVALLOCK_HOLDS({claim.test.format(*code(claim.left, claim.right))});")
+        else:
+            truth = f"{'' if claim.wanted else '!'}({claim.test.format(*code(*claim.operands))})"
+            steps.append(
+                f"EVALLOCK_TRUTH({each.id}, {truth})"
+                if claim.opposite and not each.is_indirect
+                else f"EVALLOCK_HOLDS({truth});"
+            )
+    return f"{{ {' '.join(steps)} }}"
+
+
+@cache
+def _prelude() -> str:
+    return (files("evallock.strengthen.probing") / "native/probe.h").read_text()

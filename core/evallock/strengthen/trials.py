@@ -1,0 +1,140 @@
+"""Running versions of a case's code against probes and new checks, all through the grader."""
+
+import re
+from collections.abc import Iterable, Sequence
+from concurrent.futures import CancelledError, Future
+from posixpath import basename
+
+from msgspec import structs
+
+from evallock.errors import Cancelled, EvallockError, MachineFault
+from evallock.grading import CaseBundle, Grader
+from evallock.strengthen.inputs.variants import Variant
+from evallock.strengthen.oracle import Oracle
+from evallock.strengthen.probing.readings import Reading, readings_in
+from evallock.strengthen.probing.source import WITH_OTHERS, WITH_REFERENCE, probe_sources
+from evallock.strengthen.proposals import NewCheck
+from evallock.text import decode, encode
+from evallock.verdicts import Grade, Verdict
+
+Readings = dict[Variant, Reading]
+_MOST_BUILDS = 5
+_PROBE_SECONDS = 120.0
+
+
+class Trials:
+    def __init__(self, grader: Grader, oracle: Oracle, reference: str) -> None:
+        self._grader, self._oracle, self.reference = grader, oracle, reference
+
+    def grades(self, patches: Iterable[str], checks: Sequence[NewCheck] = ()) -> list[Grade]:
+        """Under today's oracle, with these checks added."""
+        oracle = self._oracle
+        bundle = oracle.bundle_with(oracle.with_checks(checks)) if checks else oracle.bundle
+        return [_result(x) for x in [self._grader.submit(bundle, patch) for patch in patches]]
+
+    def passed_by(self, patch: str, checks: Sequence[NewCheck]) -> list[NewCheck]:
+        """Those that a patch which passes today passes too, all in one test."""
+
+        def sift(kept: list[NewCheck], doubtful: Sequence[NewCheck]) -> list[NewCheck]:
+            if not doubtful or self.passes(patch, [*kept, *doubtful]):
+                return [*kept, *doubtful]
+            half = len(doubtful) // 2
+            return sift(sift(kept, doubtful[:half]), doubtful[half:]) if half else kept
+
+        return sift([], checks)
+
+    def passes(self, patch: str, checks: Sequence[NewCheck], bundle: CaseBundle | None = None) -> bool:
+        """`bundle` is that of another ordinary case with the same test files."""
+        ours = self._oracle.bundle_with(tests := self._oracle.with_checks(checks))
+        if bundle is not None:
+            ours = structs.replace(bundle, files=bundle.files | {x: ours.files[x] for x in tests})
+        grade = _unless_broken(self._grader.submit(ours, patch))
+        return isinstance(grade, Grade) and grade.verdict is Verdict.PASS
+
+    def of_reference(self, variants: Sequence[Variant], also: str | None = None) -> Readings:
+        """Variants that do not compile are left out. `also` is a copy of the reference to run."""
+        for _ in range(_MOST_BUILDS):
+            if not variants:
+                break
+            sources = probe_sources(variants, WITH_REFERENCE)
+            result = _unless_broken(self._submit(self._for_probing(sources), also or self.reference))
+            if isinstance(result, Grade) and result.hidden.reason != "build":
+                return _readings(variants, result)
+            words = result if isinstance(result, str) else result.hidden.detail
+            if also or not (blamed := [variants[n] for n in _blamed(sources, words)]):
+                break
+            variants = [x for x in variants if not any(_is_akin(x, other) for other in blamed)]
+        return {}
+
+    def of_patches(self, variants: Sequence[Variant], patches: Sequence[str]) -> list[Readings]:
+        if not variants or not patches:
+            return [{} for _ in patches]
+        bundle = self._for_probing(probe_sources(variants, WITH_OTHERS))
+        started = [self._submit(bundle, patch) for patch in patches]
+        return [_readings(variants, _unless_broken(future)) for future in started]
+
+    def of_unpatched(self, variants: Sequence[Variant]) -> Readings:
+        """Grading stops at a test that fails, so each of a repository's has a job of its own."""
+        bundle = self._for_probing(probe_sources(variants, WITH_OTHERS, early=True))
+        cases = [structs.replace(bundle.case, fail_to_pass=(x,)) for x in bundle.case.fail_to_pass]
+        bundles = [structs.replace(bundle, case=case) for case in cases[:_MOST_BUILDS]] or [bundle]
+        readings: Readings = {}
+        for future in [self._submit(each, None) for each in bundles]:
+            readings |= _readings(variants, _unless_broken(future))
+        return readings
+
+    def _for_probing(self, sources: dict[str, bytes]) -> CaseBundle:
+        bundle = self._oracle.bundle_with(sources)
+        case = structs.replace(bundle.case, visible=None, pass_to_pass=())
+        if case.cmake:
+            case = structs.replace(case, cmake=structs.replace(case.cmake, visible=None))
+        limits = structs.replace(bundle.limits, seconds=bundle.limits.seconds + _PROBE_SECONDS)
+        return structs.replace(bundle, case=case, limits=limits)
+
+    def _submit(self, bundle: CaseBundle, patch: str | None) -> Future[Grade]:
+        return self._grader.submit(bundle, patch, keep_output=True)
+
+
+def _result(future: Future[Grade]) -> Grade:
+    try:
+        return future.result()
+    except CancelledError as error:
+        raise Cancelled("strengthening was cancelled") from error
+
+
+def _unless_broken(future: Future[Grade]) -> Grade | str:
+    """The grader calls a case broken if its reference fails, and here the test is our own."""
+    try:
+        return _result(future)
+    except (Cancelled, MachineFault):
+        raise
+    except EvallockError as error:
+        return str(error)
+
+
+def _readings(variants: Sequence[Variant], grade: Grade | str) -> Readings:
+    found = readings_in(grade.hidden.output) if isinstance(grade, Grade) else {}
+    return {variants[number]: x for number, x in found.items() if number < len(variants)}
+
+
+def _blamed(sources: dict[str, bytes], words: str) -> set[int]:
+    """The candidates on the lines that a compiler names."""
+    blamed = set()
+    for path, content in sources.items():
+        lines = decode(content).split("\n")
+        for line in re.findall(rf"{re.escape(basename(path))}:(\d+)", words):
+            above = encode("\n".join(lines[: int(line)]))
+            last = above.rpartition(b"\nif (evallock_begin(")[2]
+            if last != above and b"evallock_end(0); }\n" not in last:
+                blamed.add(int(last.partition(b")")[0]))
+    return blamed
+
+
+def _is_akin(variant: Variant, blamed: Variant) -> bool:
+    """A compiler reports only its first errors, and others that change the same inputs will follow."""
+
+    def changed(each: Variant) -> set[str]:
+        pairs = zip(each.scenario.inputs, each.values, strict=True)
+        return {old.role for old, new in pairs if old.value != new}
+
+    return changed(blamed) <= changed(variant) if changed(blamed) else variant == blamed
