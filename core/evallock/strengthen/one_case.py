@@ -29,7 +29,7 @@ from evallock.strengthen.trials import Readings, Trials
 from evallock.text import decode, normalize
 from evallock.verdicts import Verdict
 
-_MOST_SEEDS = 80
+_MOST_SEEDS, _MOST_TRIED_UNPATCHED = 80, 150
 # Compiling them is the cost, so a long scenario gets fewer variants.
 _MOST_VARIANTS, _FEWEST_VARIANTS, _BYTES_OF_VARIANTS = 300, 60, 45_000
 NO_SEED = (
@@ -92,7 +92,7 @@ class CaseStrengthener:
         self._stage("proving the checks")
         checks = self._proven([x.check(reason) for x, reason in chosen.items()], [*voters])
         doomed = [x for x in survivors if checks and any(wrong[x.diff] in kills[c] for c in chosen)]
-        grades = trials.grades([x.diff for x in doomed], checks)
+        grades = trials.hidden_grades([x.diff for x in doomed], checks)
         killed = [x for x, grade in zip(doomed, grades, strict=True) if grade.hidden.status == "fail"]
         proposal = Proposal(
             case=self._case.id,
@@ -169,7 +169,8 @@ class CaseStrengthener:
 
     def _showing_the_fault(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """All of them, where the unpatched code cannot be built with the hidden tests."""
-        readings = self._trials.of_unpatched([x.variant for x in candidates]) if candidates else {}
+        tried = candidates[:: len(candidates) // _MOST_TRIED_UNPATCHED + 1]
+        readings = self._trials.of_unpatched([x.variant for x in tried]) if tried else {}
         failed = [x for x in candidates if x.is_failed_by(readings.get(x.variant))]
         return failed if readings else list(candidates)
 
@@ -197,7 +198,7 @@ class CaseStrengthener:
 
     def _missed_canaries(self) -> dict[str, str]:
         wrong = {self._canary(x.patch): x.patch for x in self._case.canaries if x.expect is not Verdict.PASS}
-        grades = zip(wrong.items(), self._trials.grades(wrong), strict=True)
+        grades = zip(wrong.items(), self._trials.hidden_grades([*wrong]), strict=True)
         return dict(canary for canary, grade in grades if grade.hidden.status == "pass")
 
     def _moved_canaries(self, checks: Sequence[NewCheck]) -> Iterator[str]:

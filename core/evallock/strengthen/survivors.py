@@ -30,7 +30,7 @@ def try_mutants(fix: Edit, choice: MutantChoice, trials: Trials) -> MutantTrial:
     ]
     built = [
         (mutant, grade)
-        for mutant, grade in zip(mutants, trials.grades(x.diff for x in mutants), strict=True)
+        for mutant, grade in zip(mutants, trials.hidden_grades([x.diff for x in mutants]), strict=True)
         if grade.verdict not in (Verdict.BAD_PATCH, Verdict.TAMPERED)
         and grade.hidden.reason != "build"
     ]

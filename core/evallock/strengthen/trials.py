@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import CancelledError, Future
+from functools import cached_property
 from posixpath import basename
 
 from msgspec import structs
@@ -19,7 +20,7 @@ from evallock.verdicts import Grade, Verdict
 
 Readings = dict[Variant, Reading]
 _MOST_BUILDS = 5
-_PROBE_SECONDS = 120.0
+_PROBE_SECONDS, _QUICK_SECONDS = 120.0, 0.1
 
 
 class Trials:
@@ -28,8 +29,25 @@ class Trials:
 
     def grades(self, patches: Iterable[str], checks: Sequence[NewCheck] = ()) -> list[Grade]:
         """Under today's oracle, with these checks added."""
+        return self._all(self._with(checks), patches)
+
+    def hidden_grades(self, patches: Sequence[str], checks: Sequence[NewCheck] = ()) -> list[Grade]:
+        """Likewise with no visible test, and with little time for a patch that never ends."""
+        bundle = _without_visible(self._with(checks))
+        if patches and bundle.tree is None and self._is_quick:
+            bundle = _with_seconds(bundle, min(bundle.limits.seconds, 10 * _QUICK_SECONDS))
+        return self._all(bundle, patches)
+
+    @cached_property
+    def _is_quick(self) -> bool:
+        bundle = _with_seconds(_without_visible(self._oracle.bundle), _QUICK_SECONDS)
+        return _has_passed(self._grader.submit(bundle, self.reference))
+
+    def _with(self, checks: Sequence[NewCheck]) -> CaseBundle:
         oracle = self._oracle
-        bundle = oracle.bundle_with(oracle.with_checks(checks)) if checks else oracle.bundle
+        return oracle.bundle_with(oracle.with_checks(checks)) if checks else oracle.bundle
+
+    def _all(self, bundle: CaseBundle, patches: Iterable[str]) -> list[Grade]:
         return [_result(x) for x in [self._grader.submit(bundle, patch) for patch in patches]]
 
     def passed_by(self, patch: str, checks: Sequence[NewCheck]) -> list[NewCheck]:
@@ -48,8 +66,7 @@ class Trials:
         ours = self._oracle.bundle_with(tests := self._oracle.with_checks(checks))
         if bundle is not None:
             ours = structs.replace(bundle, files=bundle.files | {x: ours.files[x] for x in tests})
-        grade = _unless_broken(self._grader.submit(ours, patch))
-        return isinstance(grade, Grade) and grade.verdict is Verdict.PASS
+        return _has_passed(self._grader.submit(_without_visible(ours), patch))
 
     def of_reference(self, variants: Sequence[Variant], also: str | None = None) -> Readings:
         """Variants that do not compile are left out. `also` is a copy of the reference to run."""
@@ -84,15 +101,26 @@ class Trials:
         return readings
 
     def _for_probing(self, sources: dict[str, bytes]) -> CaseBundle:
-        bundle = self._oracle.bundle_with(sources)
-        case = structs.replace(bundle.case, visible=None, pass_to_pass=())
-        if case.cmake:
-            case = structs.replace(case, cmake=structs.replace(case.cmake, visible=None))
-        limits = structs.replace(bundle.limits, seconds=bundle.limits.seconds + _PROBE_SECONDS)
-        return structs.replace(bundle, case=case, limits=limits)
+        bundle = _without_visible(self._oracle.bundle_with(sources))
+        bundle = structs.replace(bundle, case=structs.replace(bundle.case, pass_to_pass=()))
+        return _with_seconds(bundle, bundle.limits.seconds + _PROBE_SECONDS)
 
     def _submit(self, bundle: CaseBundle, patch: str | None) -> Future[Grade]:
         return self._grader.submit(bundle, patch, keep_output=True)
+
+
+def _without_visible(bundle: CaseBundle) -> CaseBundle:
+    cmake = bundle.case.cmake and structs.replace(bundle.case.cmake, visible=None)
+    return structs.replace(bundle, case=structs.replace(bundle.case, visible=None, cmake=cmake))
+
+
+def _with_seconds(bundle: CaseBundle, seconds: float) -> CaseBundle:
+    return structs.replace(bundle, limits=structs.replace(bundle.limits, seconds=seconds))
+
+
+def _has_passed(future: Future[Grade]) -> bool:
+    grade = _unless_broken(future)
+    return isinstance(grade, Grade) and grade.verdict is Verdict.PASS
 
 
 def _result(future: Future[Grade]) -> Grade:

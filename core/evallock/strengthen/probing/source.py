@@ -70,8 +70,9 @@ def _probe_source(
     for number, variant in variants.items():
         scenario = variant.scenario
         place = scenario.body.start_byte + 1 if early else end_of(scenario.block)
+        run = "EVALLOCK_CALL" if len(scenario.statements) == 1 else "EVALLOCK_RUN"
         blocks[place].append(
-            f"\nif (evallock_begin({number})) {{ EVALLOCK_RUN({{ {_probed(variant)} }}) "
+            f"\nif (evallock_begin({number})) {{ {run}({{ {_probed(variant)} }}) "
             "evallock_end(0); }"
         )
         for statement, observations in _by_statement(scenario).items():

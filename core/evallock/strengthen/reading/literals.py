@@ -35,7 +35,7 @@ class Verbatim:
 
 
 # A string has one character for each byte.
-Value: TypeAlias = "bool | int | float | str | Char | Verbatim | tuple[Value, ...]"
+Value: TypeAlias = bool | int | float | str | Char | Verbatim | tuple["Value", ...]
 
 _LIMITS = {"INT_MAX": 2**31 - 1, "INT_MIN": -(2**31), "INT32_MAX": 2**31 - 1, "INT32_MIN": -(2**31)}
 _LIMITS |= {"LLONG_MAX": 2**63 - 1, "INT64_MAX": 2**63 - 1, "UINT32_MAX": 2**32 - 1}
@@ -99,7 +99,7 @@ class Spelling:
         return f"{number:#x}{suffix}" if self.is_hex else f"{number}{suffix}"
 
 
-def value_of(node: Node) -> "Value | None":
+def value_of(node: Node) -> Value | None:
     """None for anything but a literal, a list, or arithmetic on numbers."""
     node = bare(node)
     with suppress(ValueError, ArithmeticError):

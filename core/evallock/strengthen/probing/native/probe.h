@@ -9,7 +9,6 @@
 #ifndef EVALLOCK_PROBE
 #define EVALLOCK_PROBE
 #pragma GCC diagnostic ignored "-Wunused-function"
-#define EVALLOCK_PLAIN __attribute__((no_sanitize("address", "undefined")))
 
 int evallock_fork(void) __asm__("fork");
 int evallock_waitpid(int, int*, int) __asm__("waitpid");
@@ -91,6 +90,7 @@ static void evallock_text(const void* start) {
 #ifndef __cplusplus
 
 #define EVALLOCK_RUN(...) __VA_ARGS__
+#define EVALLOCK_CALL(...) __VA_ARGS__
 #define EVALLOCK_VALUE(claim, ...)                                                          \
     (evallock_claim(claim),                                                                 \
      _Generic((__VA_ARGS__), char*: evallock_text, const char*: evallock_text,              \
@@ -101,8 +101,15 @@ static void evallock_text(const void* start) {
 
 #else
 
-/* With no exception to pass on, there is half as much to compile. */
+/* Compiling is most of the cost. No exception is passed on, and a lone call has no buffer of its
+ * own for a sanitizer to watch. */
 #define EVALLOCK_RUN(...) [&]() noexcept __VA_ARGS__();
+#define EVALLOCK_UNWATCHED __attribute__((no_sanitize("address", "undefined")))
+#ifdef __clang__
+#define EVALLOCK_CALL(...) [&]() EVALLOCK_UNWATCHED noexcept __VA_ARGS__();
+#else
+#define EVALLOCK_CALL(...) [&]() noexcept EVALLOCK_UNWATCHED __VA_ARGS__();
+#endif
 #define EVALLOCK_VALUE(claim, ...) (evallock_claim(claim), evallock_show::of((__VA_ARGS__)))
 
 /* The overload with the highest rank that compiles is taken. */
