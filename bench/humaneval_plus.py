@@ -109,7 +109,9 @@ class Labeller:
         function = [x for x in declarations(sources[0]) if x.kind == "function"][-1]
         signature = re.search(r"\((.*?)\)", sources[0][function.name_start :], re.S)[1]
         self._kinds = [re.sub(r"\w+\s*$|\s", "", each) for each in signature.split(",")]
-        if not all(re.fullmatch(r"(vector<|string|int|long|float|double|>)+", x) for x in self._kinds):
+        if not all(
+            re.fullmatch(r"(vector<|string|int|long|float|double|>)+", x) for x in self._kinds
+        ):
             raise Unlabelled
         self._folder = tempfile.TemporaryDirectory()
         self.built = self._build(dict(enumerate(sources)), function.name)
@@ -164,14 +166,23 @@ class Labeller:
         head += "\n#define EVALLOCK_MICROSECONDS 0\n#define EVALLOCK_MOST_TIMEOUTS 0"
         head += f'\n#define EVALLOCK_BRANCHES 0\n#include "{PROBE}"\n{DRIVER}'
         while True:
-            parts = (f'#line 1 "v{n}"\nnamespace v{n} {{\n{INCLUDE.sub("", text)}\n}}\n' for n, text in sources.items())
-            calls = (f'#line 1 "v{n}"\nif (atoi(words[1]) == {n}) serve(v{n}::{name});\n' for n in sources)
+            parts = (
+                f'#line 1 "v{n}"\nnamespace v{n} {{\n{INCLUDE.sub("", text)}\n}}\n'
+                for n, text in sources.items()
+            )
+            calls = (
+                f'#line 1 "v{n}"\nif (atoi(words[1]) == {n}) serve(v{n}::{name});\n'
+                for n in sources
+            )
             code = f"{head}{''.join(parts)}int main(int, char** words) {{\n{''.join(calls)}}}\n"
             command = ["g++", *FLAGS, "-x", "c++", "-", "-o", Path(self._folder.name, "all")]
             done = subprocess.run(command, input=code, capture_output=True, text=True)
             if done.returncode == 0:
                 return set(sources)
-            broken = {int(n) for n in re.findall(r"^v(\d+):\d+:\d+: +(?:error|required)", done.stderr, re.M)}
+            broken = {
+                int(n)
+                for n in re.findall(r"^v(\d+):\d+:\d+: +(?:error|required)", done.stderr, re.M)
+            }
             if not broken or 0 in broken:
                 raise Unlabelled
             sources = {n: text for n, text in sources.items() if n not in broken}

@@ -89,7 +89,11 @@ class Problem:
             started = processor_seconds()
             material = CaseMaterial(lambda _, seen=seen: seen)
             proposal = strengthen_case(self.project, self.case, self.grader, material)
-            yield {"kind": "case", "seconds": processor_seconds() - started, "checks": len(proposal.checks)}
+            yield {
+                "kind": "case",
+                "seconds": processor_seconds() - started,
+                "checks": len(proposal.checks),
+            }
             now = [x for x in labelled if x["half"] in (hidden, None)]
             labelled = [x for x in labelled if x not in now]
             with open_oracle(self.project, self.case) as oracle:
@@ -100,7 +104,11 @@ class Problem:
     def _result(self, labelled, trials, checks):
         kind = "right sample" if labelled["is_right"] else "wrong sample"
         kind = kind if labelled["half"] is None else "wrong mutant"
-        result = {"kind": kind, "what": labelled["what"], "is_failed": not trials.passes(labelled["patch"], checks)}
+        result = {
+            "kind": kind,
+            "what": labelled["what"],
+            "is_failed": not trials.passes(labelled["patch"], checks),
+        }
         if result["is_failed"] and labelled["is_right"]:
             kept = trials.passed_by(labelled["patch"], checks)
             failed = [check.code.strip() for check in checks if check not in kept]
@@ -126,15 +134,21 @@ def kept(path, make):
 
 def print_summary(results, unlabelled):
     cases = [x for x in results if x["kind"] == "case"]
-    print(f"{len({x['case'] for x in cases})} problems, and {unlabelled} more that could not be labelled")
+    print(
+        f"{len({x['case'] for x in cases})} problems, and {unlabelled} more that could not be labelled"
+    )
     for key in ("seconds", "checks"):
         ordered = sorted(x[key] for x in cases)
-        print(f"  {key} for a case: median {ordered[len(ordered) // 2]:.0f}, most {ordered[-1]:.0f}")
+        print(
+            f"  {key} for a case: median {ordered[len(ordered) // 2]:.0f}, most {ordered[-1]:.0f}"
+        )
     totals = Counter(x["kind"] for x in results)
     failed = Counter(x["kind"] for x in results if x.get("is_failed"))
     for kind in ("wrong mutant", "wrong sample", "right sample"):
         print(f"  {kind}s that pass today: {failed[kind]} of {totals[kind]} now fail")
-    print(f"  of those right ones, the reference is at fault for {sum(x.get('is_reference_wrong', 0) for x in results)}")
+    print(
+        f"  of those right ones, the reference is at fault for {sum(x.get('is_reference_wrong', 0) for x in results)}"
+    )
 
 
 def main():
@@ -144,9 +158,15 @@ def main():
     parser.add_argument("--samples", type=Path, nargs="*", default=[])
     parser.add_argument("--problems", default="0:164")
     arguments = parser.parse_args()
-    problems, plus, folder = read_problems(arguments.problems_file), read_plus(arguments.plus_file), arguments.folder
+    problems, plus, folder = (
+        read_problems(arguments.problems_file),
+        read_plus(arguments.plus_file),
+        arguments.folder,
+    )
     samples = [json.loads(line) for path in arguments.samples for line in path.open()]
-    chosen = Random(1).sample(problems, len(problems))[slice(*map(int, arguments.problems.split(":")))]
+    chosen = Random(1).sample(problems, len(problems))[
+        slice(*map(int, arguments.problems.split(":")))
+    ]
     for path, content in (pair for x in chosen for pair in case_files(x, "golden").items()):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(content)
@@ -164,7 +184,9 @@ def main():
             found = kept(folder / f"results/{each.id}.json", lambda: [*problem.results(labelled)])  # noqa: B023
             results += [x | {"case": each.id} for x in found]
             for result in found:
-                if result["kind"] != "case" and result["is_failed"] == (result["kind"] == "right sample"):
+                if result["kind"] != "case" and result["is_failed"] == (
+                    result["kind"] == "right sample"
+                ):
                     print(each.id, result, flush=True)
     print_summary(results, unlabelled)
 

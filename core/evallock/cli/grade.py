@@ -56,17 +56,13 @@ def _grade_patches(arguments: Namespace) -> list[Grade | Ungraded]:
 
 
 def _grade_samples(arguments: Namespace) -> list[Grade | Ungraded]:
-    from evallock.experiments.samples_file import SamplesRun
+    from evallock.experiments.samples_file import SamplesRun, samples_of_file
     from evallock.reports.outline import Warnings, print_blocks
 
     project, path = _project_with(arguments.case), Path(arguments.patches[0])
+    options = {"strict": arguments.strict, "only_predicted": arguments.only_predicted}
     samples = SamplesRun(
-        project,
-        path,
-        arguments.id,
-        arguments.case,
-        arguments.strict,
-        only_predicted=arguments.only_predicted,
+        project, samples_of_file(project, path, arguments.case, **options), arguments.id
     )
     if done := samples.already_graded():
         explain(f"Resuming {samples.run.id}, with {plural(done, 'sample')} graded.")

@@ -39,7 +39,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="RUN",
         help="also try the new inputs on this run's passing replies; repeatable",
     )
-    parser.add_argument("--accept", action="store_true", help="write the undisputed checks into the oracle")
+    parser.add_argument(
+        "--accept", action="store_true", help="write the undisputed checks into the oracle"
+    )
     parser.add_argument(
         "--accept-dispute",
         action="append",
@@ -89,7 +91,9 @@ def _count(text: str) -> int:
     return 0 if text == "0" else positive(text)
 
 
-def _proposals(project: Project, case_ids: Sequence[str], arguments: Namespace) -> Iterator[Proposal]:
+def _proposals(
+    project: Project, case_ids: Sequence[str], arguments: Namespace
+) -> Iterator[Proposal]:
     """`--accept` alone takes the checks that the user has seen, where they still fit."""
     is_as_seen = arguments.accept and not (arguments.runs or arguments.model)
     seen = {x: stored_proposal(project, x) if is_as_seen else None for x in case_ids}
@@ -147,7 +151,9 @@ def _advise(proposals: Sequence[Proposal], has_written: bool) -> None:
     if has_written:
         say(_AFTER_ACCEPTING)
     elif any(proposal.checks for proposal in proposals):
-        say("Nothing has changed. If the task asks for what these checks want, add them with --accept.")
+        say(
+            "Nothing has changed. If the task asks for what these checks want, add them with --accept."
+        )
     if any(proposal.disputes for proposal in proposals):
         say(
             "Either side of a dispute may be wrong. If the reference is right, use "

@@ -3,14 +3,15 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec import structs
 
-from evallock.errors import UsageError
+from evallock.errors import EvallockError, UsageError
 from evallock.experiments.sampling.setup import case_inputs
 from evallock.grading import Grader
 from evallock.grading.batch import Submission, Ungraded, grade_in_order
@@ -28,46 +29,73 @@ from evallock.text import encode, sha256
 from evallock.verdicts import GRADER_VERSION, Grade, Verdict
 
 
+class HandedIn(NamedTuple):
+    """Another harness's replies."""
+
+    # What a run of them is called by default.
+    name: str
+    answers: list[Answer]
+    # Empty ones, for the cases that it left out.
+    unanswered: list[Answer]
+    strict: bool
+    warnings: list[str]
+    # The samples that a run which is graded again never came to.
+    lacking: Counter[str] = Counter()  # noqa: RUF012 - Never changed.
+
+
+def samples_of_file(
+    project: Project, path: Path, case_id: str | None, *, strict: bool, only_predicted: bool
+) -> HandedIn:
+    """A case that the file has no line for fails, or a harness could gain by leaving it out."""
+    answers: list[Answer] = []
+    repeats: Counter[str] = Counter()
+    replies, warnings = read_samples(path, project)
+    for case, reply, model in replies:
+        if case_id in (None, case):
+            repeats[case] += 1
+            # The prompt was another harness's, so its hash is unknown.
+            answer = Answer(reply=reply, case=case, repeat=repeats[case], prompt_sha256="")
+            answers.append(structs.replace(answer, model_id_reported=model))
+    if not answers:
+        raise UsageError(f"{path} has no sample for {case_id}.")
+    is_narrowed = only_predicted or case_id is not None
+    unanswered = [
+        Answer(reply="", case=case, repeat=repeat, prompt_sha256="")
+        for case in ([] if is_narrowed else sorted(project.cases.keys() - repeats.keys()))
+        # As many as the others have, so that pass@k still has its samples.
+        for repeat in range(1, min(repeats.values()) + 1)
+    ]
+    name = case_id_of(re.sub(r"\.jsonl?(\.gz)?$", "", path.name, flags=re.I))[:190] or "run"
+    return HandedIn(name, answers, unanswered, strict, warnings if case_id is None else [])
+
+
+def samples_of_run(run: Run, cases: Collection[str]) -> HandedIn | None:
+    """Those of these cases, to grade again. None if the run was not made from a file."""
+    status = run.status()
+    if status is None or status.replies_sha256 is None:
+        return None
+    stored = sorted((x for x in run.answers() if x.case in cases), key=lambda x: (x.case, x.repeat))
+    if not stored:
+        raise EvallockError(f"{run.id} has no reply to any of these cases.")
+    planned = Counter({case: count for case, count in status.planned.items() if case in cases})
+    return HandedIn(
+        name=f"{run.id[:180]}-regraded",
+        answers=[answer for answer in stored if answer.case not in status.unanswered],
+        unanswered=[answer for answer in stored if answer.case in status.unanswered],
+        strict=status.strict,
+        warnings=[],
+        lacking=planned - Counter(answer.case for answer in stored),
+    )
+
+
 class SamplesRun:
-    """The samples of one file, or only those of `case_id`, and the run that they go into.
+    """The run that another harness's replies go into."""
 
-    A case that the file has no line for fails, or a harness could gain by leaving it out.
-    """
-
-    def __init__(
-        self,
-        project: Project,
-        path: Path,
-        run_id: str | None,
-        case_id: str | None,
-        strict: bool,
-        *,
-        only_predicted: bool = False,
-    ) -> None:
-        self._project, self._strict = project, strict
-        self._quotations = Quotations(project)
-        self._answers: list[Answer] = []
-        repeats: Counter[str] = Counter()
-        replies, self._warnings = read_samples(path, project)
-        for case, reply, model in replies:
-            if case_id in (None, case):
-                repeats[case] += 1
-                # The prompt was another harness's, so its hash is unknown.
-                answer = Answer(reply=reply, case=case, repeat=repeats[case], prompt_sha256="")
-                self._answers.append(structs.replace(answer, model_id_reported=model))
-        if not self._answers:
-            raise UsageError(f"{path} has no sample for {case_id}.")
-        if case_id is not None:
-            self._warnings = []
-        is_narrowed = only_predicted or case_id is not None
-        self._unanswered = [
-            Answer(reply="", case=case, repeat=repeat, prompt_sha256="")
-            for case in ([] if is_narrowed else sorted(project.cases.keys() - repeats.keys()))
-            # As many as the others have, so that pass@k still has its samples.
-            for repeat in range(1, min(repeats.values()) + 1)
-        ]
-        self._status = _status_for(project, self._answers, self._unanswered, strict)
-        self.run = _run_for(RunsFolder.of(project), path, run_id, self._status)
+    def __init__(self, project: Project, handed_in: HandedIn, run_id: str | None) -> None:
+        self._project, self._quotations = project, Quotations(project)
+        _, self._answers, self._unanswered, self._strict, self._warnings, _ = handed_in
+        self._status = _status_for(project, handed_in)
+        self.run = _run_for(RunsFolder.of(project), handed_in.name, run_id, self._status)
 
     def __len__(self) -> int:
         return len(self._answers) + len(self._unanswered)
@@ -122,9 +150,9 @@ def _stored_grade(sample: Sample) -> Grade:
     return structs.replace(sample.grade, hidden=hidden)
 
 
-def _status_for(
-    project: Project, answers: Sequence[Answer], unanswered: Sequence[Answer], strict: bool
-) -> Status:
+def _status_for(project: Project, handed_in: HandedIn) -> Status:
+    _, answers, unanswered, strict, _, lacking = handed_in
+
     def digest(value: object) -> str:
         return sha256(encode(json.dumps(msgspec.to_builtins(value), sort_keys=True)))
 
@@ -133,7 +161,8 @@ def _status_for(
     compiler = banner(settings.toolchain.cc, project.root)
     box = [settings.toolchain, settings.limits, compiler, GRADER_VERSION, strict]
     return Status(
-        planned=dict(planned),
+        planned=dict(planned + lacking),
+        strict=strict,
         unanswered=tuple(dict.fromkeys(answer.case for answer in unanswered)),
         drift=drift_today(project, cases, compiler).grading,
         replies_sha256=digest([(answer.case, answer.reply) for answer in answers]),
@@ -141,10 +170,9 @@ def _status_for(
     )
 
 
-def _run_for(runs: RunsFolder, samples: Path, run_id: str | None, status: Status) -> Run:
+def _run_for(runs: RunsFolder, stem: str, run_id: str | None, status: Status) -> Run:
     """A new run, or the one that this very job left unfinished."""
     if run_id is None:
-        stem = case_id_of(re.sub(r"\.jsonl?(\.gz)?$", "", samples.name, flags=re.I))[:190] or "run"
         candidates = (runs.run(stem if n == 1 else f"{stem}-{n}") for n in count(1))
         return next(run for run in candidates if not _obstacle(run, status))
     run = runs.run(checked_run_id(run_id))

@@ -151,6 +151,7 @@ class Status(Struct, frozen=True, kw_only=True):
     # For a file of another harness's samples: hashes of its replies, and of how they are graded.
     replies_sha256: str | None = None
     grading_sha256: str | None = None
+    strict: bool = False
     # The cases that such a file had no line for. Each is stored as failed.
     unanswered: tuple[str, ...] = ()
 

@@ -38,7 +38,9 @@ class Candidate:
         file, place = scenario.file, end_of(scenario.block)
         code = _code(scenario, [*input_splices(self.variant), *self.expectations])
         id_ = sha256(encode(f"{file.path}\n{code}"))[:8]
-        return NewCheck(id_, file.path, place, file.content.count(b"\n", 0, place) + 1, code, reason)
+        return NewCheck(
+            id_, file.path, place, file.content.count(b"\n", 0, place) + 1, code, reason
+        )
 
     @property
     def input(self) -> str:
@@ -49,7 +51,9 @@ class Candidate:
             splices = input_splices(self.variant)
             text = spliced(scenario.file.content, subject.start_byte, subject.end_byte, splices)
             return re.sub(r"\s*\n\s*", " ", text)
-        return ", ".join(x.spelling.spell(to) for x, to in zip(scenario.inputs, values, strict=True))
+        return ", ".join(
+            x.spelling.spell(to) for x, to in zip(scenario.inputs, values, strict=True)
+        )
 
     def result(self, reading: Reading) -> str:
         if reading.trouble:
@@ -185,7 +189,9 @@ def _expecting(
     if isinstance(claim, Truth):
         # `is_sorted(sort(x))` states a property, and the reference must not get to deny one.
         calls = calls_in(claim.operands[0])
-        is_a_result = len(calls) < 2 and not any(callee(x) in scenario.file.functions for x in calls)
+        is_a_result = len(calls) < 2 and not any(
+            callee(x) in scenario.file.functions for x in calls
+        )
         return claim.opposite if is_varied or is_a_result else None
     assert literal is not None
     text = Spelling.of(literal).spell(result)

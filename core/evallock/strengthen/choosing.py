@@ -27,7 +27,9 @@ def choose(
     """Each with its reason. `tested` has the oracle's own inputs, and `kills` wrong patches."""
     features = {x: set(_features(x.variant, x.reading, variation)) for x in candidates}
     counts = Counter(feature for each in features.values() for feature in each)
-    covered = {x for variant, reading in tested.items() for x in _features(variant, reading, variation)}
+    covered = {
+        x for variant, reading in tested.items() for x in _features(variant, reading, variation)
+    }
     chosen: dict[Candidate, str] = {}
 
     def novelty(candidate: Candidate) -> float:
@@ -41,13 +43,19 @@ def choose(
 
     alive = {name for each in candidates for name in kills.get(each, ())}
     while alive and len(chosen) < MOST_CHECKS - _MOST_FOR_THE_FAULT:
-        best = max(candidates, key=lambda x: (len(alive.intersection(kills.get(x, ()))), novelty(x)))
+        best = max(
+            candidates, key=lambda x: (len(alive.intersection(kills.get(x, ()))), novelty(x))
+        )
         take(best, f"fails {some_of(sorted(alive.intersection(kills[best])), 2)}")
         alive.difference_update(kills[best])
     for candidate in _furthest_in_each_test(showing_the_fault)[: MOST_CHECKS - len(chosen)]:
         take(candidate, "shows the original fault with other input")
     for group, most, reason in (
-        ([x for x in candidates if x.variant in suggested], _MOST_FROM_A_MODEL, "the model's input"),
+        (
+            [x for x in candidates if x.variant in suggested],
+            _MOST_FROM_A_MODEL,
+            "the model's input",
+        ),
         (candidates, MOST_CHECKS, ""),
     ):
         for _ in range(min(most, MOST_CHECKS - len(chosen))):
@@ -55,11 +63,21 @@ def choose(
             if rest:
                 best = max(rest, key=novelty)
                 is_new_path = any(x[0] == "branch" for x in features[best] - covered)
-                take(best, reason or ("takes a new path through the fix" if is_new_path else "is a new kind of input"))
+                take(
+                    best,
+                    reason
+                    or (
+                        "takes a new path through the fix"
+                        if is_new_path
+                        else "is a new kind of input"
+                    ),
+                )
     return chosen
 
 
-def _features(variant: Variant, reading: Reading, variation: Variation) -> Iterator[tuple[object, ...]]:
+def _features(
+    variant: Variant, reading: Reading, variation: Variation
+) -> Iterator[tuple[object, ...]]:
     outcome = tuple(map(_kind_of, reading.values.values()))
     yield "result", outcome
     for trait in variation.traits(variant):

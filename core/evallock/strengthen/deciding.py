@@ -95,11 +95,15 @@ def _ids_in(stored: store.StoredProposal) -> set[str]:
 
 
 def _unknown(id_: str) -> UsageError:
-    return UsageError(f"no open dispute or check is called `{id_}`. `evallock strengthen` lists them.")
+    return UsageError(
+        f"no open dispute or check is called `{id_}`. `evallock strengthen` lists them."
+    )
 
 
 def _moved(check: NewCheck, written: Sequence[NewCheck]) -> NewCheck:
-    above = "".join(f"\n{x.code}" for x in written if x.path == check.path and x.offset <= check.offset)
+    above = "".join(
+        f"\n{x.code}" for x in written if x.path == check.path and x.offset <= check.offset
+    )
     return structs.replace(
         check, offset=check.offset + len(encode(above)), line=check.line + above.count("\n")
     )

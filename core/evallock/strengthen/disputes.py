@@ -57,12 +57,16 @@ class Ballot:
             check = candidate.check("settles a dispute")
             # The test's own comparison has the last word: it may allow for order or rounding.
             against = [x for x in self.dissenters(candidate) if not self._trials.passes(x, [check])]
-            if not shown.issuperset(against) and self._trials.passes(self._trials.reference, [check]):
+            if not shown.issuperset(against) and self._trials.passes(
+                self._trials.reference, [check]
+            ):
                 found[self._dispute(candidate, against)] = tuple(against)
                 shown.update(against)
         return found
 
-    def _note_smallest(self, candidates: Sequence[Candidate], smallest: dict[str, Candidate]) -> None:
+    def _note_smallest(
+        self, candidates: Sequence[Candidate], smallest: dict[str, Candidate]
+    ) -> None:
         for candidate in candidates:
             for patch in self.dissenters(candidate):
                 if patch not in smallest or candidate.variant.size < smallest[patch].variant.size:
@@ -74,7 +78,9 @@ class Ballot:
             before = dict(smallest)
             simpler = [self._variation.simpler(smallest[patch].variant) for patch in moving]
             spread = (x[:: len(x) // _TRIED_IN_A_ROUND + 1] for x in simpler)
-            readings = self._trials.of_reference([*dict.fromkeys(x for each in spread for x in each)])
+            readings = self._trials.of_reference(
+                [*dict.fromkeys(x for each in spread for x in each)]
+            )
             found = (self._expectations.candidate(*pair) for pair in readings.items())
             candidates = [candidate for candidate in found if candidate]
             self.poll(candidates, moving)

@@ -48,18 +48,27 @@ class CaseMaterial(Struct, frozen=True):
 
 class CaseStrengthener:
     def __init__(
-        self, project: Project, oracle: Oracle, grader: Grader, stage: Callable[[str], None], stop: Event
+        self,
+        project: Project,
+        oracle: Oracle,
+        grader: Grader,
+        stage: Callable[[str], None],
+        stop: Event,
     ) -> None:
         self._project, self._oracle, self._stage, self._stop = project, oracle, stage, stop
         self._case = case = oracle.bundle.case
         assert case.reference is not None
         self._trials = Trials(grader, oracle, self._canary(case.reference.patch))
-        if (verdict := self._trials.grades([self._trials.reference])[0].verdict) is not Verdict.PASS:
+        if (
+            verdict := self._trials.grades([self._trials.reference])[0].verdict
+        ) is not Verdict.PASS:
             raise EvallockError(f"its reference gets {verdict}. See `evallock audit {case.id}`.")
         self._fix = edit_of(oracle.bundle, self._trials.reference)
         self._hidden = list(_scenarios_in(oracle.tests))
         examples = [*self._hidden, *_scenarios_in(oracle.visible_tests)]
-        changed = {path: text for path, text in fixed_code(self._fix).items() if path in self._fix.after}
+        changed = {
+            path: text for path, text in fixed_code(self._fix).items() if path in self._fix.after
+        }
         self._counting = with_counted_branches(self._fix.before, changed)
         self._variation = Variation(examples, constants_of(self._fix.before, changed))
         self._expectations = Expectations(examples)
@@ -85,21 +94,32 @@ class CaseStrengthener:
 
         self._stage("trying mutants")
         built, survivors = try_mutants(self._fix, material.mutants, trials)
-        wrong = self._missed_canaries() | {x.diff: f"the mutant at line {x.line} ({x.change})" for x in survivors}
-        kills, showing_the_fault = self._kills(undisputed, wrong), self._showing_the_fault(undisputed)
+        wrong = self._missed_canaries() | {
+            x.diff: f"the mutant at line {x.line} ({x.change})" for x in survivors
+        }
+        kills, showing_the_fault = (
+            self._kills(undisputed, wrong),
+            self._showing_the_fault(undisputed),
+        )
         chosen = choose(undisputed, kills, showing_the_fault, suggested, tested, self._variation)
 
         self._stage("proving the checks")
         checks = self._proven([x.check(reason) for x, reason in chosen.items()], [*voters])
         doomed = [x for x in survivors if checks and any(wrong[x.diff] in kills[c] for c in chosen)]
         grades = trials.hidden_grades([x.diff for x in doomed], checks)
-        killed = [x for x, grade in zip(doomed, grades, strict=True) if grade.hidden.status == "fail"]
+        killed = [
+            x for x, grade in zip(doomed, grades, strict=True) if grade.hidden.status == "fail"
+        ]
         proposal = Proposal(
             case=self._case.id,
             checks=tuple(checks),
             disputes=tuple(disputes),
-            mutants=MutantCount(built, built - len(survivors), built - len(survivors) + len(killed)),
-            survivors=tuple(structs.replace(x, is_killed_by_new_checks=x in killed) for x in survivors),
+            mutants=MutantCount(
+                built, built - len(survivors), built - len(survivors) + len(killed)
+            ),
+            survivors=tuple(
+                structs.replace(x, is_killed_by_new_checks=x in killed) for x in survivors
+            ),
             suspicions=(*failed_alike(replies, bundle, trials), *recited(replies, self._fix)),
             inputs=len(candidates),
             notes=(*self._notes, *self._moved_canaries(checks)),
@@ -132,16 +152,24 @@ class CaseStrengthener:
         if adviser is None or not tested:
             return []
         variants = adviser.variants(self._case, [x.scenario for x in tested], self._stop)
-        kept = [x for x in variants if self._variation.admits(x) and not self._variation.is_known(x)]
-        self._notes.append(f"Of the model's {len(variants)} inputs, {len(kept)} are new and like the test's.")
+        kept = [
+            x for x in variants if self._variation.admits(x) and not self._variation.is_known(x)
+        ]
+        self._notes.append(
+            f"Of the model's {len(variants)} inputs, {len(kept)} are new and like the test's."
+        )
         return kept
 
     def _candidates(self, tested: Readings, suggested: Sequence[Variant]) -> list[Candidate]:
         """Those that the reference runs cleanly, and alike in two builds."""
         if not tested:
             return []
-        sizes = [sum(x.end_byte - x.start_byte for x in seed.scenario.statements) for seed in tested]
-        count = max(_FEWEST_VARIANTS, min(_MOST_VARIANTS, _BYTES_OF_VARIANTS * len(sizes) // sum(sizes)))
+        sizes = [
+            sum(x.end_byte - x.start_byte for x in seed.scenario.statements) for seed in tested
+        ]
+        count = max(
+            _FEWEST_VARIANTS, min(_MOST_VARIANTS, _BYTES_OF_VARIANTS * len(sizes) // sum(sizes))
+        )
         made = self._variation.variants([*tested], count, Random(self._case.id))
         first = self._trials.of_reference([*dict.fromkeys([*suggested, *made])])
         # The same list again, so that a test that is compiled by itself is compiled once.
@@ -153,12 +181,16 @@ class CaseStrengthener:
         )
         read = self._project.snapshot.text
         shown = "".join("".join(map(read, all_shown(self._project.settings, self._case))).split())
-        candidates = [x for x in found if x and not ("(" in x.input and "".join(x.input.split()) in shown)]
+        candidates = [
+            x for x in found if x and not ("(" in x.input and "".join(x.input.split()) in shown)
+        ]
         if not candidates:
             self._notes.append("The reference ran no new input cleanly and repeatably.")
         return candidates
 
-    def _kills(self, candidates: Sequence[Candidate], wrong: dict[str, str]) -> dict[Candidate, set[str]]:
+    def _kills(
+        self, candidates: Sequence[Candidate], wrong: dict[str, str]
+    ) -> dict[Candidate, set[str]]:
         kills: defaultdict[Candidate, set[str]] = defaultdict(set)
         found = self._trials.of_patches([x.variant for x in candidates], [*wrong])
         for name, readings in zip(wrong.values(), found, strict=True):
@@ -184,7 +216,9 @@ class CaseStrengthener:
             if checks and shares and other.id != self._case.id and other.reference:
                 theirs = self._project.snapshot.text(other.reference.patch)
                 if not trials.passes(theirs, checks, bundle_for(self._project, other)):
-                    self._notes.append(f"`{other.id}` has the same oracle, and fails the new checks.")
+                    self._notes.append(
+                        f"`{other.id}` has the same oracle, and fails the new checks."
+                    )
                     return []
         return checks
 
@@ -197,7 +231,11 @@ class CaseStrengthener:
         return {self._canary(x.patch): x.patch for x in others}
 
     def _missed_canaries(self) -> dict[str, str]:
-        wrong = {self._canary(x.patch): x.patch for x in self._case.canaries if x.expect is not Verdict.PASS}
+        wrong = {
+            self._canary(x.patch): x.patch
+            for x in self._case.canaries
+            if x.expect is not Verdict.PASS
+        }
         grades = zip(wrong.items(), self._trials.hidden_grades([*wrong]), strict=True)
         return dict(canary for canary, grade in grades if grade.hidden.status == "pass")
 

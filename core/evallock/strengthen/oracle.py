@@ -56,7 +56,9 @@ class Oracle:
 
     def _read(self, paths: Iterable[str]) -> dict[str, bytes]:
         contents = {path: self._project.snapshot.content(path) for path in sorted(paths)}
-        return {path: content.raw for path, content in contents.items() if content and is_code(path)}
+        return {
+            path: content.raw for path, content in contents.items() if content and is_code(path)
+        }
 
 
 class RepositoryOracle(Oracle):
@@ -85,7 +87,9 @@ class RepositoryOracle(Oracle):
         if not scenario.cuts:
             nodes += scenario.statements
         new = self._new_lines[scenario.file.path]
-        return any(not new.isdisjoint(range(x.start_point[0] + 1, x.end_point[0] + 2)) for x in nodes)
+        return any(
+            not new.isdisjoint(range(x.start_point[0] + 1, x.end_point[0] + 2)) for x in nodes
+        )
 
     def project_files(self, tests: Mapping[str, bytes]) -> dict[str, bytes]:
         return {self._patch: self._hidden.with_files(tests).diff_from(self._under)}

@@ -82,7 +82,9 @@ def recited(replies: Sequence[DistinctReply], fix: Edit) -> Iterator[Suspicion]:
         match = SequenceMatcher(None, ours, reply.written, autojunk=False).find_longest_match()
         return match.size >= _SHARE_RECITED * len(ours)
 
-    if len(ours) >= _LONG_FIX and (copies := [c for x in replies if repeats_it(x) for c in x.copies]):
+    if len(ours) >= _LONG_FIX and (
+        copies := [c for x in replies if repeats_it(x) for c in x.copies]
+    ):
         names = tuple(copy.name for copy in copies)
         message = (
             f"{some_of(names, 3)} {'repeats' if len(names) == 1 else 'repeat'} the reference's "

@@ -42,7 +42,12 @@ def _print_mutants(proposal: Proposal) -> None:
         say(f"  mutants  the oracle fails {count.killed_before} of {count.total}{after}")
     left = [survivor for survivor in proposal.survivors if not survivor.is_killed_by_new_checks]
     for survivor in left[:_MOST_SURVIVORS]:
-        say((f"           still passes: {survivor.path}:{survivor.line}: {survivor.change[:90]}", "dim"))
+        say(
+            (
+                f"           still passes: {survivor.path}:{survivor.line}: {survivor.change[:90]}",
+                "dim",
+            )
+        )
     if rest := left[_MOST_SURVIVORS:]:
         say((f"           and {len(rest)} more, which --json lists", "dim"))
 
@@ -54,4 +59,6 @@ def _print_dispute(dispute: Dispute) -> None:
     say("  ", ("dispute", "yellow"), f"  {dispute.id}: {dispute.input}")
     say(f"           {dispute.reference}: the reference and {replies(dispute.with_reference)}")
     for other in dispute.others:
-        say(f"           {other.result}: {replies(len(other.replies))} ({some_of(other.replies, 3)})")
+        say(
+            f"           {other.result}: {replies(len(other.replies))} ({some_of(other.replies, 3)})"
+        )

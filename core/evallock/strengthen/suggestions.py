@@ -48,7 +48,9 @@ class Adviser:
         question = Message("user", _REQUEST.format(task=request.messages[0].content))
         request = structs.replace(request, system=_SYSTEM, messages=(question,))
         root = self._project.root
-        with closing(Client(lambda: open_provider(self._model, root, traffic.timeout), traffic)) as client:
+        with closing(
+            Client(lambda: open_provider(self._model, root, traffic.timeout), traffic)
+        ) as client:
             reply = client.ask(request, stop).reply
         found = (_fitted(theirs, seeds) for theirs in _scenarios_in(reply))
         return list(dict.fromkeys(variant for variant in found if variant))

@@ -25,12 +25,16 @@ def fixed_code(fix: Edit) -> dict[str, str]:
 
 def try_mutants(fix: Edit, choice: MutantChoice, trials: Trials) -> MutantTrial:
     mutants = [
-        SurvivingMutant(x.path, x.line, x.change, unified_diff(fix.before, fix.after | {x.path: x.text}))
+        SurvivingMutant(
+            x.path, x.line, x.change, unified_diff(fix.before, fix.after | {x.path: x.text})
+        )
         for x in choice(mutants_of(fix.before, fixed_code(fix)))
     ]
     built = [
         (mutant, grade)
-        for mutant, grade in zip(mutants, trials.hidden_grades([x.diff for x in mutants]), strict=True)
+        for mutant, grade in zip(
+            mutants, trials.hidden_grades([x.diff for x in mutants]), strict=True
+        )
         if grade.verdict not in (Verdict.BAD_PATCH, Verdict.TAMPERED)
         and grade.hidden.reason != "build"
     ]

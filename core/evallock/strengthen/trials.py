@@ -61,7 +61,9 @@ class Trials:
 
         return sift([], checks)
 
-    def passes(self, patch: str, checks: Sequence[NewCheck], bundle: CaseBundle | None = None) -> bool:
+    def passes(
+        self, patch: str, checks: Sequence[NewCheck], bundle: CaseBundle | None = None
+    ) -> bool:
         """`bundle` is that of another ordinary case with the same test files."""
         ours = self._oracle.bundle_with(tests := self._oracle.with_checks(checks))
         if bundle is not None:
@@ -74,7 +76,9 @@ class Trials:
             if not variants:
                 break
             sources = probe_sources(variants, WITH_REFERENCE)
-            result = _unless_broken(self._submit(self._for_probing(sources), also or self.reference))
+            result = _unless_broken(
+                self._submit(self._for_probing(sources), also or self.reference)
+            )
             if isinstance(result, Grade) and result.hidden.reason != "build":
                 return _readings(variants, result)
             words = result if isinstance(result, str) else result.hidden.detail

@@ -35,7 +35,9 @@ class MixedDomain:
         self._examples = examples
         self._by_type: dict[type, Domain] = {}
         if numbers := of_type(int, float):
-            self._by_type |= dict.fromkeys((int, float), NumberDomain(numbers, constants, alone=alone))
+            self._by_type |= dict.fromkeys(
+                (int, float), NumberDomain(numbers, constants, alone=alone)
+            )
         if strings := of_type(str):
             self._by_type[str] = StringDomain(strings, constants)
         if characters := of_type(Char):
@@ -145,7 +147,9 @@ class ListDomain:
     def _rearranged(self, row: list[Value], random: Random) -> list[Value]:
         start, end = sorted(random.randint(0, len(row)) for _ in range(2))
         known = random.choice(row or self._pool)
-        new = random.choice([known, self._elements.varied(known, random), random.choice(self._pool)])
+        new = random.choice(
+            [known, self._elements.varied(known, random), random.choice(self._pool)]
+        )
         few = [known, new, self._elements.varied(new, random)]
         return random.choice(
             [

@@ -54,7 +54,8 @@ class NumberDomain:
                 random.uniform(max(self._low, -12), min(self._high, 12)),
                 random.uniform(0, 1) ** 4 * random.choice([self._low, self._high]),
                 random.choice([1, 1, -1]) * mark + random.randint(-1, 1),
-                random.choice([multiple, mark + other, mark * other]) + random.choice([0, 0, 1, -1]),
+                random.choice([multiple, mark + other, mark * other])
+                + random.choice([0, 0, 1, -1]),
                 random.randint(2, 12) ** random.randint(2, 3) + random.choice([0, 0, 1, -1]),
             ]
         )

@@ -67,7 +67,9 @@ class StringDomain:
         self._signs = [c for c in self._alphabet if c.isascii() and not c.isalnum()]
         # The fix may name a separator that the test lacks. It can stand where another does.
         self._new_signs = [
-            c for c in constants.characters if self._signs and not c.isalnum() and c not in self._signs
+            c
+            for c in constants.characters
+            if self._signs and not c.isalnum() and c not in self._signs
         ]
         self._tokens = [token for text in self._examples for token in tokens_of(text)]
         self._lengths = lengths = {len(text) for text in self._examples}
@@ -228,6 +230,10 @@ class CharDomain:
 
 def without_stretches(pieces: Sequence[T]) -> Iterator[list[T]]:
     """Each way to leave out a run of pieces, the longest runs first."""
-    for length in dict.fromkeys(n for n in (len(pieces) - 1, len(pieces) - 2, len(pieces) - 3, len(pieces) // 2, 2, 1) if n > 0):
+    for length in dict.fromkeys(
+        n
+        for n in (len(pieces) - 1, len(pieces) - 2, len(pieces) - 3, len(pieces) // 2, 2, 1)
+        if n > 0
+    ):
         for start in range(len(pieces) - length + 1):
             yield [*pieces[:start], *pieces[start + length :]]

@@ -72,7 +72,9 @@ class Variation:
         scenario, values = variant
         for each, value in zip(scenario.inputs, values, strict=True):
             kinds = {type(each.value), type(value)}
-            if (len(kinds) > 1 and kinds != {int, float}) or not self._domains[each.role].admits(value):
+            if (len(kinds) > 1 and kinds != {int, float}) or not self._domains[each.role].admits(
+                value
+            ):
                 return False
             if each.has_fixed_length and len([*leaves_of(value)]) != len([*leaves_of(each.value)]):
                 return False
@@ -121,7 +123,9 @@ class Variation:
         if random.random() < 0.1:  # Equal inputs are an edge of their own.
             new = random.choice([x for x in values if type(x) is type(new)])
         twins = {i for i, j, x in self._relations[scenario.roles] if j == at and x is _SAME}
-        return Variant(scenario, tuple(new if i in {at, *twins} else x for i, x in enumerate(values)))
+        return Variant(
+            scenario, tuple(new if i in {at, *twins} else x for i, x in enumerate(values))
+        )
 
     def _mended(self, variant: Variant) -> Variant:
         values = list(variant.values)
@@ -137,12 +141,16 @@ def _own_form(variant: Variant) -> object:
     return variant.values, scenario if len(scenario.statements) > 1 else None
 
 
-def _shared(roles: Sequence[str], examples: Sequence[Values]) -> Iterator[tuple[int, int, _Relation]]:
+def _shared(
+    roles: Sequence[str], examples: Sequence[Values]
+) -> Iterator[tuple[int, int, _Relation]]:
     for i, j in permutations(range(len(roles)), 2):
         # Two values that a test pushes one after the other have no order to keep.
         for relation in [_SAME] if roles[i] == roles[j] else _RELATIONS:
             if all(
-                type(x[i]) in relation.first and type(x[j]) in relation.second and relation.holds(x[i], x[j])
+                type(x[i]) in relation.first
+                and type(x[j]) in relation.second
+                and relation.holds(x[i], x[j])
                 for x in examples
             ):
                 yield i, j, relation
@@ -152,7 +160,9 @@ def _renamed(values: Values, random: Random) -> Values:
     """Other letters in every string at once, so that a key still matches the place that has it."""
     strings = [leaf for leaf in leaves_of(values) if isinstance(leaf, str)]
     words = sorted({word for text in strings for word in tokens_of(text) if word.isalnum()})
-    chosen = set(random.sample(words, random.choice([1, len(words) // 2, len(words)]))) if words else ()
+    chosen = (
+        set(random.sample(words, random.choice([1, len(words) // 2, len(words)]))) if words else ()
+    )
     letters = "".join(random.sample(ascii_lowercase, len(ascii_lowercase)))
     figures = "".join(random.sample(digits[1:], 9))
     table = str.maketrans(

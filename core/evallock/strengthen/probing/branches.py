@@ -44,7 +44,9 @@ def with_counted_branches(
                 splices += _counting(condition, number)
                 number += 3
         if splices:
-            counted[path] = _DEFINITION + spliced(content, 0, len(content), splices).lstrip("\ufeff")
+            counted[path] = _DEFINITION + spliced(content, 0, len(content), splices).lstrip(
+                "\ufeff"
+            )
     return counted
 
 
@@ -82,4 +84,6 @@ def _counting(condition: Node, number: int) -> list[Splice]:
         left, right = (text_of(field(condition, side)) for side in ("left", "right"))
         tie = f"{_HITS}[{number + 2}] += !(({left}) < ({right})) && !(({right}) < ({left})), "
     outcomes = f"(++{_HITS}[{number + 1}], 1 == 1) : (++{_HITS}[{number}], 1 == 0)"
-    return [(condition.start_byte, condition.end_byte, f"({tie}({text_of(condition)}) ? {outcomes})")]
+    return [
+        (condition.start_byte, condition.end_byte, f"({tie}({text_of(condition)}) ? {outcomes})")
+    ]

@@ -51,7 +51,9 @@ def end_of(block: Node) -> int:
             steps = steps[:index]
             break
     after = steps[-1].next_sibling
-    has_remark = after and after.type == "comment" and after.start_point[0] == steps[-1].end_point[0]
+    has_remark = (
+        after and after.type == "comment" and after.start_point[0] == steps[-1].end_point[0]
+    )
     return (after if after and has_remark else steps[-1]).end_byte
 
 
@@ -78,7 +80,9 @@ def _probe_source(
         for statement, observations in _by_statement(scenario).items():
             if not any(is_within(statement, own) for own in scenario.statements):
                 seen = _observing(file, observations, [])
-                either = f"{{ if (evallock_candidate >= 0) {seen} else {{ {text_of(statement)} }} }}"
+                either = (
+                    f"{{ if (evallock_candidate >= 0) {seen} else {{ {text_of(statement)} }} }}"
+                )
                 helpers.setdefault(statement, (statement.start_byte, statement.end_byte, either))
     splices = [(at, at, "".join(texts) + "\n") for at, texts in blocks.items()]
     splices += helpers.values()
@@ -104,7 +108,9 @@ def _probed(variant: Variant) -> str:
         for statement, observations in _by_statement(scenario).items()
     ]
     content, splices = scenario.file.content, [*claims, *inputs]
-    return " ".join(spliced(content, x.start_byte, x.end_byte, splices) for x in scenario.statements)
+    return " ".join(
+        spliced(content, x.start_byte, x.end_byte, splices) for x in scenario.statements
+    )
 
 
 def _by_statement(scenario: Scenario) -> dict[Node, list[Observation]]:
@@ -114,7 +120,9 @@ def _by_statement(scenario: Scenario) -> dict[Node, list[Observation]]:
     return grouped
 
 
-def _observing(file: TestFile, observations: Sequence[Observation], inputs: Sequence[Splice]) -> str:
+def _observing(
+    file: TestFile, observations: Sequence[Observation], inputs: Sequence[Splice]
+) -> str:
     def code(*nodes: Node) -> Iterator[str]:
         return (spliced(file.content, x.start_byte, x.end_byte, inputs) for x in nodes)
 

@@ -21,7 +21,9 @@ from evallock.strengthen.reading.nodes import (
 )
 
 _ASSERTING = re.compile(r"(?i)(?:^|_)(?:assert|check|require|expect|verify|ensure|test)(?:$|_)")
-_EQUAL = re.compile(r"_(?:(?:STR|FLOAT_|DOUBLE_)?EQ|EQUALS?(?:_(?:STRING|U?INT\d*|FLOAT|DOUBLE))?)$")
+_EQUAL = re.compile(
+    r"_(?:(?:STR|FLOAT_|DOUBLE_)?EQ|EQUALS?(?:_(?:STRING|U?INT\d*|FLOAT|DOUBLE))?)$"
+)
 _TRUTH = re.compile(r"(?:ASSERT|CHECK|REQUIRE|EXPECT|VERIFY|ENSURE|TEST|_TRUE|_FALSE|_UNARY)$")
 _ORDERS = {"NE": "!=", "LT": "<", "LE": "<=", "GT": ">", "GE": ">="}
 _FAILING = re.compile(
@@ -71,7 +73,9 @@ class AssertionReader:
         if not _ASSERTING.search(name) or not given:
             return None
         is_macro = name.isupper() or "assert" in name.lower()
-        if operator_of(bare(given[0])) in ("==", "!=") or (is_macro and name not in self._functions):
+        if operator_of(bare(given[0])) in ("==", "!=") or (
+            is_macro and name not in self._functions
+        ):
             return self._of_macro(call, name.upper().removesuffix("_MESSAGE"), given)
         if name in self._functions and _takes_a_condition(self._functions[name]):
             return self._of_condition(given[0], True)

@@ -73,7 +73,10 @@ def table_rows(statements: Sequence[Node]) -> list[tuple[dict[str, Node], tuple[
             return [
                 (
                     _cells(loop, table, row),
-                    ((table.start_byte + 1, row.start_byte, ""), (row.end_byte, table.end_byte - 1, "")),
+                    (
+                        (table.start_byte + 1, row.start_byte, ""),
+                        (row.end_byte, table.end_byte - 1, ""),
+                    ),
                 )
                 for row in parts(table)
             ]

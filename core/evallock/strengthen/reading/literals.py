@@ -188,7 +188,11 @@ def _text(node: Node) -> str | Char | None:
     found = _QUOTED.fullmatch((node.text or b"").decode("latin-1"))
     if found is None:
         return None
-    text = found[3] if found[4] is None else re.sub(r"\\(?:[0-7]{1,3}|x\w\w|u\w{4}|U\w{8}|.)", _unescaped, found[4])
+    text = (
+        found[3]
+        if found[4] is None
+        else re.sub(r"\\(?:[0-7]{1,3}|x\w\w|u\w{4}|U\w{8}|.)", _unescaped, found[4])
+    )
     if found[1] not in ("", "u8") and not text.isascii():
         return None
     if node.type == "char_literal":

@@ -270,7 +270,9 @@ class TestFile:
             statement = statement.parent
         claims = (self._claims(statement) if statement else None) or []
         sides = [side for claim in claims for side in _sides(claim)]
-        is_plumbing = callee(call) in ("strlen", "size", "length") or _INCIDENTAL.fullmatch(callee(call))
+        is_plumbing = callee(call) in ("strlen", "size", "length") or _INCIDENTAL.fullmatch(
+            callee(call)
+        )
         return bool(is_plumbing or (sides and not any(is_within(call, side) for side in sides)))
 
     def _inputs(
@@ -283,7 +285,11 @@ class TestFile:
         expected = {each.expected for each in observations}
         places = [(name, node, True) for name, node in row.items()]
         for statement in chosen:
-            places += [(_role_of(name, chosen), to, _has_size(to)) for name, to in assigned(statement).items() if to and not row]
+            places += [
+                (_role_of(name, chosen), to, _has_size(to))
+                for name, to in assigned(statement).items()
+                if to and not row
+            ]
             places += [(role, node, False) for role, node in self._arguments(statement)]
         seen = set(expected)
         for role, node, has_size in places:
@@ -360,7 +366,11 @@ def _clears(literal: Node, value: Value) -> bool:
 
 def _releases(statement: Node) -> bool:
     head = text_of(statement).partition("(")[0]
-    return statement.type == "expression_statement" and "=" not in head and bool(_RELEASING.search(head))
+    return (
+        statement.type == "expression_statement"
+        and "=" not in head
+        and bool(_RELEASING.search(head))
+    )
 
 
 def _outermost_blocks(node: Node) -> Iterator[Node]:
