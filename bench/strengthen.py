@@ -84,7 +84,8 @@ class Problem:
         return found
 
     def results(self, labelled):
-        for hidden in [h for h in (0, 1) if any(x["half"] == h for x in labelled)] or [0]:
+        halves = sorted({x["half"] for x in labelled} - {None})
+        for hidden in halves or [0] * bool(labelled):
             seen = [self.mutants[index] for index in self.halves[1 - hidden]][:MUTANTS_OF_A_FILE]
             started = processor_seconds()
             material = CaseMaterial(lambda _, seen=seen: seen)
@@ -132,11 +133,9 @@ def kept(path, make):
     return json.loads(path.read_text())
 
 
-def print_summary(results, unlabelled):
+def print_summary(results, problems, unlabelled):
     cases = [x for x in results if x["kind"] == "case"]
-    print(
-        f"{len({x['case'] for x in cases})} problems, and {unlabelled} more that could not be labelled"
-    )
+    print(f"{problems} problems, of which {unlabelled} could not be labelled")
     for key in ("seconds", "checks"):
         ordered = sorted(x[key] for x in cases)
         print(
@@ -146,9 +145,8 @@ def print_summary(results, unlabelled):
     failed = Counter(x["kind"] for x in results if x.get("is_failed"))
     for kind in ("wrong mutant", "wrong sample", "right sample"):
         print(f"  {kind}s that pass today: {failed[kind]} of {totals[kind]} now fail")
-    print(
-        f"  of those right ones, the reference is at fault for {sum(x.get('is_reference_wrong', 0) for x in results)}"
-    )
+    excused = sum(x.get("is_reference_wrong", 0) for x in results)
+    print(f"  of those right ones, the reference is at fault for {excused}")
 
 
 def main():
@@ -157,6 +155,7 @@ def main():
         parser.add_argument(name, type=Path)
     parser.add_argument("--samples", type=Path, nargs="*", default=[])
     parser.add_argument("--problems", default="0:164")
+    parser.add_argument("--only-label", action="store_true")
     arguments = parser.parse_args()
     problems, plus, folder = (
         read_problems(arguments.problems_file),
@@ -179,7 +178,11 @@ def main():
             try:
                 labelled = kept(folder / f"labels/{each.id}.json", lambda: problem.labels(own))  # noqa: B023
             except Unlabelled:
+                labelled = kept(folder / f"labels/{each.id}.json", lambda: None)
+            if labelled is None:
                 unlabelled += 1
+                continue
+            if arguments.only_label:
                 continue
             found = kept(folder / f"results/{each.id}.json", lambda: [*problem.results(labelled)])  # noqa: B023
             results += [x | {"case": each.id} for x in found]
@@ -188,7 +191,8 @@ def main():
                     result["kind"] == "right sample"
                 ):
                     print(each.id, result, flush=True)
-    print_summary(results, unlabelled)
+    if results:
+        print_summary(results, len(chosen), unlabelled)
 
 
 if __name__ == "__main__":

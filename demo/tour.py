@@ -3,15 +3,20 @@
 Each step runs the real command, and the tour stops if one ends otherwise than it says.
 """
 
+import json
 import os
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 from spans import write_history
+
+from evallock.project import open_project
+from evallock.strengthen.store import stored_proposal
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 PROJECT = ("evallock.toml", "harness", "golden", "examples", "oracles", "demo")
@@ -24,6 +29,12 @@ provider = "command"
 name = "scripted-not-a-model"
 command = ["python", "demo/scripted_model.py", "{PHRASE}"]
 """
+REFERENCE_MIDPOINT = "static_cast<int>(low + (static_cast<long long>(high) - low) / 2)"
+# The first is wrong for two odd numbers of which one is negative.
+MIDPOINTS = (
+    "(low >> 1) + (high >> 1) + (low % 2 == 1 && high % 2 == 1)",
+    "(low & high) + ((low ^ high) >> 1)",
+)
 
 
 def heading(text):
@@ -54,6 +65,28 @@ def set_up():
     hook.chmod(0o755)
 
 
+def weak_oracle():
+    Path("../starter").mkdir()
+    with chdir("../starter"):
+        subprocess.run(["evallock", "init"], check=True, capture_output=True)
+        fix = Path("oracles/midpoint/reference.diff").read_text()
+        replies = (fix.replace(REFERENCE_MIDPOINT, each) for each in MIDPOINTS)
+        lines = (json.dumps({"task_id": "midpoint", "completion": reply}) for reply in replies)
+        Path("replies.jsonl").write_text("\n".join(lines))
+
+        heading("7. In another project, two SCRIPTED replies pass, although the first is wrong.")
+        show("evallock grade replies.jsonl", 0)
+
+        heading("8. Strengthening finds an input on which it differs from the reference fix.")
+        show("evallock strengthen --run replies", 0)
+
+        heading("9. The reference is right, so accept its side. The old score was too high.")
+        (dispute,) = stored_proposal(open_project(Path.cwd()), "midpoint").disputes
+        show(f"evallock strengthen --accept --accept-dispute {dispute.id}", 0)
+        show("evallock lock", 0)
+        show("evallock regrade replies", 0)
+
+
 def tour():
     heading("1. Someone rewords the system prompt, and evallock notices.")
     system = Path("harness/system.txt")
@@ -76,14 +109,16 @@ def tour():
     heading("6. Taking the remainder passes the hidden oracle too.")
     show("evallock grade oracles/ring-queue/reference.diff", 0)
 
-    heading("7. One command turns a library's fixing commit into a case.")
+    weak_oracle()
+
+    heading("10. One command turns a library's fixing commit into a case.")
     if shutil.which("cmake") is None:
         print("This step needs CMake, which is not installed.")
         return
     write_history(Path("../spans"))
     show("evallock add ../spans touching --id touching", 0)
 
-    heading("8. Its hidden tests fail a patch that changes nothing, and pass the real fix.")
+    heading("11. Its hidden tests fail a patch that changes nothing, and pass the real fix.")
     Path("nothing.diff").touch()
     show("evallock grade nothing.diff --case touching", 7)
     show("evallock grade oracles/touching/reference.diff", 0)

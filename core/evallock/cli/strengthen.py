@@ -151,9 +151,7 @@ def _advise(proposals: Sequence[Proposal], has_written: bool) -> None:
     if has_written:
         say(_AFTER_ACCEPTING)
     elif any(proposal.checks for proposal in proposals):
-        say(
-            "Nothing has changed. If the task asks for what these checks want, add them with --accept."
-        )
+        say("Nothing has changed. If the tasks ask for these results, add them with --accept.")
     if any(proposal.disputes for proposal in proposals):
         say(
             "Either side of a dispute may be wrong. If the reference is right, use "

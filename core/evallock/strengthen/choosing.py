@@ -95,7 +95,7 @@ def _kind_of(result: Value) -> object:
 
 
 def _furthest_in_each_test(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """A patch that knows some part of a test's input fails a check in which that part is another."""
+    """A patch that knows a part of a test's input fails a check in which that part differs."""
     by_test: defaultdict[object, list[Candidate]] = defaultdict(list)
     for candidate in candidates:
         by_test[candidate.variant.scenario.body].append(candidate)

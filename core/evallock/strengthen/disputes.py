@@ -42,7 +42,7 @@ class Ballot:
     def disputes(
         self, candidates: Sequence[Candidate], excused: Sequence[str]
     ) -> dict[Dispute, tuple[str, ...]]:
-        """Each with its dissenting patches. A patch is shown on the smallest input that it fails."""
+        """Each with its dissenting patches. A patch is shown on its smallest failing input."""
         smallest: dict[str, Candidate] = {}
         self._note_smallest(candidates, smallest)
         smallest = {patch: x for patch, x in smallest.items() if patch not in excused}

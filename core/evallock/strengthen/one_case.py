@@ -127,7 +127,7 @@ class CaseStrengthener:
         return proposal, {dispute.id: patches for dispute, patches in disputes.items()}
 
     def _seeds(self) -> Readings:
-        """The oracle's own scenarios that can be cut out of their tests, as the reference runs them."""
+        """The oracle's own scenarios that still work once they are cut out of their tests."""
         scenarios = [x for x in self._hidden if self._oracle.is_seed(x)]
         spread = scenarios[:: len(scenarios) // _MOST_SEEDS + 1]
         variants = [Variant(scenario, scenario.values) for scenario in spread]

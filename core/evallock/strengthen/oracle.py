@@ -50,7 +50,7 @@ class Oracle:
     def with_checks(self, checks: Iterable[NewCheck]) -> dict[str, bytes]:
         """The test files that change, each with its own line ends."""
         changed: dict[str, bytes] = {}
-        for check in reversed(sorted(checks, key=lambda check: check.offset)):
+        for check in sorted(checks, key=lambda check: check.offset)[::-1]:
             changed[check.path] = _inserted(changed.get(check.path, self.tests[check.path]), check)
         return changed
 

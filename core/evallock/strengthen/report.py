@@ -59,6 +59,5 @@ def _print_dispute(dispute: Dispute) -> None:
     say("  ", ("dispute", "yellow"), f"  {dispute.id}: {dispute.input}")
     say(f"           {dispute.reference}: the reference and {replies(dispute.with_reference)}")
     for other in dispute.others:
-        say(
-            f"           {other.result}: {replies(len(other.replies))} ({some_of(other.replies, 3)})"
-        )
+        names = some_of(other.replies, 3)
+        say(f"           {other.result}: {replies(len(other.replies))} ({names})")

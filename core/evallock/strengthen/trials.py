@@ -163,7 +163,7 @@ def _blamed(sources: dict[str, bytes], words: str) -> set[int]:
 
 
 def _is_akin(variant: Variant, blamed: Variant) -> bool:
-    """A compiler reports only its first errors, and others that change the same inputs will follow."""
+    """Only the first errors are reported. Others that change the same inputs would follow."""
 
     def changed(each: Variant) -> set[str]:
         pairs = zip(each.scenario.inputs, each.values, strict=True)

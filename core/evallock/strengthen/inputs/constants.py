@@ -13,6 +13,7 @@ from evallock.text import encode
 from evallock.text.hunks import hunks_between
 
 _LITERALS = ("number_literal", "char_literal", "string_literal", "identifier")
+_NOT_ABOUT_INPUT = ("preproc_include", "array_declarator", "new_declarator", "return_statement")
 # The lines around a change have the conditions under which it runs.
 _CONTEXT = 3
 _LONGEST = 16
@@ -53,5 +54,5 @@ def constants_of(before: Mapping[str, str | None], fixed: Mapping[str, str]) -> 
 
 def _literals(root: Node) -> Iterator[Node]:
     for node in descendants(root):
-        if node.type in _LITERALS and node.parent and node.parent.type != "preproc_include":
+        if node.type in _LITERALS and node.parent and node.parent.type not in _NOT_ABOUT_INPUT:
             yield node

@@ -22,14 +22,15 @@ class NumberDomain:
         least, most = distinct[0], distinct[-1]
         size = max(-least, most, 1)
         self._marks = [x for x in map(abs, constants.numbers) if 1 < x <= _REACH * size]
-        slack = (most - least + 1 if len(examples) > 2 else size) * 3 / len(examples)
-        marked = max(self._marks, default=-1) * (2 if alone else 1) + 1
+        self._is_whole = all(x == int(x) for x in distinct)
+        # The more numbers a test has, the likelier it is that they reach the ends of their range.
+        slack = (most - least + 1 if len(examples) > 2 else size) * 3 // len(examples)
+        marked = max(self._marks, default=-1) * (2 if alone else 1) + self._is_whole
         widest = next((width for width in _WIDTHS if size <= width + 1), size)
         self._high = min(max(most + slack, marked), widest) if most > 0 else most
         self._low = max(least - slack, -widest - 1) if least < 0 else min(least, 2)
         if most < 0:
             self._high = max(most, -2)
-        self._is_whole = all(x == int(x) for x in distinct)
         self._allows_zero = 0 in distinct or (least < 0 < most and len(examples) < 40)
         self._parities = {x % 2 for x in distinct} if len(distinct) > 3 else {0, 1}
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 from random import Random
 from string import ascii_lowercase, ascii_uppercase, digits
@@ -16,6 +17,7 @@ T = TypeVar("T")
 _CLASSES = (ascii_lowercase, ascii_uppercase, digits)
 _BRACKETS = ("()", "[]", "{}", "<>")
 _TOKEN = re.compile(r"[A-Za-z]+|[0-9]+|[\x80-\xff]+|.", re.DOTALL)
+_CHARACTER = re.compile(".", re.DOTALL)
 _WORD, _NUMERAL = re.compile("[A-Za-z]+"), re.compile("[0-9]+")
 
 
@@ -34,7 +36,7 @@ def _is_utf8(text: str) -> bool:
 
 _HABITS: list[Callable[[str], bool]] = [
     _is_utf8,
-    *(lambda text, pair=pair: _is_balanced(text, pair) for pair in _BRACKETS),  # type: ignore[misc]
+    *(partial(_is_balanced, pair=pair) for pair in _BRACKETS),
     lambda text: text.count('"') % 2 == 0,
     lambda text: not re.search(r"(?<![0-9.])0[0-9]", text),
     lambda text: not re.search(r"(?<![0-9])0(?![0-9])", text),
@@ -78,8 +80,11 @@ class StringDomain:
         self._shortest = min(lengths) if is_fixed or min(lengths) < 3 else max(3, min(lengths) // 2)
         self._neighbours = {pair for text in self._examples for pair in self._pairs(text)}
         self._habits = [habit for habit in _HABITS if all(map(habit, self._examples))]
-        counts = {c: {text.count(c) for text in self._examples} for c in self._signs}
-        self._counts = {c: n for c, n in counts.items() if len(n) == 1 and len(self._examples) > 2}
+        # Such as one point in a number, or two dashes in a date.
+        counts = {c: Counter(text.count(c) for text in self._examples) for c in self._signs}
+        self._counts = {
+            c: n for c, n in counts.items() if len(n.keys() - {0}) == 1 and n.total() - n[0] > 2
+        }
         words = _WORD.findall(" ".join(self._examples))
         named = sum(word in constants.words for word in words if len(word) > 1)
         is_listed = named * 2 > len(words) or (_is_closed(words) and any(len(x) > 1 for x in words))
@@ -174,7 +179,7 @@ class StringDomain:
         return "".join([*tokens[:at], new, *tokens[at + 1 :]])
 
     def _recut(self, text: str, random: Random) -> str:
-        split: Callable[[str], list[str]] = random.choice([list, tokens_of, tokens_of])
+        split = (_TOKEN if random.random() < 0.7 else _CHARACTER).findall
         ours, theirs = split(text), split(random.choice(self._examples))
         start, end = sorted(random.randint(0, len(ours)) for _ in range(2))
         fresh = [self.character("", random) for _ in range(random.randint(0, 6))]

@@ -174,7 +174,7 @@ def _of_throwing(call: Node, name: str) -> list[Claim]:
     kind = text_of(call)[len(text_of(call).partition(text_of(action))[0] + text_of(action)) : -1]
     kind = kind.strip(", \t\r\n").removeprefix("const ").removesuffix("&").removesuffix("const")
     caught = f"{kind} const&" if kind else "..."
-    test = f"[&]() -> bool {{{{ try {{{{ {{0}}; }}}} catch ({caught}) {{{{ return true; }}}} return false; }}}}()"
+    test = "[&] {{ try {{ {0}; }} catch (" + caught + ") {{ return true; }} return false; }}()"
     return [Truth((action,), test, wanted="NOTHROW" not in name.replace("_", ""))]
 
 
