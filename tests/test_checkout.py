@@ -26,6 +26,7 @@ def test_the_demo_runs_to_its_end(folder):
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.index("\nOVERFIT\n") < done.stdout.index("\nPASS\n")
     assert "\nUNFIXED\n" in done.stdout
+    assert "Passes lost since replies: 1 (midpoint/1)." in done.stdout
     assert not list(folder.path.iterdir())
 
 

@@ -64,6 +64,7 @@ SAME = "bool issame(vector<int> a, vector<int> b) { return a == b; }"
             None,
             "CHECK_THROWS_AS(f(-2), const std::range_error&);",
         ),
+        ('assert(!strncmp(f(1), "a", n));', (2,), "bc", 'assert(!strncmp(f(2), "bc", n));'),
         ("TEST_ASSERT_EQUAL_INT(1, f(2));", (3,), 4, "TEST_ASSERT_EQUAL_INT(4, f(3));"),
         ("if (f(1) != 2) return EXIT_FAILURE;", (3,), 4, "if (f(3) != 4) return EXIT_FAILURE;"),
     ],
@@ -106,13 +107,36 @@ def test_a_scenario_has_its_settings_its_variables_and_its_clean_up_and_nothing_
     )
 
 
-def test_an_expected_value_is_followed_into_a_helper_and_out_of_a_table():
+def test_an_expected_value_is_followed_into_a_helper():
     helper = "static void check(int n, const char* wanted) { assert(name(n) == wanted); }"
     assert check_for('check(1, "one");', (2,), ["two"], helper) == 'check(2, "two");'
-    table = (
-        "struct { int in, out; } rows[] = {%s}; for (auto row : rows) assert(f(row.in) == row.out);"
+
+
+@pytest.mark.parametrize(
+    ("table", "rows", "new_row"),
+    [
+        (
+            "struct { int in, out; } t[] = {ROWS}; for (auto r : t) assert(f(r.in) == r.out);",
+            "{1, 2}, {3, 4}",
+            "{5, 6}",
+        ),
+        (
+            "Row t[SIZE] = {ROWS}; for (i = 0; i < COUNT(t); i++) assert(f(t[i].in) == t[i].out);",
+            "{1, 7}, {3, 4}",
+            "{5, 6}",
+        ),
+        (
+            "std::array<std::pair<int, Row>, SIZE> t = {{ROWS}}; for (auto [n, r] : t) CHECK(f(n) == r.in);",
+            "{1, {7}}, {3, {4}}",
+            "{5, {6}}",
+        ),
+    ],
+)
+def test_a_table_gets_a_check_with_one_row(table, rows, new_row):
+    old, new = (
+        table.replace("ROWS", x).replace("SIZE", n) for x, n in ((rows, "2"), (new_row, "1"))
     )
-    assert check_for(table % "{1, 2}, {3, 4}", (5,), [6], which=1) == f"{{ {table % '{5, 6}'} }}"
+    assert check_for(old, (5,), [6], "typedef struct { int in, out; } Row;", 1) == f"{{ {new} }}"
 
 
 def test_a_section_starts_from_the_statements_of_its_test_case():

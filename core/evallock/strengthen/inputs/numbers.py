@@ -9,6 +9,8 @@ from evallock.strengthen.reading.literals import Value
 Number = int | float
 # A number that fits one of these types may have been given that type.
 _WIDTHS = (2**31 - 1, 2**32 - 1, 2**63 - 1, 2**64 - 1)
+# In braces, a number that is too large for its type does not compile.
+_NARROW_WIDTHS = (2**7 - 1, 2**8 - 1, 2**15 - 1, 2**16 - 1)
 # How far past the test's own numbers a constant of the fix may lead.
 _REACH = 1000
 
@@ -26,7 +28,8 @@ class NumberDomain:
         # The more numbers a test has, the likelier it is that they reach the ends of their range.
         slack = (most - least + 1 if len(examples) > 2 else size) * 3 // len(examples)
         marked = max(self._marks, default=-1) * (2 if alone else 1) + self._is_whole
-        widest = next((width for width in _WIDTHS if size <= width + 1), size)
+        widths = _WIDTHS if alone or marked > most else (*_NARROW_WIDTHS, *_WIDTHS)
+        widest = next((width for width in widths if most <= width and -least <= width + 1), size)
         self._high = min(max(most + slack, marked), widest) if most > 0 else most
         self._low = max(least - slack, -widest - 1) if least < 0 else min(least, 2)
         if most < 0:

@@ -11,9 +11,21 @@ from tree_sitter import Node
 from evallock.strengthen.inputs.variants import Variant
 from evallock.strengthen.probing.branches import MOST_BRANCHES
 from evallock.strengthen.reading.assertions import Equality
-from evallock.strengthen.reading.nodes import Splice, is_within, parts, spliced, text_of
+from evallock.strengthen.reading.nodes import (
+    Splice,
+    descendants,
+    is_within,
+    parts,
+    spliced,
+    text_of,
+)
 from evallock.strengthen.reading.scenarios import Observation, Scenario, TestFile
 from evallock.text import encode
+
+_TYPE_STATEMENTS = (
+    *("struct_specifier", "class_specifier", "enum_specifier"),
+    *("type_definition", "alias_declaration", "using_declaration"),
+)
 
 
 class Patience(NamedTuple):
@@ -72,9 +84,10 @@ def _probe_source(
     for number, variant in variants.items():
         scenario = variant.scenario
         place = scenario.body.start_byte + 1 if early else end_of(scenario.block)
+        types = "".join(_local_types(scenario)) if early else ""
         run = "EVALLOCK_CALL" if len(scenario.statements) == 1 else "EVALLOCK_RUN"
         blocks[place].append(
-            f"\nif (evallock_begin({number})) {{ {run}({{ {_probed(variant)} }}) "
+            f"\nif (evallock_begin({number})) {{ {run}({{ {types}{_probed(variant)} }}) "
             "evallock_end(0); }"
         )
         for statement, observations in _by_statement(scenario).items():
@@ -99,6 +112,14 @@ def _probe_source(
     prelude = "".join(f"\n#define EVALLOCK_{name} {value}" for name, value in settings.items())
     splices.append((top.start_byte, top.start_byte, f"{prelude}\n{_prelude()}"))
     return spliced(file.content, 0, len(file.content), splices)
+
+
+def _local_types(scenario: Scenario) -> Iterator[str]:
+    """Those that are not yet declared at the start of the test."""
+    blocks = [x for x in descendants(scenario.body) if is_within(scenario.block, x)]
+    for statement in (x for block in blocks for x in parts(block)):
+        if statement.type in _TYPE_STATEMENTS and statement.start_byte < scenario.anchor[1]:
+            yield f"{text_of(statement)}; "
 
 
 def _probed(variant: Variant) -> str:
@@ -129,7 +150,11 @@ def _observing(
     steps = []
     for each in observations:
         claim = each.claim
-        if each.actual is not None:
+        if each.actual is not None and isinstance(claim, Equality) and claim.length:
+            steps.append(
+                f"EVALLOCK_BYTES({each.id}, {', '.join(code(each.actual, claim.length))});"
+            )
+        elif each.actual is not None:
             steps.append(f"EVALLOCK_VALUE({each.id}, {next(code(each.actual))});")
         elif isinstance(claim, Equality):
             steps.append(f"EVALLOCK_HOLDS({claim.test.format(*code(claim.left, claim.right))});")

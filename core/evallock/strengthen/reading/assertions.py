@@ -40,6 +40,8 @@ class Equality(NamedTuple):
     # The claim as a C++ expression, in which {0} and {1} are the two sides.
     test: str = "({0}) == ({1})"
     tolerance: float = 0.0
+    # How many bytes of two texts are compared.
+    length: Node | None = None
 
 
 class Truth(NamedTuple):
@@ -141,7 +143,13 @@ class AssertionReader:
             return Equality(sides[0], sides[1], tolerance=1e-6 * ("Approx" in text_of(node)))
         if operator in (("<", "<=") if wanted else (">", ">=")) and len(sides) == 2:
             return _within_tolerance(*sides)
-        if len(given := arguments(node)) != 2:
+        given = arguments(node)
+        if name in ("strncmp", "memcmp") and len(given) == 3 and not wanted:
+            # A length that is written out must change with the text, as any other input does.
+            is_measured = not literal_in(given[2]) and "sizeof" not in text_of(given[2])
+            test = f"!{name}({{0}}, {{1}}, {text_of(given[2])})"
+            return Equality(given[0], given[1], test, length=given[2]) if is_measured else None
+        if len(given) != 2:
             return None
         if name == "strcmp" and not wanted:
             return Equality(given[0], given[1], "!__builtin_strcmp({0}, {1})")

@@ -1,6 +1,5 @@
-"""How a literal reaches an assertion: through a variable, a parameter or the row of a table."""
+"""How a literal reaches an assertion: through a variable or a parameter."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from tree_sitter import Node
@@ -59,54 +58,6 @@ def literal_parameters(helper: Node, call: Node, known: dict[str, Node]) -> dict
         _declared_name(field(parameter, "declarator")): known.get(text_of(given), given)
         for parameter, given in zip(declared, arguments(call), strict=False)
     }
-
-
-def table_rows(statements: Sequence[Node]) -> list[tuple[dict[str, Node], tuple[Splice, ...]]]:
-    """For a range-for over a table, each row: its cells by name, and what cuts the rest away.
-
-    Statements with no such loop count as one row with no cells.
-    """
-    known = {name: to for statement in statements for name, to in assigned(statement).items()}
-    for loop in (statement for statement in statements if statement.type == "for_range_loop"):
-        table = known.get(text_of(field(loop, "right"))) or field(loop, "right")
-        if table.type == "initializer_list" and parts(table):
-            return [
-                (
-                    _cells(loop, table, row),
-                    (
-                        (table.start_byte + 1, row.start_byte, ""),
-                        (row.end_byte, table.end_byte - 1, ""),
-                    ),
-                )
-                for row in parts(table)
-            ]
-    return [({}, ())]
-
-
-def _cells(loop: Node, table: Node, row: Node) -> dict[str, Node]:
-    variable = field(loop, "declarator")
-    names = [text_of(x) for x in descendants(variable) if x.type == "identifier"]
-    if len(names) == 1 and row.type == "initializer_list":
-        members = _members(table)
-        names = [f"{names[0]}.{member}" for member in members] or names
-    cells = parts(row) if len(names) > 1 else [row]
-    return dict(zip(names, cells, strict=False))
-
-
-def _members(table: Node) -> list[str]:
-    declaration = (table.parent and table.parent.parent) or table
-    kind = field(declaration, "type")
-    if re.search(r"pair|map", text_of(kind)):
-        return ["first", "second"]
-    root, words = declaration, set(re.findall(r"\w+", text_of(kind)))
-    while root.parent:
-        root = root.parent
-    structs = (x for x in descendants(root) if x.type == "struct_specifier")
-    for struct in structs:
-        body = struct.child_by_field_name("body")
-        if body and (struct == kind or text_of(field(struct, "name")) in words):
-            return [text_of(x) for x in descendants(body) if x.type == "field_identifier"]
-    return []
 
 
 def _declared_name(declarator: Node) -> str:

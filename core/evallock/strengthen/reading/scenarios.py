@@ -15,7 +15,6 @@ from evallock.strengthen.reading.flow import (
     declared_only,
     literal_parameters,
     names_in_use,
-    table_rows,
 )
 from evallock.strengthen.reading.literals import Spelling, Value, Verbatim, literal_in, value_of
 from evallock.strengthen.reading.nodes import (
@@ -31,10 +30,10 @@ from evallock.strengthen.reading.nodes import (
     parts,
     text_of,
 )
+from evallock.strengthen.reading.tables import table_rows
 
 _MOST_STATEMENTS, _MOST_BYTES = 16, 1500
 _BLOCK = "compound_statement"
-_LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
 _RELEASING = re.compile(r"(?i)free|delete|destroy|close|release|clean|dispose|unref|fini|_put\b")
 # Their literals are no inputs of the code under test.
 _INCIDENTAL = re.compile(
@@ -190,7 +189,8 @@ class TestFile:
                 continue
             is_unbroken &= bool(self._claims(statement) and used and used <= names)
             is_unbroken &= len(chosen) + len(sequel) < _MOST_STATEMENTS - 2 and not any(
-                literal_in(given) and callee(call) not in ("strcmp", *self.functions)
+                literal_in(given)
+                and callee(call) not in ("strcmp", "strncmp", "memcmp", *self.functions)
                 for call in calls_in(statement)[statement.type != "if_statement" :]
                 for given in arguments(call)
             )

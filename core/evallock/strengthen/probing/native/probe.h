@@ -82,7 +82,13 @@ static void evallock_text(const void* start) {
     evallock_mark(text ? "s" : "?");
     while (text && *text) evallock_byte(*text++);
 }
+static void evallock_bytes(const void* start, unsigned long length) {
+    const char* text = (const char*)start;
+    evallock_mark("s");
+    while (length-- && *text) evallock_byte(*text++);
+}
 
+#define EVALLOCK_BYTES(claim, ...) (evallock_claim(claim), evallock_bytes(__VA_ARGS__))
 #define EVALLOCK_HOLDS(...) ((__VA_ARGS__) ? (void)0 : evallock_end(3))
 #define EVALLOCK_TRUTH(claim, ...) \
     { int evallock_is = (__VA_ARGS__) ? 1 : 0; evallock_claim(claim); evallock_signed(evallock_is); }
