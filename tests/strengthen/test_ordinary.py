@@ -56,7 +56,7 @@ def test_nothing_changes_until_the_checks_are_accepted_and_then_an_old_score_fal
     project.lock()
     graded_run(project, "old", NO_CENTURIES, ALSO_RIGHT)
     found = strengthen(project, mutants=12)
-    assert 0 < len(found["checks"]) <= 12
+    assert 0 < len(found["checks"]) <= 16
     assert found["mutants"]["killed_before"] < found["mutants"]["killed_after"] <= 12
     assert project.evallock("check").returncode == 0
 

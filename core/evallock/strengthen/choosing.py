@@ -1,7 +1,7 @@
 """Choosing a few of the candidates: those that catch the most, and are least like the tests."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 
 from evallock.strengthen.candidates import Candidate
 from evallock.strengthen.inputs.strings import tokens_of
@@ -10,82 +10,81 @@ from evallock.strengthen.probing.readings import Reading
 from evallock.strengthen.reading.literals import Value, leaves_of
 from evallock.text import some_of
 
-MOST_CHECKS = 12
+# More than a few are kept only for a wrong patch, or for a branch that nothing else takes.
+_FEW_CHECKS, MOST_CHECKS = 12, 16
 _MOST_FOR_THE_FAULT, _MOST_FROM_A_MODEL = 2, 3
-# A path through the fix that no test takes says more than a kind of input that none has.
-_BRANCH_WEIGHT = 4.0
+_WEIGHTS = {"branch": 8.0, "use of a branch": 4.0}
+
+Feature = tuple[object, ...]
 
 
-def choose(
-    candidates: Sequence[Candidate],
-    kills: Mapping[Candidate, Collection[str]],
-    showing_the_fault: Sequence[Candidate],
-    suggested: Collection[Variant],
-    tested: Mapping[Variant, Reading],
-    variation: Variation,
-) -> dict[Candidate, str]:
-    """Each with its reason. `tested` has the oracle's own inputs, and `kills` wrong patches."""
-    features = {x: set(_features(x.variant, x.reading, variation)) for x in candidates}
-    counts = Counter(feature for each in features.values() for feature in each)
-    covered = {
-        x for variant, reading in tested.items() for x in _features(variant, reading, variation)
-    }
-    chosen: dict[Candidate, str] = {}
+class Selection:
+    """`tested` has the oracle's own inputs."""
 
-    def novelty(candidate: Candidate) -> float:
-        new = features[candidate] - covered
-        weight = sum((_BRANCH_WEIGHT if x[0] == "branch" else 1) / counts[x] ** 0.25 for x in new)
+    def __init__(
+        self,
+        candidates: Sequence[Candidate],
+        tested: Mapping[Variant, Reading],
+        variation: Variation,
+    ) -> None:
+        self._candidates = candidates
+        self._features = {x: features_of(x.variant, x.reading, variation) for x in candidates}
+        self._counts = Counter(feature for each in self._features.values() for feature in each)
+        self._covered = {x for pair in tested.items() for x in features_of(*pair, variation)}
+        self._chosen: dict[Candidate, str] = {}
+
+    def choose(
+        self,
+        kills: Mapping[Candidate, Set[str]],
+        showing_the_fault: Sequence[Candidate],
+        suggested: Collection[Variant],
+    ) -> dict[Candidate, str]:
+        """Each with its reason. `kills` names the wrong patches that a candidate fails."""
+        alive = {name for names in kills.values() for name in names}
+        while alive and len(self._chosen) < _FEW_CHECKS:
+            best = max(kills, key=lambda x: (len(alive & kills[x]), self._novelty(x)))
+            self._take(best, f"fails {some_of(sorted(alive & kills[best]), 1)}")
+            alive -= kills[best]
+        for candidate in _furthest_in_each_test(showing_the_fault):
+            self._take(candidate, "shows the original fault with other input")
+        theirs = [x for x in self._candidates if x.variant in suggested]
+        for candidate in sorted(theirs, key=self._novelty, reverse=True)[:_MOST_FROM_A_MODEL]:
+            self._take(candidate, "has the model's input")
+        while len(self._chosen) < MOST_CHECKS:
+            wanted = [x for x in self._candidates if self._new_kinds(x)]
+            if len(self._chosen) >= _FEW_CHECKS:
+                wanted = [x for x in wanted if "branch" in self._new_kinds(x)]
+            if not wanted:
+                break
+            best = max(wanted, key=self._novelty)
+            is_a_path = not self._new_kinds(best).isdisjoint(_WEIGHTS)
+            self._take(
+                best, "takes a new path through the fix" if is_a_path else "is a new kind of input"
+            )
+        return self._chosen
+
+    def _new_kinds(self, candidate: Candidate) -> set[object]:
+        return {feature[0] for feature in self._features[candidate] - self._covered}
+
+    def _novelty(self, candidate: Candidate) -> float:
+        new = self._features[candidate] - self._covered
+        weight = sum(_WEIGHTS.get(str(x[0]), 1) / self._counts[x] ** 0.25 for x in new)
         return float(round(weight, 6) / (8 + candidate.variant.size[0]) ** 0.25)
 
-    def take(candidate: Candidate, reason: str) -> None:
-        chosen.setdefault(candidate, reason)
-        covered.update(features[candidate])
-
-    alive = {name for each in candidates for name in kills.get(each, ())}
-    while alive and len(chosen) < MOST_CHECKS - _MOST_FOR_THE_FAULT:
-        best = max(
-            candidates, key=lambda x: (len(alive.intersection(kills.get(x, ()))), novelty(x))
-        )
-        take(best, f"fails {some_of(sorted(alive.intersection(kills[best])), 2)}")
-        alive.difference_update(kills[best])
-    for candidate in _furthest_in_each_test(showing_the_fault)[: MOST_CHECKS - len(chosen)]:
-        take(candidate, "shows the original fault with other input")
-    for group, most, reason in (
-        (
-            [x for x in candidates if x.variant in suggested],
-            _MOST_FROM_A_MODEL,
-            "the model's input",
-        ),
-        (candidates, MOST_CHECKS, ""),
-    ):
-        for _ in range(min(most, MOST_CHECKS - len(chosen))):
-            rest = [x for x in group if x not in chosen and (reason or novelty(x))]
-            if rest:
-                best = max(rest, key=novelty)
-                is_new_path = any(x[0] == "branch" for x in features[best] - covered)
-                take(
-                    best,
-                    reason
-                    or (
-                        "takes a new path through the fix"
-                        if is_new_path
-                        else "is a new kind of input"
-                    ),
-                )
-    return chosen
+    def _take(self, candidate: Candidate, reason: str) -> None:
+        if len(self._chosen) < MOST_CHECKS:
+            self._chosen.setdefault(candidate, reason)
+            self._covered |= self._features[candidate]
 
 
-def _features(
-    variant: Variant, reading: Reading, variation: Variation
-) -> Iterator[tuple[object, ...]]:
+def features_of(variant: Variant, reading: Reading, variation: Variation) -> set[Feature]:
+    """The kinds of input and the branches that it is an example of, with its kind of result."""
     outcome = tuple(map(_kind_of, reading.values.values()))
-    yield "result", outcome
-    for trait in variation.traits(variant):
-        yield "input", trait, outcome
+    features: set[Feature] = {("input", trait, outcome) for trait in variation.traits(variant)}
     for branch, hits in reading.branches.items():
-        yield "branch", branch, outcome
-        yield "branch", branch, min(hits.bit_length(), 3)
-    yield "path", frozenset(reading.branches)
+        uses = outcome, min(hits.bit_length(), 3)
+        features |= {("branch", branch), *(("use of a branch", branch, use) for use in uses)}
+    return features | {("path", frozenset(reading.branches), outcome)}
 
 
 def _kind_of(result: Value) -> object:
@@ -107,7 +106,7 @@ def _furthest_in_each_test(candidates: Sequence[Candidate]) -> list[Candidate]:
             if moved[best]:
                 chosen.append(best)
             moved = {candidate: parts - moved[best] for candidate, parts in moved.items()}
-    return [candidate for chosen in rounds for candidate in chosen][: MOST_CHECKS // 2]
+    return [candidate for chosen in rounds for candidate in chosen][: _FEW_CHECKS // 2]
 
 
 def _moved_parts(variant: Variant) -> set[object]:

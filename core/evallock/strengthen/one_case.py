@@ -10,16 +10,15 @@ from msgspec import Struct, structs
 from evallock.errors import EvallockError
 from evallock.grading import Grader, bundle_for
 from evallock.grading.applying import edit_of
-from evallock.patches import unified_diff
 from evallock.project import Project
 from evallock.project.shown import all_shown
-from evallock.strengthen.candidates import Candidate, Expectations, agree, reproduces
-from evallock.strengthen.choosing import choose
+from evallock.strengthen.candidates import Candidate, Expectations
+from evallock.strengthen.choosing import Selection
 from evallock.strengthen.disputes import Ballot
+from evallock.strengthen.exploring import Explorer
 from evallock.strengthen.inputs.constants import constants_of
 from evallock.strengthen.inputs.variants import Variant, Variation
 from evallock.strengthen.oracle import Oracle
-from evallock.strengthen.probing.branches import with_counted_branches
 from evallock.strengthen.proposals import MutantCount, NewCheck, Proposal
 from evallock.strengthen.reading.scenarios import Scenario, TestFile
 from evallock.strengthen.replies import StoredReply, distinct_replies, failed_alike, recited
@@ -29,10 +28,7 @@ from evallock.strengthen.trials import Readings, Trials
 from evallock.text import decode, normalize
 from evallock.verdicts import Verdict
 
-_MOST_SEEDS, _MOST_TRIED_UNPATCHED = 80, 150
-# Compiling them is the cost, so a long scenario gets fewer variants.
-_MOST_VARIANTS, _FEWEST_VARIANTS, _BYTES_OF_VARIANTS = 300, 60, 45_000
-NO_SEED = (
+_NO_SEED = (
     "No hidden assertion has a literal input to vary. One that does, such as "
     "`assert(f(2) == 4);`, would give new checks a start."
 )
@@ -66,12 +62,9 @@ class CaseStrengthener:
         self._fix = edit_of(oracle.bundle, self._trials.reference)
         self._hidden = list(_scenarios_in(oracle.tests))
         examples = [*self._hidden, *_scenarios_in(oracle.visible_tests)]
-        changed = {
-            path: text for path, text in fixed_code(self._fix).items() if path in self._fix.after
-        }
-        self._counting = with_counted_branches(self._fix.before, changed)
-        self._variation = Variation(examples, constants_of(self._fix.before, changed))
+        self._variation = Variation(examples, constants_of(self._fix.before, fixed_code(self._fix)))
         self._expectations = Expectations(examples)
+        self._explorer = Explorer(self._fix, self._trials, self._variation, self._expectations)
         self._notes: list[str] = []
 
     def proposal(self, material: CaseMaterial) -> tuple[Proposal, dict[str, tuple[str, ...]]]:
@@ -101,11 +94,17 @@ class CaseStrengthener:
             self._kills(undisputed, wrong),
             self._showing_the_fault(undisputed),
         )
-        chosen = choose(undisputed, kills, showing_the_fault, suggested, tested, self._variation)
+        chosen = Selection(undisputed, tested, self._variation).choose(
+            kills, showing_the_fault, suggested
+        )
 
         self._stage("proving the checks")
         checks = self._proven([x.check(reason) for x, reason in chosen.items()], [*voters])
-        doomed = [x for x in survivors if checks and any(wrong[x.diff] in kills[c] for c in chosen)]
+        doomed = [
+            x
+            for x in survivors
+            if checks and any(wrong[x.diff] in kills.get(c, ()) for c in chosen)
+        ]
         grades = trials.hidden_grades([x.diff for x in doomed], checks)
         killed = [
             x for x, grade in zip(doomed, grades, strict=True) if grade.hidden.status == "fail"
@@ -121,32 +120,17 @@ class CaseStrengthener:
                 structs.replace(x, is_killed_by_new_checks=x in killed) for x in survivors
             ),
             suspicions=(*failed_alike(replies, bundle, trials), *recited(replies, self._fix)),
-            inputs=len(candidates),
+            inputs=self._explorer.inputs_tried,
             notes=(*self._notes, *self._moved_canaries(checks)),
         )
         return proposal, {dispute.id: patches for dispute, patches in disputes.items()}
 
     def _seeds(self) -> Readings:
-        """The oracle's own scenarios that still work once they are cut out of their tests."""
         scenarios = [x for x in self._hidden if self._oracle.is_seed(x)]
-        spread = scenarios[:: len(scenarios) // _MOST_SEEDS + 1]
-        variants = [Variant(scenario, scenario.values) for scenario in spread]
-        readings = self._counted(variants) or self._trials.of_reference(variants)
-        first: dict[object, Variant] = {}
-        for variant in variants:
-            if reproduces(variant.scenario, readings.get(variant)):
-                first.setdefault(variant.scenario.anchor, variant)
-        if not first:
+        if not (seeds := self._explorer.seeds(scenarios)):
             lost = "No hidden assertion gives the same result once it is cut out of its test."
-            self._notes.append(lost if scenarios else NO_SEED)
-        return {variant: readings[variant] for variant in first.values()}
-
-    def _counted(self, variants: Sequence[Variant]) -> Readings:
-        """Empty where the reference cannot be made to count its branches."""
-        patch = unified_diff(self._fix.before, self._fix.after | self._counting)
-        readings = self._trials.of_reference(variants, also=patch) if self._counting else {}
-        self._counting = self._counting if readings else {}
-        return readings
+            self._notes.append(lost if scenarios else _NO_SEED)
+        return seeds
 
     def _suggested(self, adviser: Adviser | None, tested: Readings) -> list[Variant]:
         if adviser is None or not tested:
@@ -161,32 +145,15 @@ class CaseStrengthener:
         return kept
 
     def _candidates(self, tested: Readings, suggested: Sequence[Variant]) -> list[Candidate]:
-        """Those that the reference runs cleanly, and alike in two builds."""
+        """A call that the task gives as an example would be no secret."""
         if not tested:
             return []
-        sizes = [
-            sum(x.end_byte - x.start_byte for x in seed.scenario.statements) for seed in tested
-        ]
-        count = max(
-            _FEWEST_VARIANTS, min(_MOST_VARIANTS, _BYTES_OF_VARIANTS * len(sizes) // sum(sizes))
-        )
-        made = self._variation.variants([*tested], count, Random(self._case.id))
-        first = self._trials.of_reference([*dict.fromkeys([*suggested, *made])])
-        # The same list again, so that a test that is compiled by itself is compiled once.
-        second = self._counted([*first]) or self._trials.of_reference([*first])
-        found = (
-            self._expectations.candidate(variant, again)
-            for variant, again in second.items()
-            if agree(variant.scenario, first[variant], again)
-        )
-        read = self._project.snapshot.text
-        shown = "".join("".join(map(read, all_shown(self._project.settings, self._case))).split())
-        candidates = [
-            x for x in found if x and not ("(" in x.input and "".join(x.input.split()) in shown)
-        ]
-        if not candidates:
+        texts = map(self._project.snapshot.text, all_shown(self._project.settings, self._case))
+        shown = "".join("".join(texts).split())
+        found = self._explorer.candidates(tested, suggested, Random(self._case.id))
+        if not found:
             self._notes.append("The reference ran no new input cleanly and repeatably.")
-        return candidates
+        return [x for x in found if "(" not in x.input or "".join(x.input.split()) not in shown]
 
     def _kills(
         self, candidates: Sequence[Candidate], wrong: dict[str, str]
@@ -200,11 +167,11 @@ class CaseStrengthener:
         return kills
 
     def _showing_the_fault(self, candidates: Sequence[Candidate]) -> list[Candidate]:
-        """All of them, where the unpatched code cannot be built with the hidden tests."""
-        tried = candidates[:: len(candidates) // _MOST_TRIED_UNPATCHED + 1]
-        readings = self._trials.of_unpatched([x.variant for x in tried]) if tried else {}
+        """Those that the unpatched code fails, or all where it cannot be built with the oracle."""
+        readings = self._trials.of_unpatched([x.variant for x in candidates]) if candidates else {}
         failed = [x for x in candidates if x.is_failed_by(readings.get(x.variant))]
-        return failed if readings else list(candidates)
+        is_a_stub = len(failed) == len(candidates) and self._case.repository is None
+        return [] if is_a_stub else failed if readings else list(candidates)
 
     def _proven(self, checks: list[NewCheck], voters: Sequence[str]) -> list[NewCheck]:
         """A probe only stands in for the test. Here the real one must pass, and then again."""

@@ -69,7 +69,7 @@ class Proposal(Struct, frozen=True):
     mutants: MutantCount = MutantCount()
     survivors: tuple[SurvivingMutant, ...] = ()
     suspicions: tuple[Suspicion, ...] = ()
-    # How many new inputs the reference ran cleanly.
+    # How many new inputs were tried.
     inputs: int = 0
     # What could not be done. These quote no oracle.
     notes: tuple[str, ...] = ()

@@ -70,19 +70,19 @@ class Trials:
             ours = structs.replace(bundle, files=bundle.files | {x: ours.files[x] for x in tests})
         return _has_passed(self._grader.submit(_without_visible(ours), patch))
 
-    def of_reference(self, variants: Sequence[Variant], also: str | None = None) -> Readings:
-        """Variants that do not compile are left out. `also` is a copy of the reference to run."""
+    def of_reference(self, variants: Sequence[Variant], copy: str | None = None) -> Readings:
+        """Variants that do not compile are left out. `copy` is a patch that does the same."""
         for _ in range(_MOST_BUILDS):
             if not variants:
                 break
             sources = probe_sources(variants, WITH_REFERENCE)
             result = _unless_broken(
-                self._submit(self._for_probing(sources), also or self.reference)
+                self._submit(self._for_probing(sources), copy or self.reference)
             )
             if isinstance(result, Grade) and result.hidden.reason != "build":
                 return _readings(variants, result)
             words = result if isinstance(result, str) else result.hidden.detail
-            if also or not (blamed := [variants[n] for n in _blamed(sources, words)]):
+            if not (blamed := [variants[n] for n in _blamed(sources, words)]):
                 break
             variants = [x for x in variants if not any(_is_akin(x, other) for other in blamed)]
         return {}

@@ -123,8 +123,20 @@ class StringDomain:
 
     def varied(self, value: Value, random: Random) -> Value:
         assert isinstance(value, str)
-        edit = random.choice([self._with_other_characters, self._with_other_tokens, self._recut])
-        return edit(value, random)
+        edits = [self._with_other_characters, self._with_other_tokens, self._recut]
+        edits += [self._with_other_numeral] * 2 * bool(_NUMERAL.search(value))
+        return random.choice(edits)(value, random)
+
+    def _with_other_numeral(self, text: str, random: Random) -> str:
+        found = random.choice([*_NUMERAL.finditer(text)])
+        old = found[0]
+        marks = [abs(int(n)) for n in self._constants.numbers if abs(n) < 10 ** min(len(old), 18)]
+        near = random.choice([int(old[:18]), random.randrange(10 ** min(len(old), 99))])
+        near = random.choice(marks) if marks and random.random() < 0.6 else near
+        new = str(abs(near + random.choice([-1, 0, 0, 1]))).zfill(
+            len(old) * (random.random() < 0.7)
+        )
+        return text[: found.start()] + new + text[found.end() :]
 
     def character(self, like: str, random: Random) -> str:
         """Often one of the same class, or at the edge of a class."""
@@ -167,11 +179,7 @@ class StringDomain:
         at = random.randrange(len(tokens) or 1)
         old = "".join(tokens[at : at + 1])
         choices = [*self._constants.strings, *self._constants.words] or self._tokens
-        if old.isascii() and old.isdecimal() and random.random() < 0.8:
-            marks = [abs(int(n)) for n in self._constants.numbers]
-            near = random.choice([int(old[:18]), random.randrange(10 ** len(old[:18])), *marks])
-            choices = [str(abs(near + random.randint(-1, 1))).zfill(len(old) * (old[0] == "0"))]
-        elif random.random() < 0.6:
+        if random.random() < 0.6:
             choices = [x for x in (*self._tokens, *tokens) if x.isalnum() == old.isalnum()]
         new = random.choice(sorted(choices) or [""])
         if random.random() < 0.3:

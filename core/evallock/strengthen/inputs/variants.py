@@ -80,17 +80,20 @@ class Variation:
                 return False
         return all(x.holds(values[i], values[j]) for i, j, x in self._relations[scenario.roles])
 
-    def variants(self, seeds: Sequence[Variant], count: int, random: Random) -> list[Variant]:
+    def variants(
+        self, seeds: Sequence[Variant], count: int, random: Random, tried: Sequence[Variant] = ()
+    ) -> list[Variant]:
         """Up to so many new ones, each a few steps from a seed or from another."""
+        old = set(map(_own_form, tried))
         found: dict[object, Variant] = {}
         for attempt in range(count * _TRIES):
             pool = [*found.values()] if found and random.random() < 0.3 else seeds
-            variant = start = pool[attempt % len(pool)]
+            variant = pool[attempt % len(pool)]
             for _ in range(random.choice([1, 1, 2, 3, 6])):
                 step = self._mended(self._step(variant, random))
                 variant = step if self.admits(step) else variant
-            if variant is not start and not self.is_known(variant):
-                found.setdefault((variant.scenario.roles, _own_form(variant)), variant)
+            if not self.is_known(variant) and _own_form(variant) not in old:
+                found.setdefault(_own_form(variant), variant)
             if len(found) == count:
                 break
         return [*found.values()]
@@ -138,7 +141,7 @@ class Variation:
 def _own_form(variant: Variant) -> object:
     """Two assertions of one call with one input are the same check, and two scenarios are not."""
     scenario = variant.scenario
-    return variant.values, scenario if len(scenario.statements) > 1 else None
+    return scenario.roles, variant.values, scenario if len(scenario.statements) > 1 else None
 
 
 def _shared(
