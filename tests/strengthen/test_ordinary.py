@@ -152,6 +152,18 @@ def test_no_check_has_an_input_that_the_reference_does_not_survive_or_repeat(fol
     assert not {n for n in inputs if n == 13 or n % 10 in (1, 2, 4, 5, 6)}
 
 
+def test_inputs_that_do_not_compile_are_left_out_and_a_missed_canary_is_caught(folder):
+    stub = "struct Date { int year, month, day; };\ninline int days(Date d) {\n    return 0;\n}\n"
+    oracle = HEAD + "    assert(days({1996, 2, 3}) == 63);\n}\n"
+    fixes = {"reference": "d.month * 30 + d.day", "february": "d.month == 2 ? 60 + d.day : d.day"}
+    verdicts = zip(fixes, ("PASS", "FAIL_BOTH"), strict=True)
+    canaries = [{"patch": f"oracles/{name}.diff", "expect": x} for name, x in verdicts]
+    project = leap_years(folder, oracle, canaries=canaries).write({"days.h": stub})
+    for name, result in fixes.items():
+        project.write({f"oracles/{name}.diff": diff("days.h", stub, stub.replace("0", result))})
+    assert strengthen(project)["checks"][0]["reason"] == "fails oracles/february.diff"
+
+
 def test_a_model_suggests_inputs_and_sees_no_oracle_and_its_results_are_not_trusted(folder):
     reply = "```c\nassert(days(1234) == 1);\nassert(days(-77) == 365);\nsystem(1);\n```"
     script = f"import sys; open('seen.txt', 'w').write(sys.stdin.read()); print({reply!r})"
@@ -226,3 +238,16 @@ def test_a_case_that_gives_no_start_says_why(folder):
     done = leap_years(folder, ORACLE.replace("366", "367")).evallock("strengthen")
     assert done.returncode == 70
     assert "its reference gets FAIL_BOTH" in done.stdout
+
+
+def test_regrading_a_samples_run_keeps_its_missing_cases_and_its_strictness(folder):
+    project = leap_years(folder)
+    project.write({"golden/other.json": project.json("golden/leap.json") | {"id": "other"}})
+    sloppy = patch(RIGHT).replace("@@ -1,5 +1,5 @@", "@@ -1,9 +1,9 @@")
+    project.write({"old.jsonl": json.dumps({"task_id": "leap", "completion": sloppy})})
+    project.evallock("grade", "old.jsonl", "--strict")
+    assert project.evallock("regrade", "old", "--id", "new").returncode == 0
+    for name in ("leap/1.json", "other/1.json"):
+        old, new = (project.json(f"runs/{run}/{name}") for run in ("old", "new"))
+        assert (new["label"], new["grade"]["message"]) == ("BAD_PATCH", old["grade"]["message"])
+    assert project.json("runs/new/run.status")["unanswered"] == ["other"]

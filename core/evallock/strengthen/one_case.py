@@ -1,11 +1,10 @@
 """From one case to its proposal. Each version of the code is built once for all the inputs."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from random import Random
 from threading import Event
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from evallock.errors import EvallockError
 from evallock.grading import Grader, bundle_for
@@ -19,11 +18,11 @@ from evallock.strengthen.exploring import Explorer
 from evallock.strengthen.inputs.constants import constants_of
 from evallock.strengthen.inputs.variants import Variant, Variation
 from evallock.strengthen.oracle import Oracle
-from evallock.strengthen.proposals import MutantCount, NewCheck, Proposal
+from evallock.strengthen.proposals import NewCheck, Proposal
 from evallock.strengthen.reading.scenarios import Scenario, TestFile
 from evallock.strengthen.replies import StoredReply, distinct_replies, failed_alike, recited
 from evallock.strengthen.suggestions import Adviser
-from evallock.strengthen.survivors import MutantChoice, fixed_code, try_mutants
+from evallock.strengthen.survivors import MutantChoice, Survivors, fixed_code
 from evallock.strengthen.trials import Readings, Trials
 from evallock.text import decode, normalize
 from evallock.verdicts import Verdict
@@ -77,7 +76,8 @@ class CaseStrengthener:
 
         self._stage("trying replies")
         replies = distinct_replies(bundle, material.replies)
-        voters = self._right_canaries() | {x.patch: x.name for x in replies if x.has_passed}
+        right = [x.patch for x in self._case.canaries if x.expect is Verdict.PASS]
+        voters = self._by_text(right[1:]) | {x.patch: x.name for x in replies if x.has_passed}
         voters = dict.fromkeys(material.excused, "a dismissed reply") | voters
         voters = self._passing(voters) if candidates else {}
         ballot = Ballot(voters, trials, self._variation, self._expectations)
@@ -86,39 +86,21 @@ class CaseStrengthener:
         undisputed = [candidate for candidate in candidates if not ballot.dissenters(candidate)]
 
         self._stage("trying mutants")
-        built, survivors = try_mutants(self._fix, material.mutants, trials)
-        wrong = self._missed_canaries() | {
-            x.diff: f"the mutant at line {x.line} ({x.change})" for x in survivors
-        }
-        kills, showing_the_fault = (
-            self._kills(undisputed, wrong),
-            self._showing_the_fault(undisputed),
-        )
+        wrong = [x.patch for x in self._case.canaries if x.expect is not Verdict.PASS]
+        survivors = Survivors(self._fix, material.mutants, self._by_text(wrong), trials)
         chosen = Selection(undisputed, tested, self._variation).choose(
-            kills, showing_the_fault, suggested
+            survivors.kills(undisputed), self._showing_the_fault(undisputed), suggested
         )
 
         self._stage("proving the checks")
         checks = self._proven([x.check(reason) for x, reason in chosen.items()], [*voters])
-        doomed = [
-            x
-            for x in survivors
-            if checks and any(wrong[x.diff] in kills.get(c, ()) for c in chosen)
-        ]
-        grades = trials.hidden_grades([x.diff for x in doomed], checks)
-        killed = [
-            x for x, grade in zip(doomed, grades, strict=True) if grade.hidden.status == "fail"
-        ]
+        count, mutants = survivors.after(checks)
         proposal = Proposal(
             case=self._case.id,
             checks=tuple(checks),
             disputes=tuple(disputes),
-            mutants=MutantCount(
-                built, built - len(survivors), built - len(survivors) + len(killed)
-            ),
-            survivors=tuple(
-                structs.replace(x, is_killed_by_new_checks=x in killed) for x in survivors
-            ),
+            mutants=count,
+            survivors=mutants,
             suspicions=(*failed_alike(replies, bundle, trials), *recited(replies, self._fix)),
             inputs=self._explorer.inputs_tried,
             notes=(*self._notes, *self._moved_canaries(checks)),
@@ -155,17 +137,6 @@ class CaseStrengthener:
             self._notes.append("The reference ran no new input cleanly and repeatably.")
         return [x for x in found if "(" not in x.input or "".join(x.input.split()) not in shown]
 
-    def _kills(
-        self, candidates: Sequence[Candidate], wrong: dict[str, str]
-    ) -> dict[Candidate, set[str]]:
-        kills: defaultdict[Candidate, set[str]] = defaultdict(set)
-        found = self._trials.of_patches([x.variant for x in candidates], [*wrong])
-        for name, readings in zip(wrong.values(), found, strict=True):
-            for candidate in candidates:
-                if candidate.is_failed_by(readings.get(candidate.variant)):
-                    kills[candidate].add(name)
-        return kills
-
     def _showing_the_fault(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """Those that the unpatched code fails, or all where it cannot be built with the oracle."""
         readings = self._trials.of_unpatched([x.variant for x in candidates]) if candidates else {}
@@ -179,32 +150,22 @@ class CaseStrengthener:
         for patch in (trials.reference, trials.reference, *voters):
             checks = trials.passed_by(patch, checks)
         for other in self._project.cases.values():
-            shares = {x.path for x in checks}.issubset(other.hidden_files)
-            if checks and shares and other.id != self._case.id and other.reference:
+            shared = [check for check in checks if check.path in other.hidden_files]
+            if shared and other.id != self._case.id and other.reference:
                 theirs = self._project.snapshot.text(other.reference.patch)
-                if not trials.passes(theirs, checks, bundle_for(self._project, other)):
+                if not trials.passes(theirs, shared, bundle_for(self._project, other)):
                     self._notes.append(
-                        f"`{other.id}` has the same oracle, and fails the new checks."
+                        f"`{other.id}` shares this oracle, and fails its new checks."
                     )
-                    return []
+                    checks = [check for check in checks if check not in shared]
         return checks
 
     def _passing(self, voters: dict[str, str]) -> dict[str, str]:
         grades = zip(voters.items(), self._trials.grades(voters), strict=True)
         return dict(voter for voter, grade in grades if grade.verdict is Verdict.PASS)
 
-    def _right_canaries(self) -> dict[str, str]:
-        others = [x for x in self._case.canaries if x.expect is Verdict.PASS][1:]
-        return {self._canary(x.patch): x.patch for x in others}
-
-    def _missed_canaries(self) -> dict[str, str]:
-        wrong = {
-            self._canary(x.patch): x.patch
-            for x in self._case.canaries
-            if x.expect is not Verdict.PASS
-        }
-        grades = zip(wrong.items(), self._trials.hidden_grades([*wrong]), strict=True)
-        return dict(canary for canary, grade in grades if grade.hidden.status == "pass")
+    def _by_text(self, canaries: Sequence[str]) -> dict[str, str]:
+        return {self._canary(path): path for path in canaries}
 
     def _moved_canaries(self, checks: Sequence[NewCheck]) -> Iterator[str]:
         """Only one that is known to pass the hidden tests can come to get another verdict."""

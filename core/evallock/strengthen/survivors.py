@@ -1,41 +1,74 @@
-"""The mutants of the reference that today's oracle passes."""
+"""The patches that today's oracle passes and should not: mutants, and canaries that it misses."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+from msgspec import structs
 
 from evallock.audit.mutants import Mutant, mutants_of
 from evallock.grading.applying import Edit
 from evallock.patches import unified_diff
 from evallock.repositories.roles import is_code
-from evallock.strengthen.proposals import SurvivingMutant
+from evallock.strengthen.candidates import Candidate
+from evallock.strengthen.proposals import MutantCount, NewCheck, SurvivingMutant
 from evallock.strengthen.trials import Trials
 from evallock.verdicts import Verdict
 
 MutantChoice = Callable[[list[Mutant]], Sequence[Mutant]]
 
 
-class MutantTrial(NamedTuple):
-    built: int
-    survivors: list[SurvivingMutant]
-
-
 def fixed_code(fix: Edit) -> dict[str, str]:
     return {path: text for path, text in (fix.before | fix.after).items() if text and is_code(path)}
 
 
-def try_mutants(fix: Edit, choice: MutantChoice, trials: Trials) -> MutantTrial:
-    mutants = [
-        SurvivingMutant(
-            x.path, x.line, x.change, unified_diff(fix.before, fix.after | {x.path: x.text})
+class Survivors:
+    """`canaries` maps the patches that are known to be wrong to their paths."""
+
+    def __init__(
+        self, fix: Edit, choice: MutantChoice, canaries: Mapping[str, str], trials: Trials
+    ) -> None:
+        self._trials = trials
+        mutants = {
+            unified_diff(fix.before, fix.after | {mutant.path: mutant.text}): mutant
+            for mutant in choice(mutants_of(fix.before, fixed_code(fix)))
+        }
+        patches = [*canaries, *mutants]
+        grades = dict(zip(patches, trials.hidden_grades(patches), strict=True))
+        self._built = sum(
+            grades[diff].verdict not in (Verdict.BAD_PATCH, Verdict.TAMPERED)
+            and grades[diff].hidden.reason != "build"
+            for diff in mutants
         )
-        for x in choice(mutants_of(fix.before, fixed_code(fix)))
-    ]
-    built = [
-        (mutant, grade)
-        for mutant, grade in zip(
-            mutants, trials.hidden_grades([x.diff for x in mutants]), strict=True
+        names = {diff: f"the mutant at line {x.line} ({x.change})" for diff, x in mutants.items()}
+        self._names = {
+            diff: name
+            for diff, name in (names | dict(canaries)).items()
+            if grades[diff].hidden.status == "pass"
+        }
+        self._mutants = [
+            SurvivingMutant(x.path, x.line, x.change, diff)
+            for diff, x in mutants.items()
+            if diff in self._names
+        ]
+        self._doomed: set[str] = set()
+
+    def kills(self, candidates: Sequence[Candidate]) -> dict[Candidate, set[str]]:
+        """The names of those that each candidate fails."""
+        kills: defaultdict[Candidate, set[str]] = defaultdict(set)
+        found = self._trials.of_patches([x.variant for x in candidates], [*self._names])
+        for (diff, name), readings in zip(self._names.items(), found, strict=True):
+            for candidate in candidates:
+                if candidate.is_failed_by(readings.get(candidate.variant)):
+                    kills[candidate].add(name)
+                    self._doomed.add(diff)
+        return dict(kills)
+
+    def after(self, checks: Sequence[NewCheck]) -> tuple[MutantCount, tuple[SurvivingMutant, ...]]:
+        """A mutant counts as killed only once the real test has failed it."""
+        doomed = [x.diff for x in self._mutants if checks and x.diff in self._doomed]
+        grades = zip(doomed, self._trials.hidden_grades(doomed, checks), strict=True)
+        killed = {diff for diff, grade in grades if grade.hidden.status == "fail"}
+        before = self._built - len(self._mutants)
+        return MutantCount(self._built, before, before + len(killed)), tuple(
+            structs.replace(x, is_killed_by_new_checks=x.diff in killed) for x in self._mutants
         )
-        if grade.verdict not in (Verdict.BAD_PATCH, Verdict.TAMPERED)
-        and grade.hidden.reason != "build"
-    ]
-    return MutantTrial(len(built), [x for x, grade in built if grade.hidden.status == "pass"])

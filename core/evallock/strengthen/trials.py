@@ -169,4 +169,11 @@ def _is_akin(variant: Variant, blamed: Variant) -> bool:
         pairs = zip(each.scenario.inputs, each.values, strict=True)
         return {old.role for old, new in pairs if old.value != new}
 
+    def grown(each: Variant) -> set[str]:
+        pairs = zip(each.scenario.inputs, each.values, strict=True)
+        lists = [(x.role, x.value, new) for x, new in pairs if isinstance(new, tuple)]
+        return {role for role, old, new in lists if isinstance(old, tuple) and len(new) > len(old)}
+
+    if grown(blamed):  # The braces may be those of a struct.
+        return not grown(blamed).isdisjoint(grown(variant))
     return changed(blamed) <= changed(variant) if changed(blamed) else variant == blamed

@@ -43,7 +43,7 @@ class MixedDomain:
         if characters := of_type(Char):
             self._by_type[Char] = CharDomain(characters, constants)
         if lists := of_type(tuple):
-            self._by_type[tuple] = ListDomain(lists, constants)
+            self._by_type[tuple] = ListDomain(lists, constants, alone=alone)
 
     def admits(self, value: Value) -> bool:
         domain = self._by_type.get(type(value))
@@ -93,14 +93,15 @@ _HABITS: list[Callable[[Row], bool]] = [
 class ListDomain:
     """The same least length, order and uniqueness. Lists of one short length count as records."""
 
-    def __init__(self, examples: Sequence[Row], constants: Constants) -> None:
+    def __init__(self, examples: Sequence[Row], constants: Constants, *, alone: bool) -> None:
         self._examples = examples = list(dict.fromkeys(examples))
         self._lengths = lengths = {len(example) for example in examples}
         self._pool = [element for example in examples for element in example]
         self._elements = MixedDomain(self._pool, constants, alone=False)
         kinds = {float if type(element) is int else type(element) for element in self._pool}
         is_uniform = len(lengths) == 1
-        self._is_fixed = is_uniform and (max(lengths) < 4 or len(kinds) > 1 or len(examples) > 3)
+        is_short = max(lengths) < (3 if alone else 4)
+        self._is_fixed = is_uniform and (is_short or len(kinds) > 1 or len(examples) > 3)
         self._columns = [
             MixedDomain(column, constants, alone=False)
             for column in (zip(*examples, strict=True) if self._is_fixed else ())
