@@ -109,7 +109,7 @@ def test_no_later_check_fails_the_reply_of_a_dismissed_dispute(folder):
 
 FRAMEWORKS = {
     "gtest/gtest.h": "TEST(Days, Leap) {\n  int n = days(1996);\n  EXPECT_EQ(n, 366);\n}\n",
-    "catch2/catch.hpp": 'TEST_CASE("days") {\n  SECTION("leap") { REQUIRE(days(1996) == 366); }\n}\n',
+    "catch2/catch.hpp": 'TEST_CASE("days") {\n  SECTION("a") { REQUIRE(days(1996) == 366); }\n}\n',
     "doctest/doctest.h": 'TEST_CASE("days") {\n  CHECK_EQ(days(1996), 366);\n}\n',
 }
 
@@ -131,8 +131,9 @@ def test_no_check_has_an_input_that_the_reference_does_not_survive_or_repeat(fol
     if (n == 13) for (volatile int spin = 1; spin;) {}
     if (n % 10 == 4) throw n;
     if (n % 10 == 5) exit(0);
-    return {std::to_string(n % 10 == 6 ? clock_gettime_ns() : n), "\\n"};"""
-    clock = "#include <time.h>\ninline long clock_gettime_ns() { timespec t; clock_gettime(0, &t); return t.tv_nsec; }\n"
+    return {std::to_string(n % 10 == 6 ? now() : n), "\\n"};"""
+    clock = "#include <time.h>\n"
+    clock += "inline long now() { timespec t; clock_gettime(0, &t); return t.tv_nsec; }\n"
     oracle = (
         HEAD.replace("(void)", "()")
         + 'assert(f(20) == std::vector<std::string>({"20", "\\n"}));\n}\n'
@@ -191,7 +192,8 @@ def test_a_check_that_every_model_fails_and_a_recited_reference_are_pointed_out(
 
 
 def test_a_file_that_the_model_sees_too_gets_checks_only_in_its_secret_part(folder):
-    secret = "#ifdef SECRET\nvoid more() {\n    assert(days(2023) == 365);\n}\n#else\nvoid more() {}\n#endif\n"
+    secret = "#ifdef SECRET\nvoid more() {\n    assert(days(2023) == 365);\n}\n"
+    secret += "#else\nvoid more() {}\n#endif\n"
     shared = (
         HEAD.replace("int main", secret + "int main") + "assert(days(1996) == 366);\nmore();\n}\n"
     )

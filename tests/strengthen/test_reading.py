@@ -126,7 +126,8 @@ def test_an_expected_value_is_followed_into_a_helper():
             "{5, 6}",
         ),
         (
-            "std::array<std::pair<int, Row>, SIZE> t = {{ROWS}}; for (auto [n, r] : t) CHECK(f(n) == r.in);",
+            "std::array<std::pair<int, Row>, SIZE> t = {{ROWS}}; "
+            "for (auto [n, r] : t) CHECK(f(n) == r.in);",
             "{1, {7}}, {3, {4}}",
             "{5, {6}}",
         ),
