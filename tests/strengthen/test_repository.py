@@ -34,6 +34,7 @@ def test_a_patch_that_knows_the_input_of_a_c_test_fails_once_the_checks_are_in_t
         "tests/CMakeLists.txt": FIRST["tests/CMakeLists.txt"] + BUILD,
     }
     project = RepositoryProject(folder, fix=fix, fail_to_pass=["order"], pass_to_pass=[])
+    project.clone.git("diff", "start", "fix", f"--output={project / 'oracles/tests.diff'}", "tests")
     special = edit("src/parse.c", *requiring("*begin != 9"))
     assert project.grade(special).verdict == "PASS"
     done = project.evallock("strengthen", "--accept", "--json", "--max-mutants", "2")
