@@ -15,7 +15,7 @@ from evallock.errors import EvallockError, UsageError
 from evallock.project import Project, open_project
 from evallock.runs.folder import RunsFolder
 from evallock.strengthen.deciding import accept_checks, case_with, dismiss
-from evallock.strengthen.proposals import Proposal
+from evallock.strengthen.proposals import CaseProposal
 from evallock.strengthen.report import print_proposal
 from evallock.strengthen.store import stored_proposal
 from evallock.strengthen.strengthener import (
@@ -93,7 +93,7 @@ def _count(text: str) -> int:
 
 def _proposals(
     project: Project, case_ids: Sequence[str], arguments: Namespace
-) -> Iterator[Proposal]:
+) -> Iterator[CaseProposal]:
     """`--accept` alone takes the checks that the user has seen, where they still fit."""
     is_as_seen = arguments.accept and not (arguments.runs or arguments.model)
     seen = {x: stored_proposal(project, x) if is_as_seen else None for x in case_ids}
@@ -147,7 +147,7 @@ def _settle(project: Project, case_ids: Sequence[str], arguments: Namespace) -> 
     return 0
 
 
-def _advise(proposals: Sequence[Proposal], has_written: bool) -> None:
+def _advise(proposals: Sequence[CaseProposal], has_written: bool) -> None:
     if has_written:
         say(_AFTER_ACCEPTING)
     elif any(proposal.checks for proposal in proposals):

@@ -17,8 +17,8 @@ from evallock.strengthen.disputes import Ballot
 from evallock.strengthen.exploring import Explorer
 from evallock.strengthen.inputs.constants import constants_of
 from evallock.strengthen.inputs.variants import Variant, Variation
-from evallock.strengthen.oracle import Oracle
-from evallock.strengthen.proposals import NewCheck, Proposal
+from evallock.strengthen.oracle import OracleTests
+from evallock.strengthen.proposals import CaseProposal, NewCheck
 from evallock.strengthen.reading.scenarios import Scenario, TestFile
 from evallock.strengthen.replies import StoredReply, distinct_replies, failed_alike, recited
 from evallock.strengthen.suggestions import Adviser
@@ -45,7 +45,7 @@ class CaseStrengthener:
     def __init__(
         self,
         project: Project,
-        oracle: Oracle,
+        oracle: OracleTests,
         grader: Grader,
         stage: Callable[[str], None],
         stop: Event,
@@ -66,7 +66,7 @@ class CaseStrengthener:
         self._explorer = Explorer(self._fix, self._trials, self._variation, self._expectations)
         self._notes: list[str] = []
 
-    def proposal(self, material: CaseMaterial) -> tuple[Proposal, dict[str, tuple[str, ...]]]:
+    def proposal(self, material: CaseMaterial) -> tuple[CaseProposal, dict[str, tuple[str, ...]]]:
         """With the patches that dissent in each dispute."""
         trials, bundle = self._trials, self._oracle.bundle
         self._stage("trying new inputs")
@@ -95,7 +95,7 @@ class CaseStrengthener:
         self._stage("proving the checks")
         checks = self._proven([x.check(reason) for x, reason in chosen.items()], [*voters])
         count, mutants = survivors.after(checks)
-        proposal = Proposal(
+        proposal = CaseProposal(
             case=self._case.id,
             checks=tuple(checks),
             disputes=tuple(disputes),

@@ -22,7 +22,7 @@ from evallock.strengthen.reading.scenarios import Scenario
 from evallock.text import decode, encode, normalize
 
 
-class Oracle:
+class OracleTests:
     """That of an ordinary case, whose tests are files of the project."""
 
     def __init__(self, project: Project, bundle: CaseBundle) -> None:
@@ -61,7 +61,7 @@ class Oracle:
         }
 
 
-class RepositoryOracle(Oracle):
+class RepositoryOracleTests(OracleTests):
     def __init__(self, bundle: CaseBundle, scratch: Path) -> None:
         assert bundle.tree is not None and bundle.case.hidden_patch is not None
         self.bundle, self._patch = bundle, bundle.case.hidden_patch
@@ -102,13 +102,13 @@ class RepositoryOracle(Oracle):
 
 
 @contextmanager
-def open_oracle(project: Project, case: Case) -> Iterator[Oracle]:
+def open_oracle(project: Project, case: Case) -> Iterator[OracleTests]:
     bundle = bundle_for(project, case)
     if bundle.tree is None:
-        yield Oracle(project, bundle)
+        yield OracleTests(project, bundle)
         return
     with tempfile.TemporaryDirectory(prefix="evallock-") as scratch:
-        yield RepositoryOracle(bundle, Path(scratch))
+        yield RepositoryOracleTests(bundle, Path(scratch))
 
 
 def _inserted(content: bytes, check: NewCheck) -> bytes:

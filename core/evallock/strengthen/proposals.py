@@ -62,7 +62,7 @@ class Suspicion(Struct, frozen=True):
     detail: str = ""
 
 
-class Proposal(Struct, frozen=True):
+class CaseProposal(Struct, frozen=True):
     case: str
     checks: tuple[NewCheck, ...] = ()
     disputes: tuple[Dispute, ...] = ()

@@ -4,13 +4,13 @@ from itertools import groupby
 from textwrap import dedent, indent
 
 from evallock.console.output import say
-from evallock.strengthen.proposals import Dispute, Proposal
+from evallock.strengthen.proposals import CaseProposal, Dispute
 from evallock.text import plural, some_of
 
 _MOST_SURVIVORS = 5
 
 
-def print_proposal(proposal: Proposal) -> None:
+def print_proposal(proposal: CaseProposal) -> None:
     if proposal.error:
         say((proposal.case, "bold"), ": ", ("cannot be strengthened", "red"), f": {proposal.error}")
         return
@@ -35,7 +35,7 @@ def print_proposal(proposal: Proposal) -> None:
         say(f"  note     {note}")
 
 
-def _print_mutants(proposal: Proposal) -> None:
+def _print_mutants(proposal: CaseProposal) -> None:
     count = proposal.mutants
     if count.total:
         after = f", and {count.killed_after} with the new checks" * bool(proposal.checks)

@@ -9,21 +9,21 @@ from msgspec import Struct
 
 from evallock.host.storage import cache_folder, write_atomically
 from evallock.project import Case, Project
-from evallock.strengthen.proposals import Proposal
+from evallock.strengthen.proposals import CaseProposal
 from evallock.text import encode, sha256
 
 
 class StoredProposal(Struct, frozen=True):
     # Of the case and its files, as they were when the proposal was made.
     digest: str
-    proposal: Proposal
+    proposal: CaseProposal
     # By the id of a dispute, the patches that dissent.
     dissenters: dict[str, tuple[str, ...]] = {}
     # The patches of dismissed disputes. They may be right, so no later check may fail them.
     excused: tuple[str, ...] = ()
 
 
-def stored_proposal(project: Project, case_id: str) -> Proposal | None:
+def stored_proposal(project: Project, case_id: str) -> CaseProposal | None:
     """The last one, unless the case has changed since. This builds and clones nothing."""
     stored = load(project, case_id)
     is_current = stored and stored.digest == digest_of(project, project.cases[case_id])

@@ -16,7 +16,7 @@ from evallock.runs.store import Run
 from evallock.strengthen import store
 from evallock.strengthen.one_case import CaseMaterial, CaseStrengthener
 from evallock.strengthen.oracle import open_oracle
-from evallock.strengthen.proposals import Proposal
+from evallock.strengthen.proposals import CaseProposal
 from evallock.strengthen.replies import replies_by_case
 from evallock.strengthen.suggestions import Adviser
 
@@ -39,7 +39,7 @@ def strengthen_cases(
     *,
     progress: Callable[[int, int, str], None] = lambda done, total, stage: None,
     cancel: Event | None = None,
-) -> Iterator[Proposal]:
+) -> Iterator[CaseProposal]:
     """Each case's proposal, in order, once it is stored. No file of the project changes.
 
     `progress` gets the cases done, their total and a few words that quote no oracle, on the calling
@@ -51,7 +51,7 @@ def strengthen_cases(
     adviser = Adviser(project, options.model) if options.model else None
     stages = dict.fromkeys(case_ids, "grading the reference")
 
-    def start(case: Case) -> Proposal:
+    def start(case: Case) -> CaseProposal:
         default = MUTANTS_OF_A_REPOSITORY if case.repository else MUTANTS_OF_A_FILE
         most = default if options.mutants is None else options.mutants
         material = CaseMaterial(lambda found: found[:most], replies.get(case.id, ()), (), adviser)
@@ -81,10 +81,10 @@ def strengthen_case(
     material: CaseMaterial,
     stage: Callable[[str], None] = lambda stage: None,
     stop: Event | None = None,
-) -> Proposal:
+) -> CaseProposal:
     if case.reference is None:
         note = "No canary expects PASS, so nothing says what a new input should give."
-        return Proposal(case.id, notes=(note,))
+        return CaseProposal(case.id, notes=(note,))
     started, earlier = time.monotonic(), store.load(project, case.id)
     material = structs.replace(material, excused=earlier.excused if earlier else ())
     try:
@@ -94,7 +94,7 @@ def strengthen_case(
     except (Cancelled, MachineFault, Unusable):
         raise
     except EvallockError as error:
-        return Proposal(case.id, error=str(error))
+        return CaseProposal(case.id, error=str(error))
     proposal = structs.replace(proposal, seconds=round(time.monotonic() - started, 1))
     digest, excused = store.digest_of(project, case), tuple(material.excused)
     store.save(project, store.StoredProposal(digest, proposal, dissenters, excused))

@@ -11,7 +11,7 @@ from msgspec import structs
 from evallock.errors import Cancelled, EvallockError, MachineFault
 from evallock.grading import CaseBundle, Grader
 from evallock.strengthen.inputs.variants import Variant
-from evallock.strengthen.oracle import Oracle
+from evallock.strengthen.oracle import OracleTests
 from evallock.strengthen.probing.readings import Reading, readings_in
 from evallock.strengthen.probing.source import WITH_OTHERS, WITH_REFERENCE, probe_sources
 from evallock.strengthen.proposals import NewCheck
@@ -24,7 +24,7 @@ _PROBE_SECONDS, _QUICK_SECONDS = 120.0, 0.1
 
 
 class Trials:
-    def __init__(self, grader: Grader, oracle: Oracle, reference: str) -> None:
+    def __init__(self, grader: Grader, oracle: OracleTests, reference: str) -> None:
         self._grader, self._oracle, self.reference = grader, oracle, reference
 
     def grades(self, patches: Iterable[str], checks: Sequence[NewCheck] = ()) -> list[Grade]:
