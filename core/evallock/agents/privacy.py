@@ -12,7 +12,7 @@ from evallock.host.processes import ask
 from evallock.host.storage import cache_folder
 from evallock.models.exchange import Unusable
 from evallock.project import Case, Project
-from evallock.repositories.clones import is_url
+from evallock.repositories.addresses import is_url
 from evallock.text import decode
 
 # What ordinary programs fail without. The rest of /etc can hold credentials.

@@ -20,7 +20,8 @@ from evallock.importing.instance_drafts import fix_in, guessed_draft, within_giv
 from evallock.importing.instances import Instance
 from evallock.project import Case, Project
 from evallock.project.schema import Repository
-from evallock.repositories.clones import is_url, open_clone
+from evallock.repositories.addresses import is_url
+from evallock.repositories.clones import open_clone
 from evallock.repositories.finding import places_for
 from evallock.repositories.git import RepositoryError
 from evallock.repositories.lfs import pointers_edited_by

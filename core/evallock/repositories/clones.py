@@ -16,8 +16,6 @@ from evallock.repositories.connecting import connection_to
 from evallock.repositories.git import RepositoryError, git
 from evallock.text import decode, encode, plural, sha256
 
-__all__ = ["Clone", "cached_clone", "clones_folder", "is_url", "name_of", "open_clone"]
-
 _EVERY_REF = "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"
 
 
