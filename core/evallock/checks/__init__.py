@@ -7,6 +7,7 @@ from evallock.checks.encoding import check_encodings, check_file_encoding
 from evallock.checks.evidence import check_evidence
 from evallock.checks.leaks import check_file_leaks, check_leaks
 from evallock.checks.missing_lock import check_missing_lock
+from evallock.checks.tasks import check_file_tasks, check_tasks
 from evallock.checks.template import check_template
 from evallock.leaks import LeakIndex
 from evallock.lock.history import History
@@ -34,6 +35,7 @@ def check_project(
             *check_template(project),
             *check_encodings(project),
             *check_evidence(project),
+            *check_tasks(project),
             *(check_leaks(project, _index(project, leaks)) if leaks else ()),
         ]
     )
@@ -52,6 +54,7 @@ def check_file(
     findings = [*project.problems_of_parts(path), *check_file_encoding(project, path)]
     for name in sorted(names):
         findings += check_file_drift(project, name, history)
+        findings += check_file_tasks(project, name)
         findings += check_file_leaks(project, name, index) if index else ()
     if path in project.case_files:
         findings += read_case_file(project.snapshot, path).problems

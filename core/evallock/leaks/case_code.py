@@ -19,6 +19,7 @@ from evallock.leaks.words import ShownText
 from evallock.project import Case, Snapshot
 from evallock.project.cases import CaseFile
 from evallock.project.includes import defined_by
+from evallock.project.needs import public_text
 from evallock.project.shared_tests import shown_text
 from evallock.text import encode, sha256
 
@@ -101,6 +102,8 @@ class CaseCode:
     def public_beside(self, secret: str) -> list[ShownText]:
         """A statement of the secret file is no secret if one of these has it."""
         public = list(self.run_by_tests)
+        if self.case.needs:
+            public.append(ShownText(public_text(self._snapshot, self.case)))
         if secret in self.case.shared_tests:
             public.append(ShownText(shown_text(self._snapshot, self.case, secret)))
         if _is_diff(self.case, secret):

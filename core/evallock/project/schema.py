@@ -167,6 +167,16 @@ class Case(Struct, frozen=True, omit_defaults=True, dict=True):
     dependencies: Annotated[
         tuple[Dependency, ...], Meta(description="What a repository's build downloads, pinned.")
     ] = ()
+    needs: Annotated[
+        tuple[Annotated[str, Meta(pattern=r"\S")], ...],
+        Meta(
+            description="New names and exact texts that the oracle requires. The task gives each."
+        ),
+    ] = ()
+    raw_task: Annotated[
+        str | None,
+        Meta(description="Marks a task that is a commit's message. Remove to accept it."),
+    ] = None
 
     @cached_property
     def visible_files(self) -> tuple[str, ...]:
