@@ -181,6 +181,26 @@ def test_mesons_wraps_are_pinned_with_their_overlays_and_their_own_wraps(folder,
     assert verdict(project, IDLE) == "UNFIXED"
 
 
+def test_a_second_cmake_that_a_build_command_starts_is_answered_too(folder, code_host):
+    kit = code_host.repository("org/kit", {"kit.h": "#define KIT 0\n"})
+    inner = f"""
+        cmake_minimum_required(VERSION 3.16)
+        project(download NONE)
+        include(ExternalProject)
+        ExternalProject_Add(kit GIT_REPOSITORY {code_host.url}/org/kit.git GIT_TAG main
+          SOURCE_DIR ${{CMAKE_BINARY_DIR}}/kit
+          CONFIGURE_COMMAND "" BUILD_COMMAND "" INSTALL_COMMAND "")
+    """
+    lines = """
+        configure_file(kit.in get/CMakeLists.txt)
+        execute_process(COMMAND sh -c "cmake . && make" WORKING_DIRECTORY ${CMAKE_BINARY_DIR}/get)
+        target_include_directories(clamp PRIVATE ${CMAKE_BINARY_DIR}/kit)
+    """
+    project = library(folder, with_cmake(lines) | {"kit.in": inner}, "KIT", includes("kit"))
+    commands = "--build-command=cmake -B out && make -C out", "--test-command=out/clamp"
+    assert [x["commit"] for x in added(project, *commands)[1]["dependencies"]] == [head(kit)]
+
+
 def test_a_missing_submodule_is_named_with_what_to_do(folder):
     lib = new_repository(folder.below("lib"), {"README": ""})
     with_submodule(lib, "third_party/kit", str(folder / "gone"), "1" * 40)

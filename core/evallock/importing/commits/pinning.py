@@ -12,6 +12,7 @@ from evallock.project.schema import Dependency
 from evallock.repositories.dependencies import with_dependencies
 from evallock.repositories.git import RepositoryError
 from evallock.repositories.public import clone_of
+from evallock.repositories.roles import is_code, is_prose
 from evallock.repositories.staging import StagedTree
 from evallock.repositories.wants import pinned
 
@@ -28,7 +29,7 @@ def may_download(case: Case, *trees: StagedTree) -> bool:
     if case.build_commands and not re.search("cmake|meson", " ".join(case.build_commands)):
         return False
     paths = (path for tree in trees for x in tree.files_with(_DOWNLOADING).values() for path in x)
-    return any(re.search(r"(?i)cmake|\.wrap$", path) for path in paths)
+    return any("cmake" in x.lower() or not (is_code(x) or is_prose(x)) for x in paths)
 
 
 def pins_for(
