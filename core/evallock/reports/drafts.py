@@ -20,8 +20,8 @@ def print_draft(path: str, draft: Draft) -> None:
     print_row("fixes", "dim", some_of(case.fail_to_pass))
     print_row("keeps", "dim", f"{plural(len(case.pass_to_pass), 'other test')} passing")
     print_row("sources", "dim", some_of(case.sources, 10))
-    for finding in case.tolerated:
-        print_row("tolerates", "yellow", one_line(finding))
+    if case.tolerated:
+        print_row("tolerates", "yellow", some_of(case.tolerated, 3))
     for name, why in draft.left_out.items():
         print_row("left out", "yellow", one_line(f"{name}: {why}"))
     for warning in draft.warnings:

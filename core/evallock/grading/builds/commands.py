@@ -63,6 +63,11 @@ class CommandBuild:
         self._take_steps(self._run_command)
         return self._last
 
+    def is_left_unfinished(self, has_failed_compile: bool) -> bool:
+        """After a failure, whether none of the tests can be trusted to be built."""
+        is_commands = bool(self.space.case.build_commands)
+        return is_commands and (has_failed_compile or self._done < len(self.steps))
+
     def force(self, targets: Collection[str] | None) -> bool:
         """Go on past a step that failed, if that can be done."""
         return False

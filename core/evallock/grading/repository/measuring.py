@@ -25,8 +25,8 @@ from evallock.project.schema import CaseLimits, Limits
 from evallock.repositories.roles import is_test_file
 from evallock.verdicts import Outcome
 
-# A few runs often miss a flaky test, so they go on for as long again as the first round took.
-_MOST_REPEATS, _SPARE_SECONDS, _SLOW_SECONDS = 12, 3.0, 30
+# A few runs often miss a flaky test, so they go on for half as long again as the first round took.
+_MOST_REPEATS, _SPARE_SECONDS, _SLOW_SECONDS = 12, 3.0, 10
 _MOST_SKIPPING_STEPS = 12
 _GENEROUS_SECONDS, _GENEROUS_SCRIPT_SECONDS, _GENEROUS_MEMORY_MB = 120, 900, 4096
 # How far a case's limits lie beyond what the fix needs.
@@ -69,6 +69,7 @@ class _Measuring:
         self._tolerated: set[str] = set()
         self._unbuilt: Outcome | None = None
         self._unfixed: Suite | None = None
+        self._test_seconds = 0.0
         self._retried: set[str] = set()
 
     def result(self) -> Measurement:
@@ -219,18 +220,16 @@ class _Measuring:
     def _repeat(self, spent: float) -> None:
         """Leave out the tests that do not end as they did in the first round."""
         fixed, profile = self._first, self._profiles[0]
-        took = sum(self._with_fix[name, profile].seconds for name in self._kept())
-        took /= self._tools.machine.share
-        rounds = int(max(_SPARE_SECONDS, spent) / max(took, 0.01))
-        rounds = min(max(rounds, 1 + (took < _SLOW_SECONDS)), _MOST_REPEATS)
-        failing = [x for x, y in self._failing.items() if y.reason not in ("build", "timeout")]
         failures = Counter[str]()
+        rounds = int(max(_SPARE_SECONDS, spent / 2) / self._test_seconds)
+        rounds = min(max(rounds, 1 + (self._test_seconds < _SLOW_SECONDS)), _MOST_REPEATS)
+        failing = [x for x, y in self._failing.items() if y.reason not in ("build", "timeout")]
         for number in range(rounds):
             self._tools.progress("Testing again", number, rounds)
             results = fixed.results(self._kept(), self._pace)
             failures.update(x for x in results if self._failure(x, results[x], profile))
             # With several builds, a fault need show in only one of them.
-            if self._unfixed and failing and len(self._profiles) == 1:
+            if self._unfixed and failing and len(self._profiles) == 1 and number < 3:
                 results = self._unfixed.results(failing, self._pace)
                 self._left_out |= {
                     x: _FLAKY for x in results if not self._failure(x, results[x], profile)
@@ -259,7 +258,9 @@ class _Measuring:
         step, total = f"Testing {side}", len(names)
         progress(step, 0, total)
         suite.space.on_tested = lambda done: progress(step, min(done, total), total)
+        started = time.monotonic()
         results = suite.results(names, self._pace)
+        self._test_seconds = self._test_seconds or time.monotonic() - started
         suite.space.on_tested = None
         for name, result in results.items():
             is_doubtful = (

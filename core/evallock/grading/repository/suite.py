@@ -75,7 +75,8 @@ class Suite:
         if done.ok:
             return
         self.space.tools.machine.require_disk_space()
-        if type(self.build) is CommandBuild:
+        # The last command may have run a test, whose own failure says more than the command's.
+        if self.build.is_left_unfinished(bool(self.new_failures()) or bool(done.exceeded)):
             self._stuck(done)
         elif not self.new_failures():
             self.step_failure = self._failure(done)

@@ -194,7 +194,10 @@ def _proved_with(
             others = with_own_tests(draft.case, parts.tested, found.unlisted_programs)
             for case in () if fix.recipe.test_commands else others:
                 other = structs.replace(draft, case=case)
-                yield other, grader.measure(bundle(other), progress)
+                more = grader.measure(bundle(other), progress)
+                # Beside a real suite, a program that merely fails to build is a tool, and no test.
+                if not (found.pass_to_pass and more.needs_new_interface):
+                    yield other, more
 
     tried = []
     for draft, found in measured():
@@ -203,14 +206,18 @@ def _proved_with(
             _verify(grader, bundle(draft), partial(progress, "Grading the fix, and no fix"))
             return draft
         tried.append(found)
+    raise _rejection(tried)
+
+
+def _rejection(tried: list[Measurement]) -> Rejected:
     found = next((each for each in tried if each.pass_to_pass or each.left_out), tried[0])
     detail = "\n".join(f"{name}: {why}" for name, why in found.left_out.items())
     if not found.pass_to_pass and not found.left_out:
-        raise Rejected(_NO_TESTS, _NAME_TESTS)
+        return Rejected(_NO_TESTS, _NAME_TESTS)
     if not found.pass_to_pass:
-        raise Rejected("its tests are flaky, or fail with the fix too", detail)
+        return Rejected("its tests are flaky, or fail with the fix too", detail)
     advice = "If its test is not one that the build runs, name it with --test-command."
-    raise Rejected(_NO_FLIP, f"{advice}\n{detail}".strip())
+    return Rejected(_NO_FLIP, f"{advice}\n{detail}".strip())
 
 
 def _with_lists(draft: Draft, found: Measurement) -> Draft:

@@ -61,14 +61,16 @@ def with_own_tests(case: Case, tree: StagedTree, programs: tuple[str, ...]) -> I
         for folders in (map(posixpath.dirname, programs), [top] * len(programs)):
             starts = zip(programs, (folder or "." for folder in folders), strict=True)
             commands = {posixpath.basename(x): _started_in(y, x) for x, y in starts}
-            yield structs.replace(case, test_commands=commands)
+            yield structs.replace(case, test_commands=case.test_commands | commands)
     for script in sorted(filter(_RUNNER.fullmatch, tree.files()), key=len)[:1]:
         interpreter = "python3" if script.endswith(".py") else "bash"
         for folder in ('"$EVALLOCK_BUILD"', posixpath.dirname(script) or ".")[
             bool(case.build_commands) :
         ]:
             command = f'top=$PWD && cd {folder} && {interpreter} "$top"/{script}'
-            yield structs.replace(case, test_commands={posixpath.basename(script): command})
+            yield structs.replace(
+                case, test_commands=case.test_commands | {posixpath.basename(script): command}
+            )
 
 
 def _started_in(folder: str, program: str) -> str:
@@ -76,6 +78,8 @@ def _started_in(folder: str, program: str) -> str:
 
 
 def build_name(case: Case) -> str:
+    if case.build_commands == ("true",):
+        return "its test command"
     if case.build_commands:
         return "`" + "`, `".join(case.build_commands) + "`"
     return "Meson" if case.meson else "CMake"
@@ -104,6 +108,7 @@ def _command_builds(tree: StagedTree) -> Iterator[tuple[tuple[str, ...], dict[st
     start = ("autoreconf -i",) * ("configure.ac" in files and "configure" not in files)
     start += ("./configure",) * bool(start or "configure" in files)
     tests: dict[str, str] = {}
+    is_default: object = False
     for folder in (".", "test", "tests"):
         names = (*_MAKEFILES, *["Makefile.in"] * bool(start))
         paths = [posixpath.normpath(f"{folder}/{name}") for name in names]
@@ -117,7 +122,12 @@ def _command_builds(tree: StagedTree) -> Iterator[tuple[tuple[str, ...], dict[st
         targets += ["test"] * bool(re.search(r"(?m)^\.DEFAULT:", text))
         if targets and not tests:
             tests = {targets[0]: f"make{f' -C {folder}' * (folder != '.')} {targets[0]}"}
-    if start or not files.keys().isdisjoint(_MAKEFILES):
+            first_rule = re.search(r"(?m)^\w[\w .-]*:(?!=).*", text)
+            is_default = (
+                folder == "." and first_rule and targets[0] in re.split("[ :]", first_rule[0])
+            )
+    # Where a plain `make` runs the tests, they build all that they need.
+    if not is_default and (start or not files.keys().isdisjoint(_MAKEFILES)):
         yield (*start, "make"), tests
     elif tests:
-        yield ("true",), tests
+        yield start or ("true",), tests
