@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from evallock.cpp.lexer import TOKEN
 from evallock.cpp.syntax import parse
-from evallock.text import encode
+from evallock.text import decode, encode
 from evallock.text.patterns import lazy_pattern
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _RAW_MEMORY = lazy_pattern(
     r"\w*(?:[mM]alloc|[rR]ealloc|alloca|MALLOC|aligned_alloc|memalign)\w*\s*\(|_for_overwrite"
-    r"|\bnew\s+[\w:<> *]+\s*(?:\[[^;]*\])?\s*[;,)]"
+    r"|\bnew\b\s*(?:\([^()]*\))?\s*[\w:<> *]+\s*(?:\[[^;]*\])?\s*[;,)]"
 )
 _SETS_ITSELF = lazy_pattern(
     rb"(?:\w*::)*(?:w?string(?:_view)?|\w*stream|vector|(?:unordered_|multi)*(?:map|set)|deque|list"
@@ -23,21 +23,28 @@ _SETS_ITSELF = lazy_pattern(
     rb"|condition_variable|va_list)\b"
 )
 # The cheap sign of a declaration with no value, without which nothing is parsed.
-_BARE_NAME = lazy_pattern(r"(?<!=)[\s,*][A-Za-z_]\w*\s*(?:\[[^;=]*\]\s*|:\s*\d+\s*)?[;,]")
+_BARE_NAME = lazy_pattern(
+    r"(?<!=)[\s,*][A-Za-z_]\w*\s*(?:\[[^;=]*\]\s*|:\s*\d+\s*)?[;,]|\(\s*\*\s*\w+\s*\)\s*\("
+)
+_OWN_VALUE = lazy_pattern(r"\w(?<!else)[\s*]+(\w+)\s*=(?!=)[^;,(]*(?<![\w.>&*])\1\b(?!\s*::)")
 
 
 def may_read_unset(old: str, new: str, others: Sequence[str] = ()) -> bool:
     """`others` are further sources, which may declare the members that it uses."""
     before, after = (TOKEN.sub(_without_comment, text).split("\n") for text in (old, new))
     rows, added, removed = _changes(before, after)
-    if _RAW_MEMORY.search(added):
+    if _RAW_MEMORY.search(added) or _OWN_VALUE.search(added):
         return True
     words = set(re.findall(rb"\w+", encode(f"{added}\n{removed}")))
     code = "\n".join(after)
-    if not words or not any(map(_BARE_NAME.search, (code, *others))):
+    is_possible = _RAW_MEMORY.search(code) or any(map(_BARE_NAME.search, (code, *others)))
+    if not words or not is_possible:
         return False
     roots = [parse(encode(text)) for text in (code, *others)]
-    touched = (node for node in _nodes(roots[0], "compound_statement") if _spans(node, rows))
+    touched = [node for node in _nodes(roots[0], "compound_statement") if _spans(node, rows)]
+    # The line that filled a block may be gone, or may now be passed by.
+    if any(_RAW_MEMORY.search(decode(block.text or b"")) for block in touched):
+        return True
     if any(
         _may_be_read(x, name)
         for f in touched
@@ -94,13 +101,24 @@ def _unset(declaration: "Node") -> Iterator["Node"]:
     if kind is None or is_static or declaration.child_by_field_name("value"):
         return
     for declarator in declaration.children_by_field_name("declarator"):
-        has_value = declarator.next_sibling and declarator.next_sibling.type not in (",", ";")
-        is_pointer = declarator.type == "pointer_declarator"
-        while declarator.type in ("pointer_declarator", "array_declarator"):
-            declarator = declarator.child_by_field_name("declarator") or declarator.children[0]
+        following = declarator.next_sibling
+        has_value = following and following.type not in (",", ";", "bitfield_clause")
+        is_pointer = False
+        while inner := _inside(declarator):
+            is_pointer |= declarator.type == "pointer_declarator"
+            declarator = inner
         is_plain = is_pointer or not _SETS_ITSELF.match(kind.text or b"")
         if declarator.type.endswith("identifier") and is_plain and not has_value:
             yield declarator
+
+
+def _inside(declarator: "Node") -> "Node | None":
+    inner = declarator.child_by_field_name("declarator")
+    if declarator.type == "function_declarator":  # Only a pointer to one is a variable.
+        return inner if inner and inner.type == "parenthesized_declarator" else None
+    if declarator.type == "parenthesized_declarator":
+        return declarator.named_child(0)
+    return inner if declarator.type in ("pointer_declarator", "array_declarator") else None
 
 
 def _lacks_constructor(member: "Node", name: "Node") -> bool:
@@ -112,7 +130,9 @@ def _lacks_constructor(member: "Node", name: "Node") -> bool:
 def _may_be_read(declaration: "Node", name: "Node") -> bool:
     """Unless each use comes after a plain assignment, in that assignment's block."""
     set_between: list[tuple[int, int]] = []
-    for use in _nodes(declaration.parent or declaration, "identifier"):
+    scope = declaration.parent or declaration
+    labels = [label.start_byte for label in _nodes(scope, "labeled_statement")]
+    for use in _nodes(scope, "identifier"):
         if use.text != name.text or use.start_byte <= name.start_byte:
             continue
         if any(start <= use.start_byte < end for start, end in set_between):
@@ -126,5 +146,8 @@ def _may_be_read(declaration: "Node", name: "Node") -> bool:
         block = statement.parent
         if block and (is_start or statement.type == "expression_statement"):
             is_block = block.type in ("compound_statement", "case_statement")
-            set_between.append((assignment.end_byte, (block if is_block else statement).end_byte))
+            # A jump to a later label can pass the assignment by.
+            ends = (x for x in labels if x > assignment.end_byte)
+            end = min([(block if is_block else statement).end_byte, *ends])
+            set_between.append((assignment.end_byte, end))
     return False
