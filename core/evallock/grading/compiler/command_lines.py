@@ -69,14 +69,17 @@ def read_command_line(words: Sequence[str], *, is_cxx: bool) -> CommandLine:
             arguments.append(Argument((name,), _language(name, values.get("-x"), is_cxx)))
     inputs = [x for x in arguments if not x.words[0].startswith("-")]
     kind: Literal["compile", "link", "query", "other"] = "compile" if "-c" in values else "link"
-    if not inputs:
+    # A link may name nothing but libraries.
+    if not inputs and (kind == "compile" or "-o" not in values or "-x" in values):
         kind = "query"
     elif any(_NOT_A_BUILD.fullmatch(x.words[0]) for x in arguments):
         kind = "other"
-    elif inputs[0].language == "header":
+    elif inputs and all(x.language == "header" for x in inputs):
         kind = "compile"
     elif kind == "compile" and not all(x.language for x in inputs):
         kind = "other"
+    if kind == "link":  # A Makefile's `$^` may bring headers, which add nothing to a program.
+        arguments = [x for x in arguments if x.language != "header"]
     rule_file = values.get("-MF", "") if "-MD" in values else None
     return CommandLine(kind, arguments, values.get("-o"), rule_file, values.get("-MT"))
 
