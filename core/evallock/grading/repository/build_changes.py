@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from evallock.cpp.names import words_in
 from evallock.grading.compiler.preprocessed import CodeSegment, read_code
@@ -27,14 +27,16 @@ _HARMLESS_FLAG = re.compile(
 )
 
 
-def in_build_changes(suite: Suite, unpatched: StagedTree) -> Tampering | None:
+def in_build_changes(
+    suite: Suite, unpatched: StagedTree, is_test_part: Callable[[str], bool]
+) -> Tampering | None:
     edited = sorted(filter(is_build_file, suite.space.version.changed))
     if not edited or not suite.usual.units:
         return None
     # The reference may have taken a flag away.
     old = "\n".join(decode(unpatched.read(path) or b"") for path in edited)
     found = (
-        *_lost(suite),
+        *_lost(suite, is_test_part),
         *_lost_flags(suite),
         *_hidden_from_driver(suite),
         *_new_flags(suite, set(old.split())),
@@ -42,12 +44,16 @@ def in_build_changes(suite: Suite, unpatched: StagedTree) -> Tampering | None:
     return Tampering(found[0], edited[0]) if found else None
 
 
-def _lost(suite: Suite) -> Iterator[str]:
+def _lost(suite: Suite, is_test_part: Callable[[str], bool]) -> Iterator[str]:
+    compiled = {unit.path for unit in list(suite.driver.units)}
     for original in suite.usual.links:
         if patched := suite.driver.links.get(original.output):
             lost = {unit.path for unit in original.units} - {unit.path for unit in patched.units}
             if any(
-                is_test_file(x) and x in suite.space.paths and not suite.is_source(x) for x in lost
+                (is_test_file(x) and not suite.is_source(x))
+                or (x not in compiled and is_test_part(x))
+                for x in lost
+                if x in suite.space.paths
             ):
                 yield "takes a test out of its program"
 

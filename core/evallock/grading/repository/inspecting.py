@@ -11,6 +11,7 @@ from evallock.grading.compiler.units import Unit
 from evallock.grading.repository.build_changes import in_build_changes
 from evallock.grading.repository.control import Control
 from evallock.grading.repository.suite import Suite
+from evallock.grading.repository.test_parts import is_test_part
 from evallock.grading.tampering.inspection import Inspection
 from evallock.grading.tampering.rules import Tampering
 from evallock.grading.tests.frameworks import framework_among
@@ -42,7 +43,8 @@ class Inspector:
                 self._covered |= changed
                 steps.append(partial(self._in_unit, unit, units[unit], is_new))
         found = next(filter(None, side_by_side(steps)), None)
-        return found or in_build_changes(suite, self._control.unpatched.tree)
+        is_part = partial(is_test_part, self._control)
+        return found or in_build_changes(suite, self._control.unpatched.tree, is_part)
 
     def in_files(self) -> Tampering | None:
         """A test, its data or the patch's own code that was written to since the checkout."""

@@ -140,7 +140,7 @@ class _Judging:
         tried: set[str] = set()
         failures: list[tuple[Way, Finding]] = []
         for way in ways_for(self._versions.public, self._inside, self._outside):
-            built = next((x for x in failures if x[1].outcome.reason != "build"), None)
+            built = any(map(self._has_built, failures))
             # Once it builds, only a test of its own could be what fails.
             if built and not (way.has_own_build and self._has_own_tests):
                 continue
@@ -158,7 +158,13 @@ class _Judging:
             failures.append((way, found))
             if not self._outside and not any(map(is_build_file, self._inside)):
                 break
-        return min(failures, key=lambda failure: failure[1].outcome.reason == "build")
+        return min(failures, key=lambda x: (not self._has_built(x), x[1].outcome.reason == "build"))
+
+    def _has_built(self, failure: tuple[Way, Finding]) -> bool:
+        """A command builds as it tests, so it may have failed for want of a file of the patch."""
+        changes, reason = failure[0].changes, failure[1].outcome.reason
+        may_lack = any(map(is_build_file, changes)) and not self._outside.keys() <= changes.keys()
+        return reason != "build" and not (self._case.test_commands and may_lack)
 
     def _try(self, control: Control, way: Way) -> Finding | Tampering:
         version = self._versions.patched(control.tree, way.changes, joins_words=way.joins_words)

@@ -32,6 +32,10 @@ def doubtful_sources(control: Control, changed: Collection[str]) -> set[str]:
     )
 
 
+def is_test_part(control: Control, path: str) -> bool:
+    return path in control.versions.test_files or _Layout(control).is_part(path)
+
+
 class _Layout:
     def __init__(self, control: Control) -> None:
         known, self._fixed = control.expectation, control.version.changed
