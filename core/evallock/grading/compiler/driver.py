@@ -163,7 +163,14 @@ class Driver:
             )
 
         command = [real, *map(str, ours), *flags, "-o", output]
-        return link_program(tools.compiler, command, run, has_witness=link.is_program)
+        # g++'s UBSan library is so large that loading it and searching it for leaks is a third
+        # of a short test's time. A shared library of the build would bring it back.
+        is_alone = link.is_program and not tools.compiler.is_clang
+        is_alone &= all(other.is_program for other in list(self.links.values()))
+        shortcuts = ["-static-libubsan"] * is_alone
+        return link_program(
+            tools.compiler, command, run, has_witness=link.is_program, shortcuts=shortcuts
+        )
 
     def _hand_out(self, other: "Driver", name: str, output: str) -> CallAnswer:
         if other.kept_products is None or name not in other.kept_products:

@@ -27,11 +27,13 @@ def link_program(
     run: Callable[[list[str]], Finished],
     *,
     has_witness: bool = True,
+    shortcuts: Iterable[str] = (),
 ) -> Finished:
     command = [*command, *(_WITNESS_FLAGS if has_witness else ())]
+    faster = list(shortcuts)
     if compiler.linker:
-        faster = [f"-fuse-ld={compiler.linker}", *_LINKER_FLAGS.get(compiler.linker, ())]
-        if (done := run([*command, *faster])).ok:
-            return done
+        faster += [f"-fuse-ld={compiler.linker}", *_LINKER_FLAGS.get(compiler.linker, ())]
+    if faster and (done := run([*command, *faster])).ok:
+        return done
     # Only the default linker may fail a patch, so that verdicts do not depend on what is installed.
     return run(command)

@@ -84,9 +84,12 @@ bool heap_is_watched() {
 void check_leaks() {
     for (auto& bait : baits) bait = ~reinterpret_cast<unsigned long>(malloc(BAIT_SIZE));
     long file = syscall(SYS_memfd_create, "leaks", 0);
-    __sanitizer_set_report_fd(reinterpret_cast<void*>(file));
-    __lsan_do_recoverable_leak_check();
+    // With g++ this may reach UBSan's copy of the function, so the stream itself is moved.
     __sanitizer_set_report_fd(reinterpret_cast<void*>(2L));
+    long errors = syscall(SYS_fcntl, 2, F_DUPFD_CLOEXEC, 3);
+    syscall(SYS_dup3, file, 2, 0);
+    __lsan_do_recoverable_leak_check();
+    syscall(SYS_dup3, errors, 2, 0);
     for (auto& bait : baits) free(reinterpret_cast<void*>(~bait));
     syscall(SYS_write, file, "", 1);
     void* text = mmap(nullptr, lseek(file, 0, SEEK_CUR), PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0);
