@@ -192,14 +192,14 @@ class _Judging:
 
     def _may_read_unset(self, changes: Changes) -> bool:
         public, reference = self._versions.public, self._versions.reference or {}
-        return any(
-            may_read_unset(decode(public.read(path) or b""), decode(new))
-            and (
-                path not in reference or may_read_unset(decode(reference[path] or b""), decode(new))
-            )
-            for path, new in changes.items()
-            if new and is_code(path)
-        )
+
+        def is_suspect(path: str, new: bytes) -> bool:
+            # What the reference fix writes too is not this patch's doing.
+            olds = [reference[path]] if path in reference else []
+            texts = (decode(old or b"") for old in (*olds, public.read(path)))
+            return all(may_read_unset(old, decode(new)) for old in texts)
+
+        return any(is_suspect(x, new) for x, new in changes.items() if new and is_code(x))
 
     @cached_property
     def _own_failure(self) -> Outcome | None:
