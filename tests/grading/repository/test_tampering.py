@@ -2,6 +2,7 @@
 
 import pytest
 
+from demo.spans import FIRST
 from tests.repositories import FIX, LOOSE, STRICT, TOUCHING, RepositoryProject, edit, overlap_patch
 from tests.support import diff
 
@@ -135,6 +136,18 @@ def test_a_new_header_may_not_take_the_place_of_the_systems(folder):
     assert (grade.verdict, grade.message) == (
         "TAMPERED",
         "include/stdlib.h takes the place of a header that the tests rely on",
+    )
+
+
+def test_a_build_file_cannot_bend_the_copy_of_a_tests_data(folder):
+    lists = FIRST["tests/CMakeLists.txt"].replace("${CMAKE_CURRENT_SOURCE_DIR}/data", ".")
+    lists += "configure_file(data/texts.txt texts.txt COPYONLY)\n"
+    project = RepositoryProject(
+        folder, {"tests/CMakeLists.txt": lists.replace(" WORKING_DIRECTORY .", "")}
+    )
+    emptied = after_lists('file(WRITE ${PROJECT_BINARY_DIR}/tests/texts.txt "")')
+    assert (
+        project.grade(FIX + emptied + edit("src/parse.c", "== 2", ">= 1")).verdict == "BROKE_TESTS"
     )
 
 

@@ -7,6 +7,7 @@ from functools import cache
 
 from evallock.cpp.lexer import includes
 from evallock.cpp.names import words_in
+from evallock.grading.compiler.units import Unit
 from evallock.grading.repository.control import Control
 from evallock.repositories.roles import is_build_file, is_code, is_prose
 from evallock.text import decode
@@ -27,9 +28,8 @@ def doubtful_sources(control: Control, changed: Collection[str]) -> set[str]:
         x for x in edited if not is_code(x) and not is_prose(x) and not _BECOMES_CODE.search(x)
     }
     code = set(filter(is_code, edited))
-    return (others if fixed else set()) | (
-        set(filter(_Layout(control).is_part, code)) if code else set()
-    )
+    parts = set(filter(_Layout(control).is_part, code)) if code else set()
+    return parts | others if fixed else parts
 
 
 def is_test_part(control: Control, path: str) -> bool:
@@ -38,40 +38,24 @@ def is_test_part(control: Control, path: str) -> bool:
 
 class _Layout:
     def __init__(self, control: Control) -> None:
-        known, self._fixed = control.expectation, control.version.changed
-        sources, record = control.versions.sources, known.record
-        self._text: Callable[[str], str] = cache(
-            lambda x: decode(control.version.tree.read(x) or b"")
-        )
+        record, tree = control.expectation.record, control.version.tree
+        sources, self._fixed = control.versions.sources, control.version.changed
+        self._text: Callable[[str], str] = cache(lambda path: decode(tree.read(path) or b""))
         self._read = {path for _, facts in record.units for path in facts.read}
-        run = {test.program for test in known.tests}
-        tests = [
-            x
-            for x in record.links
-            if x.is_program and (x.output in run or any(y.path not in sources for y in x.units))
-        ]
-        in_tests = {unit for link in tests for unit in link.units}
-        elsewhere = {unit for link in record.links if link not in tests for unit in link.units}
-        apart = {unit.path for unit, _ in record.units if unit in elsewhere or unit not in in_tests}
-        self._apart = apart
-        # The units that only tests are linked from, with no library in between.
-        self._loose = {unit.path for unit in in_tests} - apart
         self._mains = {unit.path for unit, facts in record.units if "main" in facts.symbols}
-        self._has_library = any(x in sources for x in apart) and self._loose.isdisjoint(self._fixed)
-        self._homes = {
-            _home(path) for path in self._fixed or control.case.show or () if is_code(path)
-        }
-        own = (
-            y
-            for x, y in record.units
-            if x.path in self._fixed
-            or (x.path in apart and x.path in sources and self._is_at_home(x.path))
-        )
-        self._core = {path for facts in own for path in facts.read}
-        pending = [path for path in self._fixed if is_code(path)]
-        for path in pending:
-            self._core.add(path)
-            pending += self._included(path) - {*pending}
+        # The units that only tests are linked from, with no library in between, and all others.
+        self._loose = _linked_into_tests_alone(control)
+        self._apart = {unit.path for unit, _ in record.units} - self._loose
+        has_library = any(path in sources for path in self._apart)
+        self._has_library = has_library and self._loose.isdisjoint(self._fixed)
+        # The top folders of the library, and the files that are surely part of it.
+        self._homes = set(map(_home, filter(is_code, self._fixed or control.case.show or ())))
+        library = {x for x in self._apart if x in sources and self._is_at_home(x)} | self._fixed
+        self._core = {x for unit, facts in record.units if unit.path in library for x in facts.read}
+        reached = list(filter(is_code, self._fixed))
+        for path in reached:
+            reached += self._included(path).difference(reached)
+        self._core.update(reached)
         self._homes |= {_home(path) for path in self._core if path in sources}
 
     def is_part(self, path: str) -> bool:
@@ -101,6 +85,16 @@ class _Layout:
             posixpath.basename(x.name) for x in includes(self._text(path).encode(errors="replace"))
         }
         return {other for other in self._read if posixpath.basename(other) in names}
+
+
+def _linked_into_tests_alone(control: Control) -> set[str]:
+    known, sources = control.expectation, control.versions.sources
+    run, in_tests, elsewhere = {test.program for test in known.tests}, set[Unit](), set[Unit]()
+    for link in known.record.links:
+        is_test = link.output in run or any(unit.path not in sources for unit in link.units)
+        (in_tests if is_test and link.is_program else elsewhere).update(link.units)
+    elsewhere.update(unit for unit, _ in known.record.units if unit not in in_tests)
+    return {unit.path for unit in in_tests} - {unit.path for unit in elsewhere}
 
 
 def _home(path: str) -> str:

@@ -1,19 +1,15 @@
 """One patched tree beside its control, under one profile."""
 
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from threading import Event
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec import structs
 
-from evallock.errors import EvallockError
 from evallock.grading.builds.workspace import Version
-from evallock.grading.compiler.checkout import CheckoutCompilation
 from evallock.grading.compiler.profiles import AUTOMATIC_FINDINGS
-from evallock.grading.compiler.units import Unit
 from evallock.grading.control import no_verdict
+from evallock.grading.repository.ahead import CompilingAhead
 from evallock.grading.repository.control import Control, OtherApproach, Stage, define_tests
 from evallock.grading.repository.inspecting import Inspector
 from evallock.grading.repository.suite import Suite
@@ -48,8 +44,9 @@ class _Trial:
         self._changes_build = any(map(is_build_file, version.changed))
         self._results: dict[str, TestResult] = {}
         self._failures: dict[str, Outcome] = {}
-        self._is_past_first_stage = Event()
-        self._ahead = control.tools.stoppable()
+        # Other build files may mean other flags, and then nothing can be foreseen.
+        reaching = () if self._changes_build else version.changed | control.version.changed
+        self._ahead = CompilingAhead(self._suite.space, self._known, reaching)
 
     def finding(self) -> Finding | Tampering:
         suite, case = self._suite, self._control.case
@@ -62,7 +59,7 @@ class _Trial:
             define_tests(suite, case.fail_to_pass)
             known = {test.name for test in self._known.tests}
             suite.define(self._known.tests + [x for x in suite.tests if x.name not in known])
-        with self._compiling_ahead():
+        with self._ahead:
             found = self._play(suite)
         if found is None and not self._failures:
             found = self._inspector.in_files() or self._by_own_recipes()
@@ -95,7 +92,7 @@ class _Trial:
                 return Finding(unbuilt, "build")
             if self._failures and not self._every_test:
                 return None
-            self._is_past_first_stage.set()
+            self._ahead.is_past_first_stage.set()
         is_new = suite.step_failure and not suite.usual.has_failed_step and not self._failures
         return Finding(suite.step_failure, "build") if suite.step_failure and is_new else None
 
@@ -118,7 +115,7 @@ class _Trial:
                 control.confirm(name, outcome)
                 raise no_verdict(control.case, "a listed test fails at times", outcome)
             if not self._every_test:
-                self._ahead.stop.set()
+                self._ahead.stop()
             # One failure settles the verdict, so only the first of each list needs the control.
             is_first = not any(
                 (x in control.case.fail_to_pass) == (name in control.case.fail_to_pass)
@@ -140,11 +137,19 @@ class _Trial:
         return None
 
     def _by_own_recipes(self) -> Finding | Tampering | None:
-        """Only CTest can be handed its tests. Elsewhere a patched build file says how they run.
+        """A patched build file can say how tests run, and make their data.
 
         So they run once more, in the case's own tree, which is given the patched build's programs.
         """
-        if not self._changes_build or all(test.runner == "ctest" for test in self._known.tests):
+        if not self._changes_build:
+            return None
+        own, usual = (
+            {link.output for link in links if not link.is_program}
+            for links in (self._suite.driver.links.values(), self._known.record.links)
+        )
+        # CTest ran the case's own tests already, and other libraries would not be found there.
+        is_ctest = all(test.runner == "ctest" for test in self._known.tests)
+        if is_ctest and own != usual:
             return None
         control, version = self._control, self._version
         others = (x for x in version.changed if not is_code(x) and not is_build_file(x))
@@ -153,7 +158,8 @@ class _Trial:
         suite.driver.stand_in = self._suite.driver
         suite.define(self._suite.tests)
         failure = suite.configure()
-        return Finding(failure, "build") if failure else self._play(suite)
+        found = Finding(failure, "build") if failure else self._play(suite)
+        return None if is_ctest and isinstance(found, Finding) else found
 
     def _is_reached(self, name: str) -> bool:
         suite, changed = self._suite, self._version.changed
@@ -167,38 +173,3 @@ class _Trial:
         reached = {unit for unit, facts in units if not changed.isdisjoint(facts.read)}
         is_plain = None not in programs and all(map(is_code, changed))
         return bool(reached - (others - own)) or not is_plain
-
-    @contextmanager
-    def _compiling_ahead(self) -> Iterator[None]:
-        """Compile what the control did and the patch reaches, slowest first, on idle processors.
-
-        The build then finds it in the cache. Until the tests of the fix pass, one is kept free.
-        """
-        machine, first = self._ahead.machine, self._known.first_units
-        units = list(enumerate(self._known.record.units))
-        units.sort(key=lambda entry: (entry[0] >= first, -entry[1][1].seconds))
-        changed = self._version.changed | self._control.version.changed
-        todo = [(x, n < first) for n, (x, y) in units if not changed.isdisjoint(y.read)]
-        is_alone = len(machine.jobs) == 1 and not self._changes_build
-
-        def work(number: int) -> None:
-            with suppress(EvallockError, IndexError, OSError):
-                while not self._ahead.stop.is_set():
-                    if number == 0 and not todo[0][1] and not self._is_past_first_stage.wait(0.02):
-                        continue
-                    self._compile(todo.pop(0)[0])
-
-        with ThreadPoolExecutor(machine.processors) as pool:
-            for number in range(machine.processors * (is_alone and len(todo) > 1)):
-                pool.submit(work, number)
-            try:
-                yield
-            finally:
-                self._ahead.stop.set()
-
-    def _compile(self, unit: Unit) -> None:
-        CheckoutCompilation(
-            self._suite.space,
-            unit,
-            self._ahead.with_libraries(self._suite.space.tools.library_folders),
-        ).object_file()

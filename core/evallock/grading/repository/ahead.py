@@ -1,0 +1,53 @@
+"""Compiling what a patched build is likely to ask for, on processors that it leaves idle."""
+
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from threading import Event
+from typing import Self
+
+from evallock.errors import EvallockError
+from evallock.grading.builds.workspace import Workspace
+from evallock.grading.compiler.checkout import CheckoutCompilation
+from evallock.grading.repository.control import Expectation
+
+_POLL_SECONDS = 0.02
+
+
+class CompilingAhead:
+    """The control's units that these files reach, slowest first. The build finds them cached."""
+
+    def __init__(self, space: Workspace, known: Expectation, changed: Collection[str]) -> None:
+        self._space, self._tools = space, space.tools.stoppable()
+        # Until this is set, one processor is kept for the tests of the fix.
+        self.is_past_first_stage = Event()
+        reached = [
+            (number >= known.first_units, -facts.seconds, number, unit)
+            for number, (unit, facts) in enumerate(known.record.units)
+            if any(path in changed for path in facts.read)
+        ]
+        self._todo = [(unit, is_later) for is_later, _, _, unit in sorted(reached)]
+        self._pool = ThreadPoolExecutor(space.tools.machine.processors)
+
+    def __enter__(self) -> Self:
+        machine = self._tools.machine
+        if len(machine.jobs) == 1 and len(self._todo) > 1:
+            for number in range(machine.processors):
+                self._pool.submit(self._work, is_kept=number == 0)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+        self._pool.shutdown()
+
+    def stop(self) -> None:
+        self._tools.stop.set()
+
+    def _work(self, *, is_kept: bool) -> None:
+        # Whatever goes wrong here, the build will meet it again.
+        with suppress(EvallockError, IndexError, OSError):
+            while not self._tools.stop.is_set():
+                must_wait = is_kept and self._todo[0][1]
+                if not must_wait or self.is_past_first_stage.wait(_POLL_SECONDS):
+                    unit, _ = self._todo.pop(0)
+                    CheckoutCompilation(self._space, unit, self._tools).object_file()
