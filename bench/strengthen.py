@@ -88,7 +88,7 @@ class Problem:
         for hidden in halves or [0] * bool(labelled):
             seen = [self.mutants[index] for index in self.halves[1 - hidden]][:MUTANTS_OF_A_FILE]
             started = processor_seconds()
-            material = CaseMaterial(lambda _, seen=seen: seen)
+            material = CaseMaterial(seen)
             proposal = strengthen_case(self.project, self.case, self.grader, material)
             yield {
                 "kind": "case",

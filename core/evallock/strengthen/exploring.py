@@ -17,7 +17,7 @@ from evallock.strengthen.trials import Readings, Trials
 _MOST_SEEDS, _MOST_PARENTS, _MOST_KEPT = 80, 12, 200
 # Compiling them is the cost, so a long scenario gets fewer variants in a round.
 _MOST_VARIANTS, _FEWEST_VARIANTS, _BYTES_OF_VARIANTS = 300, 60, 45_000
-_EXAMPLES_OF_A_FEATURE = 3
+_EXAMPLES_OF_A_FEATURE, _MOST_FURTHER_ROUNDS = 3, 2
 
 
 class Explorer:
@@ -53,9 +53,14 @@ class Explorer:
         tried = [*dict.fromkeys([*suggested, *self._variation.variants([*seeds], count, random)])]
         found = self._tried(tried)
         # Where most inputs were refused, the few that were not show the way.
-        survivors = [x.variant for x in found] if len(found) * 4 < len(tried) else []
-        if parents := _on_rare_paths(found) or survivors:
-            found += self._tried(self._variation.variants(parents, count, random, tried))
+        admitted = [x.variant for x in found] if len(found) * 4 < len(tried) else []
+        known = {branch for reading in seeds.values() for branch in reading.branches}
+        for _ in range(_MOST_FURTHER_ROUNDS):
+            if not (parents := _on_rare_paths(found, known) or admitted):
+                break
+            known |= {branch for candidate in found for branch in candidate.reading.branches}
+            tried += (more := self._variation.variants(parents, count, random, tried))
+            found, admitted = found + self._tried(more), []
         kept = self._most_varied(found, suggested, random)
         (again,) = self._trials.of_patches([x.variant for x in kept], [self._trials.reference])
         return [
@@ -85,9 +90,13 @@ class Explorer:
         return ranked[:_MOST_KEPT]
 
 
-def _on_rare_paths(candidates: Sequence[Candidate]) -> list[Variant]:
-    """A step from an input that takes a rare branch may take the branch behind it."""
+def _on_rare_paths(candidates: Sequence[Candidate], known: set[int]) -> list[Variant]:
+    """A step from an input that takes a rare branch may take the branch behind it.
+
+    That is worth a round only while the last one found a branch that was not `known`.
+    """
     counts = Counter(branch for candidate in candidates for branch in candidate.reading.branches)
     rare = sorted((x for x in counts if counts[x] * 10 < len(candidates)), key=counts.__getitem__)
+    rare = [] if known.issuperset(counts) else rare
     takers = ([x.variant for x in candidates if branch in x.reading.branches] for branch in rare)
     return [*dict.fromkeys(min(each, key=lambda x: x.size) for each in takers)][:_MOST_PARENTS]

@@ -6,6 +6,7 @@ from threading import Event
 
 from msgspec import Struct
 
+from evallock.audit.mutants import Mutant
 from evallock.errors import EvallockError
 from evallock.grading import Grader, bundle_for
 from evallock.grading.applying import edit_of
@@ -22,7 +23,7 @@ from evallock.strengthen.proposals import CaseProposal, NewCheck
 from evallock.strengthen.reading.scenarios import Scenario, TestFile
 from evallock.strengthen.replies import StoredReply, distinct_replies, failed_alike, recited
 from evallock.strengthen.suggestions import Adviser
-from evallock.strengthen.survivors import MutantChoice, Survivors, fixed_code
+from evallock.strengthen.survivors import Survivors, fixed_code, some_mutants
 from evallock.strengthen.trials import Readings, Trials
 from evallock.text import decode, normalize
 from evallock.verdicts import Verdict
@@ -34,7 +35,8 @@ _NO_SEED = (
 
 
 class CaseMaterial(Struct, frozen=True):
-    mutants: MutantChoice
+    # How many of its mutants to try, or the very ones.
+    mutants: int | Sequence[Mutant]
     replies: Sequence[StoredReply] = ()
     # Patches that no new check may fail.
     excused: Sequence[str] = ()
@@ -87,7 +89,9 @@ class CaseStrengthener:
 
         self._stage("trying mutants")
         wrong = [x.patch for x in self._case.canaries if x.expect is not Verdict.PASS]
-        survivors = Survivors(self._fix, material.mutants, self._by_text(wrong), trials)
+        wanted = material.mutants
+        tried = some_mutants(self._fix, wanted) if isinstance(wanted, int) else wanted
+        survivors = Survivors(self._fix, tried, self._by_text(wrong), trials)
         chosen = Selection(undisputed, tested, self._variation).choose(
             survivors.kills(undisputed), self._showing_the_fault(undisputed), suggested
         )

@@ -21,7 +21,7 @@ from evallock.strengthen.replies import replies_by_case
 from evallock.strengthen.suggestions import Adviser
 
 _CANCEL_POLL_SECONDS = 0.1
-MUTANTS_OF_A_FILE, MUTANTS_OF_A_REPOSITORY = 40, 20
+MUTANTS_OF_A_FILE, MUTANTS_OF_A_REPOSITORY = 60, 20
 
 
 class StrengthenOptions(Struct, frozen=True, kw_only=True):
@@ -54,7 +54,7 @@ def strengthen_cases(
     def start(case: Case) -> CaseProposal:
         default = MUTANTS_OF_A_REPOSITORY if case.repository else MUTANTS_OF_A_FILE
         most = default if options.mutants is None else options.mutants
-        material = CaseMaterial(lambda found: found[:most], replies.get(case.id, ()), (), adviser)
+        material = CaseMaterial(most, replies.get(case.id, ()), adviser=adviser)
         stage = partial(stages.__setitem__, case.id)
         return strengthen_case(project, case, grader, material, stage, stop)
 

@@ -1,7 +1,7 @@
 """The patches that today's oracle passes and should not: mutants, and canaries that it misses."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import structs
 
@@ -10,27 +10,35 @@ from evallock.grading.applying import Edit
 from evallock.patches import unified_diff
 from evallock.repositories.roles import is_code
 from evallock.strengthen.candidates import Candidate
+from evallock.strengthen.inputs.constants import changed_lines
 from evallock.strengthen.proposals import MutantCount, NewCheck, SurvivingMutant
 from evallock.strengthen.trials import Trials
 from evallock.verdicts import Verdict
-
-MutantChoice = Callable[[list[Mutant]], Sequence[Mutant]]
 
 
 def fixed_code(fix: Edit) -> dict[str, str]:
     return {path: text for path, text in (fix.before | fix.after).items() if text and is_code(path)}
 
 
+def some_mutants(fix: Edit, most: int) -> list[Mutant]:
+    """The nearest to the fix. If its own lines have too many, they are taken from all of them."""
+    fixed = fixed_code(fix)
+    found = mutants_of(fix.before, fixed) if most else []
+    lines = {path: changed_lines(fix.before.get(path), text) for path, text in fixed.items()}
+    own = [mutant for mutant in found if mutant.line in lines[mutant.path]]
+    return [own[n * len(own) // most] for n in range(most)] if len(own) > most else found[:most]
+
+
 class Survivors:
     """`canaries` maps the patches that are known to be wrong to their paths."""
 
     def __init__(
-        self, fix: Edit, choice: MutantChoice, canaries: Mapping[str, str], trials: Trials
+        self, fix: Edit, tried: Sequence[Mutant], canaries: Mapping[str, str], trials: Trials
     ) -> None:
         self._trials = trials
         mutants = {
             unified_diff(fix.before, fix.after | {mutant.path: mutant.text}): mutant
-            for mutant in choice(mutants_of(fix.before, fixed_code(fix)))
+            for mutant in tried
         }
         patches = [*canaries, *mutants]
         grades = dict(zip(patches, trials.hidden_grades(patches), strict=True))

@@ -19,6 +19,9 @@ class Domain(Protocol):
     def varied(self, value: Value, random: Random) -> Value:
         """A neighbour of the value, which the domain may not admit."""
 
+    def marked(self, value: Value) -> Iterator[Value]:
+        """The value with a constant of the fix in one of its places."""
+
     def simpler(self, value: Value) -> Iterator[Value]: ...
 
     def traits(self, value: Value) -> Iterator[object]:
@@ -53,6 +56,9 @@ class MixedDomain:
         if domain := self._by_type.get(type(value)):
             return domain.varied(value, random)
         return random.choice([x for x in self._examples if type(x) is type(value)] or [value])
+
+    def marked(self, value: Value) -> Iterator[Value]:
+        return domain.marked(value) if (domain := self._by_type.get(type(value))) else iter(())
 
     def simpler(self, value: Value) -> Iterator[Value]:
         return domain.simpler(value) if (domain := self._by_type.get(type(value))) else iter(())
@@ -166,12 +172,16 @@ class ListDomain:
             ]
         )
 
+    def marked(self, value: Value) -> Iterator[Value]:
+        assert isinstance(value, tuple)
+        for index in range(len(value))[:: max(len(value) - 1, 1)]:
+            yield from with_each_at(value, index, self._at(index).marked(value[index]))
+
     def simpler(self, value: Value) -> Iterator[Value]:
         assert isinstance(value, tuple)
         yield from map(tuple, without_stretches(value))
         for index, element in enumerate(value):
-            for other in self._at(index).simpler(element):
-                yield (*value[:index], other, *value[index + 1 :])
+            yield from with_each_at(value, index, self._at(index).simpler(element))
 
     def traits(self, value: Value) -> Iterator[object]:
         assert isinstance(value, tuple)
@@ -185,6 +195,10 @@ class ListDomain:
             yield "signs", min(ends) < 0, max(ends) > 0
         for index, element in enumerate(value):
             yield from (("holds", trait) for trait in self._at(index).traits(element))
+
+
+def with_each_at(row: Row, index: int, values: Iterator[Value]) -> Iterator[Row]:
+    return ((*row[:index], value, *row[index + 1 :]) for value in values)
 
 
 def _with_two_leaves_swapped(row: Row, random: Random) -> list[Value]:

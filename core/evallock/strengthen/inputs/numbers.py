@@ -71,6 +71,10 @@ class NumberDomain:
         is_kept = choice in self._marks or choice in self._examples
         return float(choice if is_kept else round(choice * 4 + random.choice([0, 0, 1, 2])) / 4)
 
+    def marked(self, value: Value) -> Iterator[Value]:
+        assert isinstance(value, Number)
+        yield from (type(value)(mark + step) for mark in self._marks for step in (0, 1, -1))
+
     def simpler(self, value: Value) -> Iterator[Value]:
         assert isinstance(value, Number)
         for other in (0, 1, 2, int(value / 10), int(value / 2), int(value) - (value > 0 or -1)):

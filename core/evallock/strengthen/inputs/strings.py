@@ -206,6 +206,17 @@ class StringDomain:
             )
         )
 
+    def marked(self, value: Value) -> Iterator[Value]:
+        assert isinstance(value, str)
+        marks = [abs(int(n)) for n in self._constants.numbers]
+        for found in _NUMERAL.finditer(value):
+            numerals = [str(n + step).zfill(len(found[0])) for n in marks for step in (0, 1)]
+            head, tail = value[: found.start()], value[found.end() :]
+            yield from (head + x + tail for x in numerals if len(x) == len(found[0]) < 4)
+        letters = [*self._constants.characters, *(chr(n) for n in marks if 32 <= n < 127)]
+        for at in dict.fromkeys([0, len(value) // 2, max(len(value) - 1, 0)]):
+            yield from (value[:at] + letter + value[at + 1 :] for letter in letters)
+
     def simpler(self, value: Value) -> Iterator[Value]:
         assert isinstance(value, str)
         for pieces in (tokens_of(value), list(value)):
@@ -232,6 +243,9 @@ class CharDomain:
     def varied(self, value: Value, random: Random) -> Value:
         assert isinstance(value, Char)
         return Char(self._strings.character(value.text, random))
+
+    def marked(self, value: Value) -> Iterator[Value]:
+        return (Char(text) for text in self._strings.marked("") if isinstance(text, str))
 
     def simpler(self, value: Value) -> Iterator[Value]:
         return iter(())

@@ -9,13 +9,13 @@ from string import ascii_lowercase, digits
 from typing import Any, NamedTuple
 
 from evallock.strengthen.inputs.constants import Constants
-from evallock.strengthen.inputs.domains import MixedDomain
+from evallock.strengthen.inputs.domains import MixedDomain, with_each_at
 from evallock.strengthen.inputs.strings import tokens_of
 from evallock.strengthen.reading.literals import Value, leaves_of, size_of
 from evallock.strengthen.reading.scenarios import Scenario
 
 Values = tuple[Value, ...]
-_TRIES = 40
+_TRIES, _MOST_MARKED_SEEDS = 40, 20
 _NUMBERS, _SIZED = (int, float), (str, tuple)
 
 
@@ -83,9 +83,19 @@ class Variation:
     def variants(
         self, seeds: Sequence[Variant], count: int, random: Random, tried: Sequence[Variant] = ()
     ) -> list[Variant]:
-        """Up to so many new ones, each a few steps from a seed or from another."""
+        """Up to so many new ones, each a few steps from a seed or from another.
+
+        Once some have been `tried`, the seeds are promising, and the constants get more room.
+        """
         old = set(map(_own_form, tried))
-        found: dict[object, Variant] = {}
+        marked = [
+            x
+            for seed in seeds[:_MOST_MARKED_SEEDS]
+            for x in self._with_one_changed(seed, MixedDomain.marked)
+            if _own_form(x) not in old
+        ]
+        share = min(len(marked), count * 2 // 3 if tried else count // 4)
+        found = {_own_form(x): x for x in random.sample(marked, share)}
         for attempt in range(count * _TRIES):
             pool = [*found.values()] if found and random.random() < 0.3 else seeds
             variant = pool[attempt % len(pool)]
@@ -99,14 +109,19 @@ class Variation:
         return [*found.values()]
 
     def simpler(self, variant: Variant) -> list[Variant]:
+        found = self._with_one_changed(variant, MixedDomain.simpler)
+        return sorted((x for x in found if x.size < variant.size), key=lambda x: x.size)
+
+    def _with_one_changed(
+        self, variant: Variant, others: Callable[[MixedDomain, Value], Iterator[Value]]
+    ) -> list[Variant]:
         scenario, values = variant
         found = (
-            self._mended(Variant(scenario, (*values[:at], other, *values[at + 1 :])))
+            self._mended(Variant(scenario, changed))
             for at, role in enumerate(scenario.roles)
-            for other in self._domains[role].simpler(values[at])
+            for changed in with_each_at(values, at, others(self._domains[role], values[at]))
         )
-        fitting = [x for x in dict.fromkeys(found) if self.admits(x) and not self.is_known(x)]
-        return sorted((x for x in fitting if x.size < variant.size), key=lambda x: x.size)
+        return [x for x in dict.fromkeys(found) if self.admits(x) and not self.is_known(x)]
 
     def traits(self, variant: Variant) -> Iterator[object]:
         scenario, values = variant
