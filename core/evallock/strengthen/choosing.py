@@ -1,5 +1,6 @@
 """Choosing a few of the candidates: those that catch the most, and are least like the tests."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence, Set
 
@@ -12,7 +13,9 @@ from evallock.text import some_of
 
 # More than a few are kept only for a wrong patch, or for a branch that nothing else takes.
 _FEW_CHECKS, MOST_CHECKS = 12, 16
-_MOST_FOR_THE_FAULT, _MOST_FROM_A_MODEL = 2, 3
+# Past this many, new kinds of input are not worth the reading.
+_MOST_LINES = 60
+_MOST_FROM_A_MODEL = 3
 _WEIGHTS = {"branch": 8.0, "use of a branch": 4.0}
 
 Feature = tuple[object, ...]
@@ -50,7 +53,7 @@ class Selection:
         theirs = [x for x in self._candidates if x.variant in suggested]
         for candidate in sorted(theirs, key=self._novelty, reverse=True)[:_MOST_FROM_A_MODEL]:
             self._take(candidate, "has the model's input")
-        while len(self._chosen) < MOST_CHECKS:
+        while len(self._chosen) < MOST_CHECKS and self._lines() < _MOST_LINES:
             wanted = [x for x in self._candidates if self._new_kinds(x)]
             if len(self._chosen) >= _FEW_CHECKS:
                 wanted = [x for x in wanted if "branch" in self._new_kinds(x)]
@@ -62,6 +65,9 @@ class Selection:
                 best, "takes a new path through the fix" if is_a_path else "is a new kind of input"
             )
         return self._chosen
+
+    def _lines(self) -> int:
+        return sum(candidate.check("").code.count("\n") + 1 for candidate in self._chosen)
 
     def _new_kinds(self, candidate: Candidate) -> set[object]:
         return {feature[0] for feature in self._features[candidate] - self._covered}
@@ -98,15 +104,21 @@ def _furthest_in_each_test(candidates: Sequence[Candidate]) -> list[Candidate]:
     by_test: defaultdict[object, list[Candidate]] = defaultdict(list)
     for candidate in candidates:
         by_test[candidate.variant.scenario.body].append(candidate)
-    rounds: list[list[Candidate]] = [[] for _ in range(_MOST_FOR_THE_FAULT)]
+    rounds: list[list[Candidate]] = [[], []]
     for group in by_test.values():
         moved = {candidate: _moved_parts(candidate.variant) for candidate in group}
-        for chosen in rounds:
-            best = max(group, key=lambda x: (len(moved[x]), -x.variant.size[0]))
+        # The first is the test over again with other names and numbers, and so the fairest.
+        alike = [x for x in group if _form(x.variant.values) == _form(x.variant.scenario.values)]
+        for chosen, choices in zip(rounds, (alike or group, group), strict=True):
+            best = max(choices, key=lambda x: (len(moved[x]), -x.variant.size[0]))
             if moved[best]:
                 chosen.append(best)
             moved = {candidate: parts - moved[best] for candidate, parts in moved.items()}
     return [candidate for chosen in rounds for candidate in chosen][: _FEW_CHECKS // 2]
+
+
+def _form(values: Value) -> list[str]:
+    return [re.sub("[A-Za-z0-9]+", "a", x) if isinstance(x, str) else "" for x in leaves_of(values)]
 
 
 def _moved_parts(variant: Variant) -> set[object]:

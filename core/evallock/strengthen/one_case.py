@@ -61,8 +61,13 @@ class CaseStrengthener:
         ) is not Verdict.PASS:
             raise EvallockError(f"its reference gets {verdict}. See `evallock audit {case.id}`.")
         self._fix = edit_of(oracle.bundle, self._trials.reference)
-        self._hidden = list(_scenarios_in(oracle.tests))
-        examples = [*self._hidden, *_scenarios_in(oracle.visible_tests)]
+        hidden = list(_scenarios_in(oracle.tests))
+        self._own = [scenario for scenario in hidden if oracle.is_seed(scenario)]
+        # What suits the code in one mode, such as a path for Unix, may not in another.
+        modes = {scenario.settings for scenario in self._own}
+        examples = [
+            x for x in (*hidden, *_scenarios_in(oracle.visible_tests)) if x.settings in modes
+        ]
         self._variation = Variation(examples, constants_of(self._fix.before, fixed_code(self._fix)))
         self._expectations = Expectations(examples)
         self._explorer = Explorer(self._fix, self._trials, self._variation, self._expectations)
@@ -112,10 +117,9 @@ class CaseStrengthener:
         return proposal, {dispute.id: patches for dispute, patches in disputes.items()}
 
     def _seeds(self) -> Readings:
-        scenarios = [x for x in self._hidden if self._oracle.is_seed(x)]
-        if not (seeds := self._explorer.seeds(scenarios)):
+        if not (seeds := self._explorer.seeds(self._own)):
             lost = "No hidden assertion gives the same result once it is cut out of its test."
-            self._notes.append(lost if scenarios else _NO_SEED)
+            self._notes.append(lost if self._own else _NO_SEED)
         return seeds
 
     def _suggested(self, adviser: Adviser | None, tested: Readings) -> list[Variant]:

@@ -91,6 +91,10 @@ class Scenario:
     def roles(self) -> tuple[str, ...]:
         return tuple(each.role for each in self.inputs)
 
+    @property
+    def settings(self) -> frozenset[str]:
+        return frozenset(text_of(x) for x in self.statements if self.file.is_setting(x))
+
 
 class TestFile:
     __test__ = False
@@ -148,7 +152,7 @@ class TestFile:
         needed, overwritten = set(self._names(last)), set[str]()
         for statement in reversed(earlier):
             names, written = self._names(statement), assigned(statement)
-            if self._is_setting(statement):
+            if self.is_setting(statement):
                 if (name := callee(parts(statement)[0])) not in settings:
                     settings.add(name)
                     chosen.append(statement)
@@ -163,7 +167,7 @@ class TestFile:
                     needed, overwritten = needed - fresh, overwritten | fresh
         return tuple(reversed(chosen))
 
-    def _is_setting(self, statement: Node) -> bool:
+    def is_setting(self, statement: Node) -> bool:
         """A call such as `set_style(WINDOWS);`, which can only act on global state."""
         if statement.type != "expression_statement" or not parts(statement):
             return False
