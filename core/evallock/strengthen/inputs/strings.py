@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from random import Random
-from string import ascii_lowercase, ascii_uppercase, digits
+from string import ascii_letters, ascii_lowercase, ascii_uppercase, digits
 from typing import TypeVar
 
 from evallock.strengthen.inputs.constants import Constants
@@ -17,6 +17,9 @@ T = TypeVar("T")
 _CLASSES = (ascii_lowercase, ascii_uppercase, digits)
 _BRACKETS = ("()", "[]", "{}", "<>")
 _TOKEN = re.compile(r"[A-Za-z]+|[0-9]+|[\x80-\xff]+|.", re.DOTALL)
+_KINDS = dict.fromkeys([*ascii_letters.encode(), *range(128, 256)], "a")
+_KINDS |= dict.fromkeys(digits.encode(), "0")
+_KINDS_OF_MIXED = dict.fromkeys(range(128), ".") | {ord(" "): " "} | _KINDS
 _CHARACTER = re.compile(".", re.DOTALL)
 _WORD, _NUMERAL = re.compile("[A-Za-z]+"), re.compile("[0-9]+")
 
@@ -73,7 +76,7 @@ class StringDomain:
             for c in constants.characters
             if self._signs and not c.isalnum() and c not in self._signs
         ]
-        self._tokens = [token for text in self._examples for token in tokens_of(text)]
+        self._tokens = sorted({token for text in self._examples for token in tokens_of(text)})
         self._lengths = lengths = {len(text) for text in self._examples}
         is_fixed = len(lengths) == 1 and len(self._examples) > 2
         self._longest = max(lengths) if is_fixed else max(lengths) * 3 // 2 + 3
@@ -104,7 +107,7 @@ class StringDomain:
 
     def _has_the_form(self, text: str) -> bool:
         return (
-            all(c in self._alphabet for c in text)
+            not text.strip(self._alphabet)
             and self._neighbours.issuperset(self._pairs(text))
             and all(text.count(c) in counts for c, counts in self._counts.items())
             and all(habit(text) for habit in self._habits)
@@ -112,14 +115,8 @@ class StringDomain:
 
     def _pairs(self, text: str) -> Iterable[tuple[str, str]]:
         """Where a test has all sorts of punctuation, the sorts are not told apart."""
-        is_mixed = len(self._signs) > 7
-
-        def kind(c: str) -> str:
-            if c.isalnum() or not c.isascii():
-                return "0" if c in digits else "a"
-            return "." if is_mixed and c != " " else c
-
-        return pairwise(["", *map(kind, text), ""]) if text else ()
+        kinds = text.translate(_KINDS_OF_MIXED if len(self._signs) > 7 else _KINDS)
+        return pairwise(["", *kinds, ""]) if text else ()
 
     def varied(self, value: Value, random: Random) -> Value:
         assert isinstance(value, str)
@@ -141,18 +138,20 @@ class StringDomain:
     def character(self, like: str, random: Random) -> str:
         """Often one of the same class, or at the edge of a class."""
         kin = next((members for members in _CLASSES if like and like in members), "")
+        choices = random.choice([[c for c in kin if c in self._alphabet], *self._character_pools])
+        return random.choice(choices or self._alphabet or " ")
+
+    @cached_property
+    def _character_pools(self) -> list[list[str]]:
         codes = [int(n) + step for n in self._constants.numbers for step in (-1, 0, 1)]
-        choices = random.choice(
-            [
-                kin,
-                "".join(self._examples),
-                self._alphabet,
-                [*"azAZ09", *(chr(code) for code in codes if 32 <= code < 127)],
-                [*self._constants.characters, *"".join(self._constants.strings)],
-            ]
-        )
-        allowed = [c for c in choices if c in self._alphabet or c in self._new_signs]
-        return random.choice(allowed or self._alphabet or " ")
+        pools = [
+            "".join(self._examples),
+            self._alphabet,
+            "azAZ09" + "".join(chr(code) for code in codes if 32 <= code < 127),
+            "".join([*self._constants.characters, *self._constants.strings]),
+        ]
+        allowed = {*self._alphabet, *self._new_signs}
+        return [[c for c in pool if c in allowed] for pool in pools]
 
     def _with_other_characters(self, text: str, random: Random) -> str:
         at = random.choice([0, max(len(text) - 1, 0), *[random.randint(0, len(text))] * 3])

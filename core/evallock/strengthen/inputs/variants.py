@@ -15,7 +15,7 @@ from evallock.strengthen.reading.literals import Value, leaves_of, size_of
 from evallock.strengthen.reading.scenarios import Scenario
 
 Values = tuple[Value, ...]
-_TRIES, _MOST_MARKED_SEEDS = 40, 20
+_TRIES, _MOST_MARKED_SEEDS = 10, 20
 _NUMBERS, _SIZED = (int, float), (str, tuple)
 
 
@@ -71,6 +71,8 @@ class Variation:
     def admits(self, variant: Variant) -> bool:
         scenario, values = variant
         for each, value in zip(scenario.inputs, values, strict=True):
+            if value is each.value:
+                continue
             kinds = {type(each.value), type(value)}
             if (len(kinds) > 1 and kinds != {int, float}) or not self._domains[each.role].admits(
                 value
