@@ -130,6 +130,8 @@ class Variation:
         for role, value in zip(scenario.roles, values, strict=True):
             yield from ((role, trait) for trait in self._domains[role].traits(value))
         for (i, a), (j, b) in permutations(enumerate(values[:4]), 2):
+            if i < j and type(a) is int and type(b) is int:
+                yield scenario.roles[i], scenario.roles[j], a < 0, a % 2, b < 0, b % 2
             for index, relation in enumerate(_RELATIONS):
                 if type(a) in relation.first and type(b) in relation.second:
                     yield scenario.roles[i], scenario.roles[j], index, relation.holds(a, b)
