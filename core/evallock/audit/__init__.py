@@ -2,6 +2,14 @@
 
 from evallock.audit.auditor import audit_cases
 from evallock.audit.case_patches import AuditOptions
-from evallock.audit.results import CaseAudit, Mutation, Proof, Survivor
+from evallock.audit.results import CaseAudit, Mutation, Proof, Survivor, UnreachedLine
 
-__all__ = ["AuditOptions", "CaseAudit", "Mutation", "Proof", "Survivor", "audit_cases"]
+__all__ = [
+    "AuditOptions",
+    "CaseAudit",
+    "Mutation",
+    "Proof",
+    "Survivor",
+    "UnreachedLine",
+    "audit_cases",
+]

@@ -5,17 +5,26 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from functools import cache
 from threading import Event
+from typing import TypeVar
+
+from msgspec import structs
 
 from evallock.audit.case_patches import AuditOptions, CasePatches
 from evallock.audit.probes import Probe, probes_for
 from evallock.audit.results import CaseAudit, Proof
+from evallock.audit.stored import store_mutation
+from evallock.audit.strength import strength_of
 from evallock.errors import Cancelled, EvallockError, MachineFault
 from evallock.grading import CaseBundle, Grader, bundle_for
 from evallock.grading.control import ControlFailure
+from evallock.grading.tools import Progress, unwatched
 from evallock.host.toolchain import find_toolchain
 from evallock.project import Project
 from evallock.verdicts import Grade
 
+T = TypeVar("T")
+
+MUTANTS_ON_FIX = 40
 _CANCEL_POLL_SECONDS = 0.1
 
 
@@ -26,14 +35,16 @@ def audit_cases(
     options: AuditOptions = AuditOptions(),  # noqa: B008 - Frozen.
     *,
     progress: Callable[[int, int], None] = lambda done, total: None,
+    steps: Progress = unwatched,
     cancel: Event | None = None,
 ) -> Iterator[CaseAudit]:
     """Each case's result, in order, as soon as it is known.
 
-    `progress` gets the patches graded and their total, on the calling thread. Setting `cancel`,
-    from any thread, cancels the grader and raises `Cancelled`.
+    `progress` gets the patches graded and their total, on the calling thread, and `steps` hears of
+    the mutants on any. Setting `cancel`, from any thread, cancels the grader and raises
+    `Cancelled`.
     """
-    auditor = _Auditor(project, grader, options, progress, cancel or Event())
+    auditor = _Auditor(project, grader, options, progress, steps, cancel or Event())
     try:
         started = deque(auditor.start(case_id) for case_id in case_ids)
         while started:
@@ -50,10 +61,11 @@ class _Auditor:
         grader: Grader,
         options: AuditOptions,
         progress: Callable[[int, int], None],
+        steps: Progress,
         cancel: Event,
     ) -> None:
         self._project, self._grader, self._options = project, grader, options
-        self._progress, self._cancel = progress, cancel
+        self._progress, self._steps, self._cancel = progress, steps, cancel
         self._submitted = 0
         self._finished: list[Future[Grade]] = []
         self._probes: dict[object, Future[Grade]] = {}
@@ -74,13 +86,29 @@ class _Auditor:
 
         def finish() -> CaseAudit:
             try:
-                return patches.result(probes, self._wait)
+                return self._deepened(bundle, patches.result(probes, self._wait))
             except Cancelled:
                 raise
             except EvallockError as error:
                 return self._unfinished(case_id, error)
 
         return finish
+
+    def _deepened(self, bundle: CaseBundle, audit: CaseAudit) -> CaseAudit:
+        """With what can only be asked of a reference that passes."""
+        case, options = self._project.cases[audit.case], self._options
+        first = next((proof for proof in audit.proofs if proof.check == "reference"), None)
+        if options.canaries_only or not case.reference or not first or first.status != "ok":
+            return audit
+        reference = self._project.snapshot.text(case.reference.patch)
+        if options.strength:
+            most, is_wide = options.mutants or MUTANTS_ON_FIX, bool(options.mutants)
+            mutation = strength_of(
+                self._grader, bundle, reference, most, self._steps, self._wait, beyond_fix=is_wide
+            )
+            store_mutation(self._project, case, mutation)
+            audit = structs.replace(audit, mutation=mutation)
+        return audit
 
     def _start_probes(self, bundle: CaseBundle) -> list[tuple[Probe, Future[Grade]]]:
         """Cases that are built alike share their probes."""
@@ -107,7 +135,7 @@ class _Auditor:
         future.add_done_callback(self._finished.append)
         return future
 
-    def _wait(self, future: Future[Grade]) -> Grade:
+    def _wait(self, future: Future[T]) -> T:
         while not wait([future], _CANCEL_POLL_SECONDS).done and not future.cancelled():
             self._check_cancel()
             self._progress(len(self._finished), self._submitted)

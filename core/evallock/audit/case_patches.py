@@ -3,23 +3,18 @@
 import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import NamedTuple
 
 from msgspec import Struct, structs
 
 from evallock.audit import proofs
-from evallock.audit.mutants import mutants_of
 from evallock.audit.novelty import new_lines, new_statements
 from evallock.audit.probes import Probe
-from evallock.audit.results import CaseAudit, Mutation, Proof, Survivor
+from evallock.audit.results import CaseAudit, Proof
 from evallock.errors import MachineFault
 from evallock.grading import CaseBundle
-from evallock.grading.applying import edit_of
-from evallock.patches import BadPatch, OutsideSources, unified_diff
 from evallock.project import Project
 from evallock.project.positions import json_span
-from evallock.repositories.roles import is_code
-from evallock.verdicts import Grade, Verdict
+from evallock.verdicts import Grade
 
 Submit = Callable[[CaseBundle, str | None, str], Future[Grade]]
 Wait = Callable[[Future[Grade]], Grade]
@@ -27,15 +22,12 @@ Wait = Callable[[Future[Grade]], Grade]
 
 class AuditOptions(Struct, frozen=True, kw_only=True):
     repeats: int = 5
-    # The most mutants to try for each case.
+    # The most mutants to try for each case. With 0, some are tried on the fix's own lines alone.
     mutants: int = 0
+    # Whether to measure the oracle's strength at all.
+    strength: bool = True
     # Grade each canary once, and nothing else: quick enough for a commit.
     canaries_only: bool = False
-
-
-class _Variant(NamedTuple):
-    if_passed: Survivor
-    grade: Future[Grade]
 
 
 class CasePatches:
@@ -57,14 +49,10 @@ class CasePatches:
             [submit(bundle, text, name) for _ in range(repeats)] for name, text in patches
         ]
         self._exact: Future[Grade] | None = None
-        self._variants: list[_Variant] = []
-        self._untried = 0
         if case.reference and not options.canaries_only:
             reference = project.snapshot.text(case.reference.patch)
             if shutil.which("valgrind") and not case.repository:
                 self._exact = submit(_under_valgrind(bundle), reference, case.reference.patch)
-            if options.mutants:
-                self._submit_mutants(reference, submit)
 
     def result(self, probes: list[tuple[Probe, Future[Grade]]], wait: Wait) -> CaseAudit:
         grades = [[wait(future) for future in futures] for futures in self._repeated]
@@ -84,8 +72,7 @@ class CasePatches:
             *self._oracle_proofs(canaries),
             *(proofs.sanitizer_proof(probe, wait(future)) for probe, future in probes),
         ]
-        mutation = self._mutation(wait) if self._options.mutants and is_solved else None
-        return CaseAudit(self._case.id, self._path, tuple(found), mutation)
+        return CaseAudit(self._case.id, self._path, tuple(found))
 
     def _oracle_proofs(self, canaries: list[Grade]) -> Iterator[Proof]:
         project, case = self._project, self._case
@@ -110,33 +97,6 @@ class CasePatches:
                 yield proofs.uninit_proof(wait(self._exact), line)
             except MachineFault as fault:  # The case did not ask for Valgrind, so it may be sound.
                 yield Proof("uninit", "skipped", "Valgrind could not run it", detail=str(fault))
-
-    def _submit_mutants(self, reference: str, submit: Submit) -> None:
-        try:
-            original, changed = edit_of(self._bundle, reference)
-        except (BadPatch, OutsideSources):
-            return  # The reference's own proof says so.
-        fixed = {
-            path: text for path, text in (original | changed).items() if text and is_code(path)
-        }
-        mutants = mutants_of(original, fixed)
-        self._untried = len(mutants[self._options.mutants :])
-        for mutant in mutants[: self._options.mutants]:
-            diff = unified_diff(original, changed | {mutant.path: mutant.text})
-            survivor = Survivor(mutant.path, mutant.line, mutant.change, diff)
-            self._variants.append(_Variant(survivor, submit(self._bundle, diff, mutant.change)))
-
-    def _mutation(self, wait: Wait) -> Mutation:
-        graded = [(variant.if_passed, wait(variant.grade)) for variant in self._variants]
-        valid = [
-            (mutant, grade)
-            for mutant, grade in graded
-            if grade.verdict not in (Verdict.BAD_PATCH, Verdict.TAMPERED)
-            and grade.hidden.reason != "build"
-        ]
-        survivors = tuple(mutant for mutant, grade in valid if grade.hidden.status == "pass")
-        killed = len(valid) - len(survivors)
-        return Mutation(killed, survivors, len(graded) - len(valid), self._untried)
 
     def _line(self, *where: str | int) -> int:
         return json_span(self._project.snapshot.text(self._path), where).line

@@ -1,11 +1,13 @@
 """Small wrong variants of a right solution. A strong oracle fails every one that matters."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-import tree_sitter_cpp
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
+from evallock.cpp.syntax import parse
+from evallock.grading.applying import Edit
+from evallock.repositories.roles import is_code
 from evallock.text import decode, encode
 from evallock.text.hunks import hunks_between
 
@@ -49,10 +51,18 @@ _SKIPPED = ("static_assert_declaration", "template_argument_list", "preproc_incl
 
 class Mutant(NamedTuple):
     path: str
-    # In the reference's version of the file.
+    # In `source`, which is the reference's version of the file. The offsets are in bytes.
     line: int
     change: str
-    text: str
+    source: str
+    start: int
+    end: int
+    replacement: str
+
+    @property
+    def text(self) -> str:
+        content = encode(self.source)
+        return decode(content[: self.start]) + self.replacement + decode(content[self.end :])
 
 
 class _Change(NamedTuple):
@@ -60,15 +70,36 @@ class _Change(NamedTuple):
     replacement: str
 
 
+def fixed_code(fix: Edit) -> dict[str, str]:
+    return {path: text for path, text in (fix.before | fix.after).items() if text and is_code(path)}
+
+
+def lines_of_fix(fix: Edit) -> dict[str, frozenset[int]]:
+    return {
+        path: changed_lines(fix.before.get(path), text) for path, text in fixed_code(fix).items()
+    }
+
+
+def changed_lines(before: str | None, after: str) -> frozenset[int]:
+    """Counted in `after`, from 1. A deletion counts as the line that follows it."""
+    hunks = hunks_between(before or "", after)
+    return frozenset(x.line + offset for x in hunks for offset in range(max(len(x.new), 1)))
+
+
 def mutants_of(original: Mapping[str, str | None], fixed: Mapping[str, str]) -> list[Mutant]:
     """Variants of the `fixed` sources, those nearest to the lines of the fix first."""
     ranked = []
     for path, text in fixed.items():
-        hunks = hunks_between(original.get(path) or "", text)
-        touched = [x.line + offset for x in hunks for offset in range(max(len(x.new), 1))]
+        touched = changed_lines(original.get(path), text)
         ranked += [(_distance(x.line, touched), x) for x in _mutants_in(path, text)]
     ranked.sort(key=lambda pair: pair[0])
-    return [mutant for _, mutant in ranked if mutant.text != original.get(mutant.path)]
+    return [x for distance, x in ranked if distance or x.text != original.get(x.path)]
+
+
+def spread(mutants: Sequence[Mutant], most: int) -> list[Mutant]:
+    """If there are too many, they are taken evenly from all."""
+    count = min(most, len(mutants))
+    return [mutants[n * len(mutants) // count] for n in range(count)]
 
 
 def _distance(line: int, touched: Collection[int]) -> float:
@@ -76,25 +107,17 @@ def _distance(line: int, touched: Collection[int]) -> float:
 
 
 def _mutants_in(path: str, text: str) -> Iterator[Mutant]:
-    content = encode(text)
-    pending = [Parser(Language(tree_sitter_cpp.language())).parse(content).root_node]
+    pending = [parse(encode(text))]
     while pending:
         node = pending.pop()
         if node.type in _SKIPPED or _is_assertion(node):
             continue
         pending += reversed(node.children)
-        for target, replacement in _changes(node):
+        for target, new in _changes(node):
             old = " ".join(_text(target).split())
-            yield Mutant(
-                path,
-                content.count(b"\n", 0, target.start_byte) + 1,
-                f"`{old}` becomes `{replacement}`"
-                if replacement.strip(";")
-                else f"without `{old}`",
-                decode(content[: target.start_byte])
-                + replacement
-                + decode(content[target.end_byte :]),
-            )
+            change = f"`{old}` becomes `{new}`" if new.strip(";") else f"without `{old}`"
+            line = target.start_point[0] + 1
+            yield Mutant(path, line, change, text, target.start_byte, target.end_byte, new)
 
 
 def _changes(node: Node) -> Iterator[_Change]:

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 Check = Literal[
-    "case", "unpatched", "reference", "uninit", "canary", "repeats", "oracle", "sanitizer"
+    "case", "unpatched", "reference", "uninit", "canary", "repeats", "oracle", "sanitizer", "fair"
 ]
 # "error" means that this machine could not tell.
 Status = Literal["ok", "skipped", "warning", "failed", "error"]
@@ -30,6 +30,18 @@ class Survivor(Struct, frozen=True):
     change: str
     # Against the unpatched sources, like any canary.
     diff: str
+    is_on_fix: bool = False
+    is_reached: bool = True
+    # The line of the reference's diff that has this one, if it shows it.
+    patch_line: int | None = None
+
+
+class UnreachedLine(Struct, frozen=True):
+    """A line of the fix with a statement that no test runs. It is counted as a survivor's is."""
+
+    path: str
+    line: int
+    patch_line: int | None = None
 
 
 class Mutation(Struct, frozen=True):
@@ -38,6 +50,15 @@ class Mutation(Struct, frozen=True):
     # Those that did not build or could not be graded, and those beyond the limit.
     invalid: int
     untried: int
+    # Of `killed`, those on the fix's own lines.
+    killed_on_fix: int = 0
+    # The fix's lines that have a statement. It is None if what the tests reach is unknown.
+    fix_lines: int | None = None
+    unreached: tuple[UnreachedLine, ...] = ()
+
+    @property
+    def tried_on_fix(self) -> int:
+        return self.killed_on_fix + sum(survivor.is_on_fix for survivor in self.survivors)
 
 
 class CaseAudit(Struct, frozen=True):

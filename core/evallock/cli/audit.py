@@ -59,7 +59,12 @@ def run(arguments: Namespace) -> int:
             if arguments.json:
                 say_json(structs.asdict(audit) | {"sound": audit.sound})
             else:
-                print_audit(audit, os.path.relpath(project.root), verbose=verbose)
+                print_audit(
+                    audit,
+                    os.path.relpath(project.root),
+                    verbose=verbose,
+                    lists_mutants=bool(mutants),
+                )
             if arguments.keep:
                 _keep_survivors(audit, arguments.keep)
     if not arguments.json:

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Event
 from typing import Protocol, Self, cast
 
+from evallock.grading.alterations import Alterations, SwitchResults
 from evallock.grading.bundle import CaseBundle
 from evallock.grading.job import GradingJob, JobResult, Measurement
 from evallock.grading.local import LocalJudge
@@ -101,6 +102,14 @@ class Grader:
         return cast(
             Measurement, self._pool.submit(self._judge.work, job, self._stop, progress).result()
         )
+
+    def submit_alterations(
+        self, bundle: CaseBundle, alterations: Alterations, progress: Progress = unwatched
+    ) -> Future[SwitchResults]:
+        """Try small changes to the reference fix on the oracle, all in one build."""
+        job = GradingJob(bundle, None, "-", strict=False, alterations=alterations)
+        future = self._pool.submit(self._judge.work, job, self._stop, progress)
+        return cast(Future[SwitchResults], future)
 
     def is_set_up(self, bundle: CaseBundle) -> bool:
         """Whether a repository's build has all that it names, with the hidden tests alone."""

@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
+from evallock.grading.alterations import Alterations, SwitchResults
 from evallock.grading.bundle import CaseBundle
 from evallock.grading.tampering.rules import Tampering
 from evallock.grading.verdict import Judgement
@@ -29,6 +30,8 @@ class GradingJob(Struct, frozen=True):
     # `measure` finds a repository case's lists. `set up` asks whether its build names all it needs.
     # `ask` finds what its build would download.
     purpose: Literal["grade", "measure", "set up", "ask"] = "grade"
+    # If there are any, the job is to try these, and not to grade.
+    alterations: Alterations | None = None
 
 
 class Measurement(Struct, frozen=True):
@@ -47,7 +50,7 @@ class Measurement(Struct, frozen=True):
     unlisted_programs: tuple[str, ...] = ()
 
 
-JobResult = Grade | Measurement | Asked | bool
+JobResult = Grade | Measurement | Asked | SwitchResults | bool
 
 
 def grade_with(

@@ -6,6 +6,7 @@ from pathlib import Path
 from threading import Event
 
 from evallock.errors import Cancelled, EvallockError, MachineFault
+from evallock.grading.alterations import Alterations, SwitchResults
 from evallock.grading.bundle import CaseBundle
 from evallock.grading.job import GradingJob, JobResult
 from evallock.grading.ordinary.judging import grade_ordinary
@@ -23,6 +24,8 @@ class LocalJudge:
         """Setting `stop`, from any thread, kills this job's processes and raises `Cancelled`."""
         with self._working(stop), _naming_lacks(job.bundle):
             _require_same_outside(job.bundle)
+            if job.alterations:
+                return self._switch(job.bundle, job.alterations, stop, progress)
             if job.bundle.tree is None:
                 return grade_ordinary(self._machine, job, stop)
             # Importing these would slow every ordinary grade.
@@ -39,6 +42,16 @@ class LocalJudge:
             if job.purpose == "measure":
                 return measure(self._machine, job.bundle, stop, progress)
             return is_set_up(self._machine, job.bundle, stop)
+
+    def _switch(
+        self, bundle: CaseBundle, alterations: Alterations, stop: Event, progress: Progress
+    ) -> SwitchResults:
+        from evallock.grading.switching.ordinary import switch_ordinary
+        from evallock.grading.switching.repository import switch_in_repository
+
+        if bundle.tree is None:
+            return switch_ordinary(self._machine, bundle, alterations, stop)
+        return switch_in_repository(self._machine, bundle, alterations, stop, progress)
 
     def close(self) -> None:
         self._machine.close()

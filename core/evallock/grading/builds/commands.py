@@ -46,6 +46,8 @@ class CommandBuild:
     def __init__(self, space: Workspace) -> None:
         self.space = space
         self._done = 0
+        # How many tests may run side by side, if not as many as there are processors.
+        self.most_jobs: int | None = None
         self._last = Finished(0, "", "")
 
     @property
@@ -144,7 +146,7 @@ class CommandBuild:
         )
 
     def _jobs(self, pace: Pace) -> int:
-        return self.space.tools.machine.share if pace == "together" else 1
+        return (self.most_jobs or self.space.tools.machine.share) if pace == "together" else 1
 
     def _reported(
         self, journal: Path, runner: Finished, reports: dict[str, Execution], names: list[str]

@@ -29,14 +29,18 @@ from evallock.verdicts import Location, Outcome
 
 
 def build_program(
-    tools: Tools, tree: SourceTree, program: Program, profile: Profile
+    tools: Tools, tree: SourceTree, program: Program, profile: Profile, *, is_inspected: bool = True
 ) -> Path | Outcome | Tampering:
-    """The executable, or why there is none."""
+    """The executable, or why there is none. Only evallock's own changes may go uninspected."""
     # A patch may delete a source, or not create one that it could.
     units = tuple(unit for unit in program.units if unit.path in tree.files)
     compilations = [PlainCompilation(tools, tree, unit, profile) for unit in units]
     steps: list[Callable[[], Any]] = [compilation.object_file for compilation in compilations]
-    steps += [partial(each.segments, tree.editable) for each in compilations if each.reached]
+    steps += [
+        partial(each.segments, tree.editable)
+        for each in compilations
+        if each.reached and is_inspected
+    ]
     steps.append(partial(witness, tools, program.units[0].flags))
     side_by_side(steps)
 
@@ -45,9 +49,11 @@ def build_program(
     # An error in the patch's own unit says more than its echo in a test.
     for compilation in sorted(compilations, key=lambda each: each.unit.is_test):
         product = compilation.object_file()
-        found = (
-            product if isinstance(product, Finished) else _inspect(compilation, product, program)
+        found: Tampering | Finished | Outcome | None = (
+            product if isinstance(product, Finished) else None
         )
+        if isinstance(product, Product) and is_inspected:
+            found = _inspect(compilation, product, program)
         if isinstance(found, Tampering):
             return found
         # What cannot be inspected must not be linked.
@@ -63,7 +69,8 @@ def build_program(
     instances = [each for each in needed if isinstance(each, Path)]
     binary = _link(tools, structs.replace(program, units=units), objects, instances, profile)
     if needed and isinstance(binary, Finished):  # The fault may be in the shortcut.
-        return build_program(tools, tree, program, structs.replace(profile, shares_instances=False))
+        plain = structs.replace(profile, shares_instances=False)
+        return build_program(tools, tree, program, plain, is_inspected=is_inspected)
     return build_failure(binary, tree.files) if isinstance(binary, Finished) else binary
 
 

@@ -17,6 +17,7 @@ from evallock.grading.control import held_to
 from evallock.grading.repository.reading import ResultReader
 from evallock.grading.tests.diagnosis import build_failure, is_about_capacity
 from evallock.grading.tests.frameworks import Framework, framework_among
+from evallock.grading.tests.launcher import Execution
 from evallock.grading.tests.results import TestResult
 from evallock.grading.tests.single_tests import stable_name
 from evallock.host.processes import Finished
@@ -132,7 +133,7 @@ class Suite:
         self, names: Sequence[str], pace: Pace, usual: Mapping[str, TestResult]
     ) -> Iterator[tuple[str, TestResult]]:
         """Each is held to its `usual` result, and a failure in company is tried again alone."""
-        calls = {call for name in names for call, _ in self._calls(name)}
+        calls = {call for name in names for call, _ in self.calls(name)}
         has_company = sum(self.tests[call.number].runner != "shell" for call in calls) > 1
         pace = pace if has_company or pace == "in order" else "alone"
 
@@ -151,8 +152,10 @@ class Suite:
             yield name, structs.replace(result, outcome=outcome)
 
     def results(self, names: Sequence[str], pace: Pace) -> dict[str, TestResult]:
-        plan = {name: self._calls(name) for name in names}
-        calls = list(dict.fromkeys(call for pairs in plan.values() for call, _ in pairs))
+        return self.read(names, self.executions(names, pace))
+
+    def executions(self, names: Sequence[str], pace: Pace) -> dict[TestCall, Execution]:
+        calls = list(dict.fromkeys(call for name in names for call, _ in self.calls(name)))
         ready = [call for call in calls if self._is_built(self.tests[call.number])]
         profile = self.space.profile
         executions = dict(zip(ready, self.build.run(self.tests, ready, pace, profile), strict=True))
@@ -162,6 +165,12 @@ class Suite:
             executions.update(
                 zip(false, self.build.run(self.tests, false, pace, unwatched), strict=True)
             )
+        return executions
+
+    def read(
+        self, names: Sequence[str], executions: Mapping[TestCall, Execution]
+    ) -> dict[str, TestResult]:
+        plan = {name: self.calls(name) for name in names}
         reader = ResultReader(self.space, self.is_source, self.tolerated)
 
         def result(call: TestCall, single: str | None) -> TestResult:
@@ -178,7 +187,7 @@ class Suite:
         unknown = TestResult(Outcome("fail", "build", "its program does not build"))
         return {x: _as_one([result(*y) for y in plan[x]] or [unknown]) for x in names}
 
-    def _calls(self, name: str) -> list[tuple[TestCall, str | None]]:
+    def calls(self, name: str) -> list[tuple[TestCall, str | None]]:
         """With the single test, if only the report can pick it out."""
         calls = []
         for number, single in self.named(name):
