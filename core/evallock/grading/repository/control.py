@@ -71,6 +71,8 @@ class Control:
             (case.test_commands, case.tolerated),
         )
         self._expectation: Expectation | None = None
+        # Whether this very job has run it.
+        self.is_fresh = False
 
     def open(self, version: Version, usual: BuildRecord | None = None) -> Suite:
         space = Workspace(self.tools, self.case, self.profile, version)
@@ -145,6 +147,7 @@ class Control:
         return result
 
     def _find(self) -> Expectation:
+        self.is_fresh = True
         approaches = _APPROACHES if self.versions.reference is not None else _APPROACHES[-1:]
         for approach in approaches:
             found = self._play(approach)

@@ -169,6 +169,9 @@ class _Judging:
     def _try(self, control: Control, way: Way) -> Finding | Tampering:
         version = self._versions.patched(control.tree, way.changes, joins_words=way.joins_words)
         author = self._versions.author_of({**self._outside, **self._inside})
+        is_control = self._inside and version.tree.identity == control.version.tree.identity
+        if is_control and control.is_fresh and not self._job.keep_output:
+            return Finding(Outcome("pass"), "pass_to_pass")  # It has only just passed.
         return try_version(control, structs.replace(version, author=author), self._job.every_test)
 
     def _further_checks(self, way: Way, first: Finding) -> Iterator[tuple[Profile, Case]]:
