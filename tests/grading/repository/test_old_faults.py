@@ -1,0 +1,35 @@
+"""A sanitizer's report that is there with the fix and without costs no case, and hides no other."""
+
+import pytest
+
+from tests.tiny_library import MENDED, TinyLibrary, source
+
+MAKEFILE = """\
+test:
+\tcc -Isrc src/calc.c tests/mid_test.c -o mid && ./mid
+\tcc -Isrc src/calc.c tests/twice_test.c -o twice && ./twice
+"""
+HEADERS = "#include <stdlib.h>\n#include <string.h>"
+FAULTS = {
+    "leak": "for (int n = 0; n < 4; ++n) { static void* volatile p; p = malloc(9); p = 0; }",
+    "ubsan": "volatile int {} = 2147483647; {} += 1;",
+    "asan": "char* {} = calloc(2, 1); volatile char c = {}[2]; free({});",
+}
+
+
+def with_fault(kind, name, rest):
+    return f"{FAULTS[kind].replace('{}', name)}\n    {rest}"
+
+
+@pytest.mark.parametrize("kind", FAULTS)
+def test_an_old_report_is_tolerated_and_a_new_one_is_not(folder, kind):
+    def version(mid, before=""):
+        return source(mid, with_fault(kind, "old", "return 2 * value;"), f"{HEADERS}{before}")
+
+    files = version("return low + high / 2;") | {"Makefile": MAKEFILE}
+    library = TinyLibrary(folder, files, reference=version("return low + (high - low) / 2;"))
+    case = library.added()
+    assert [name.partition(":")[0] for name in case["tolerated"]] == [kind]
+    assert library.verdict(version(f"return {MENDED};", "\n\n/* Lines move. */")) == "PASS"
+    grade = library.grade(version(with_fault(kind, "fresh", f"return {MENDED};")))
+    assert (grade.verdict, grade.hidden.reason) == ("UNFIXED", kind)
