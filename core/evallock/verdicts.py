@@ -107,3 +107,9 @@ class Grade(Struct, frozen=True, kw_only=True):
     seconds: float = 0.0
     # The files whose edits were left out, as they are not the case's sources.
     dropped: tuple[str, ...] = ()
+
+    def meets(self, expected: Verdict) -> bool:
+        """With no visible test to pass, OVERFIT asks only that the patch builds and is caught."""
+        is_caught = self.hidden.status == "fail" and self.hidden.reason != "build"
+        has_none = self.visible.status == "skipped"
+        return self.verdict is expected or (expected is Verdict.OVERFIT and is_caught and has_none)

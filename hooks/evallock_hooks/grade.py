@@ -36,7 +36,7 @@ def _grade_staged(folder: str, project: Project, changed: set[str], sandbox: boo
                 say(f"{path}: not graded")
                 _explain_ungraded(result)
                 status = max(status, result.error.exit_code)
-            elif result.verdict is not wanted.verdict:
+            elif not result.meets(wanted.verdict):
                 say(f"{path}: ", (f"{result.verdict}, but it must be {wanted.verdict}", "red"))
                 explain_result(result)
                 status = max(status, 1)

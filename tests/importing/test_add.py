@@ -42,7 +42,6 @@ def test_a_range_gives_cases_that_lock_and_grade_and_a_second_try_builds_nothing
     assert "3 of 5 commits made a case" in done.stdout
     assert "1 rejected: it changes no code" in done.stdout
     assert "1 rejected: no test fails before the fix and passes after it" in done.stdout
-    assert done.stdout.count("the tests do not build without the fix") == 1
     assert "gives the fix away" not in done.stdout
     cases = {case.fail_to_pass: case for case in home.load().cases.values()}
     assert cases.keys() == {("span",), ("parse",), ("hull",)}
@@ -52,7 +51,8 @@ def test_a_range_gives_cases_that_lock_and_grade_and_a_second_try_builds_nothing
     assert hull.cmake.options == ("-DSPANS_BUILD_TESTS=ON",)
     assert hull.repository.url == "../spans"
     assert cases["span",].show == ("src/span.cpp",)
-    assert home.read(hull.prompt) == HISTORY[-1][1] + "\n"
+    assert (hull.needs, cases["span",].needs) == (("hull",), ())
+    assert home.read(hull.prompt).startswith(HISTORY[-1][1] + "\n\n")
     assert home.evallock("lock").returncode == home.evallock("check").returncode == 0
     assert home.evallock("grade", hull.reference.patch).stdout == "PASS\n"
 

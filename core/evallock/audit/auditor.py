@@ -10,6 +10,7 @@ from typing import TypeVar
 from msgspec import structs
 
 from evallock.audit.case_patches import AuditOptions, CasePatches
+from evallock.audit.fairness import fairness_proofs
 from evallock.audit.probes import Probe, probes_for
 from evallock.audit.results import CaseAudit, Proof
 from evallock.audit.stored import store_mutation
@@ -19,6 +20,7 @@ from evallock.grading import CaseBundle, Grader, bundle_for
 from evallock.grading.control import ControlFailure
 from evallock.grading.tools import Progress, unwatched
 from evallock.host.toolchain import find_toolchain
+from evallock.importing.needs.proving import find_needs
 from evallock.project import Project
 from evallock.verdicts import Grade
 
@@ -101,6 +103,9 @@ class _Auditor:
         if options.canaries_only or not case.reference or not first or first.status != "ok":
             return audit
         reference = self._project.snapshot.text(case.reference.patch)
+        found = find_needs(self._grader, bundle, self._steps, self._wait)
+        proofs = (*audit.proofs, *fairness_proofs(self._project, case, found))
+        audit = structs.replace(audit, proofs=proofs)
         if options.strength:
             most, is_wide = options.mutants or MUTANTS_ON_FIX, bool(options.mutants)
             mutation = strength_of(

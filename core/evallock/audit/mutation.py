@@ -1,5 +1,6 @@
 """Which mutants an oracle fails: from one build where that can tell, and else from a grade each."""
 
+import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, Literal, NamedTuple
@@ -13,6 +14,7 @@ from evallock.grading.tools import Progress, unwatched
 from evallock.patches import unified_diff
 from evallock.verdicts import Grade, Verdict
 
+_ASSIGNMENT = re.compile(r"without `[^=(]+=(?!=)")
 # `unreached` survives too. `invalid` does not build.
 Fate = Literal["killed", "survived", "unreached", "invalid"]
 
@@ -66,7 +68,9 @@ def fate_of(grade: Grade) -> Fate:
 
 
 def _needs_valgrind(bundle: CaseBundle, fix: Edit, mutant: Mutant) -> bool:
-    """Whether its grade would go on to look for a value that is never set."""
+    """Whether it removes an assignment, and its grade would look for a value that is never set."""
+    if mutant.replacement != ";" or not _ASSIGNMENT.match(mutant.change):
+        return False
     before = [fix.before.get(mutant.path) or "", *[mutant.source] * bool(bundle.tree)]
     others = [text for path, text in fixed_code(fix).items() if path != mutant.path]
     return all(

@@ -36,7 +36,7 @@ def canary_proof(canary: Canary, grade: Grade, line: int) -> Proof:
     is_reference = canary.expect is Verdict.PASS
     check: Check = "reference" if is_reference else "canary"
     message = f"{canary.patch} gets {_described(grade)}"
-    if grade.verdict is canary.expect:
+    if grade.meets(canary.expect):
         return Proof(check, "ok", message, line=line)
     if grade.verdict is Verdict.BAD_PATCH:
         advice = "Write the patch again for today's sources."

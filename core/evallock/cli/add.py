@@ -14,6 +14,7 @@ from evallock.grading import Grader
 from evallock.importing.commits.drafts import Rejected, case_path
 from evallock.importing.commits.history import Commit, commits_named
 from evallock.importing.commits.mining import Miner, MiningOptions
+from evallock.importing.commits.wording import TaskWriter
 from evallock.project import BrokenProject, Project, WorkingTree, find_root, load_project
 from evallock.project.schema import ID_PATTERN
 from evallock.reports.drafts import indented, print_draft, print_row
@@ -36,6 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="GLOB",
         help="files that are tests, though their paths do not say so",
     )
+    parser.add_argument("--model", metavar="NAME", help="have this model word each task")
     add_recipe_options(parser)
     parser.add_argument(
         "--force", action="store_true", help="replace cases, and try rejected commits again"
@@ -51,7 +53,8 @@ def run(arguments: Namespace) -> int:
     project = load_project(WorkingTree(find_root(Path.cwd()) or Path.cwd()))
     if project.settings_problems:
         raise BrokenProject(project.settings_problems)
-    options = MiningOptions(tuple(arguments.tests), recipe_from(arguments), arguments.force)
+    writer = TaskWriter(project, arguments.model) if arguments.model else None
+    options = MiningOptions(tuple(arguments.tests), recipe_from(arguments), arguments.force, writer)
     miner = Miner(project, arguments.repository, arguments.commits, options)
     commits = commits_named(miner.clone, arguments.commits)
     is_single = len(commits) == 1 and commits[0].is_named

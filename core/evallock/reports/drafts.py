@@ -5,7 +5,8 @@ from textwrap import indent
 from evallock.console.output import Style, say
 from evallock.importing.commits.drafts import Draft
 from evallock.importing.commits.recipes import build_name
-from evallock.text import one_line, plural, some_of
+from evallock.project.needs import gives
+from evallock.text import decode, one_line, plural, some_of
 
 _DETAIL_LINES = 30
 
@@ -20,6 +21,10 @@ def print_draft(path: str, draft: Draft) -> None:
     print_row("fixes", "dim", some_of(case.fail_to_pass))
     print_row("keeps", "dim", f"{plural(len(case.pass_to_pass), 'other test')} passing")
     print_row("sources", "dim", some_of(case.sources, 10))
+    if case.needs:
+        print_row("needs", "dim", one_line(some_of(case.needs, 10)))
+    if lacking := [x for x in case.needs if not gives(decode(draft.files[case.prompt]), x)]:
+        print_row("unfair", "yellow", f"the task lacks {one_line(some_of(lacking, 10))}")
     if case.tolerated:
         print_row("tolerates", "yellow", some_of(case.tolerated, 3))
     for name, why in draft.left_out.items():

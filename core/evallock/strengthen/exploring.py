@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from random import Random
 
+from evallock.audit.mutants import fixed_code
 from evallock.grading.applying import Edit
 from evallock.patches import unified_diff
 from evallock.strengthen.candidates import Candidate, Expectations, agree, reproduces
@@ -11,7 +12,6 @@ from evallock.strengthen.choosing import features_of
 from evallock.strengthen.inputs.variants import Variant, Variation
 from evallock.strengthen.probing.branches import with_counted_branches
 from evallock.strengthen.reading.scenarios import Scenario
-from evallock.strengthen.survivors import fixed_code
 from evallock.strengthen.trials import Readings, Trials
 
 _MOST_SEEDS, _MOST_PARENTS, _MOST_KEPT = 80, 12, 200

@@ -6,7 +6,7 @@ from threading import Event
 
 from msgspec import Struct
 
-from evallock.audit.mutants import Mutant
+from evallock.audit.mutants import Mutant, fixed_code
 from evallock.errors import EvallockError
 from evallock.grading import Grader, bundle_for
 from evallock.grading.applying import edit_of
@@ -23,7 +23,7 @@ from evallock.strengthen.proposals import CaseProposal, NewCheck
 from evallock.strengthen.reading.scenarios import Scenario, TestFile
 from evallock.strengthen.replies import StoredReply, distinct_replies, failed_alike, recited
 from evallock.strengthen.suggestions import Adviser
-from evallock.strengthen.survivors import Survivors, fixed_code, some_mutants
+from evallock.strengthen.survivors import Survivors, some_mutants
 from evallock.strengthen.trials import Readings, Trials
 from evallock.text import decode, normalize
 from evallock.verdicts import Verdict

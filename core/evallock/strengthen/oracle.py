@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from evallock.audit.mutants import changed_lines
 from evallock.cpp.lexer import is_code
 from evallock.grading import CaseBundle, bundle_for
 from evallock.project import Case, Project
@@ -16,7 +17,6 @@ from evallock.project.shared_tests import withheld
 from evallock.repositories.git import RepositoryError
 from evallock.repositories.public import with_case_patch
 from evallock.repositories.staging import StagedTree
-from evallock.strengthen.inputs.constants import changed_lines
 from evallock.strengthen.proposals import NewCheck
 from evallock.strengthen.reading.scenarios import Scenario
 from evallock.text import decode, encode, normalize

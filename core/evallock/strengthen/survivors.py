@@ -5,28 +5,25 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import structs
 
-from evallock.audit.mutants import Mutant, mutants_of
+from evallock.audit.mutants import (
+    Mutant,
+    fixed_code,
+    lines_of_fix,
+    mutants_of,
+    spread,
+)
+from evallock.audit.mutation import diff_of
 from evallock.grading.applying import Edit
-from evallock.patches import unified_diff
-from evallock.repositories.roles import is_code
 from evallock.strengthen.candidates import Candidate
-from evallock.strengthen.inputs.constants import changed_lines
 from evallock.strengthen.proposals import MutantCount, NewCheck, SurvivingMutant
 from evallock.strengthen.trials import Trials
-from evallock.verdicts import Verdict
-
-
-def fixed_code(fix: Edit) -> dict[str, str]:
-    return {path: text for path, text in (fix.before | fix.after).items() if text and is_code(path)}
 
 
 def some_mutants(fix: Edit, most: int) -> list[Mutant]:
     """The nearest to the fix. If its own lines have too many, they are taken from all of them."""
-    fixed = fixed_code(fix)
-    found = mutants_of(fix.before, fixed) if most else []
-    lines = {path: changed_lines(fix.before.get(path), text) for path, text in fixed.items()}
+    found, lines = mutants_of(fix.before, fixed_code(fix)) if most else [], lines_of_fix(fix)
     own = [mutant for mutant in found if mutant.line in lines[mutant.path]]
-    return [own[n * len(own) // most] for n in range(most)] if len(own) > most else found[:most]
+    return spread(own, most) if len(own) > most else found[:most]
 
 
 class Survivors:
@@ -36,27 +33,16 @@ class Survivors:
         self, fix: Edit, tried: Sequence[Mutant], canaries: Mapping[str, str], trials: Trials
     ) -> None:
         self._trials = trials
-        mutants = {
-            unified_diff(fix.before, fix.after | {mutant.path: mutant.text}): mutant
-            for mutant in tried
-        }
-        patches = [*canaries, *mutants]
-        grades = dict(zip(patches, trials.hidden_grades(patches), strict=True))
-        self._built = sum(
-            grades[diff].verdict not in (Verdict.BAD_PATCH, Verdict.TAMPERED)
-            and grades[diff].hidden.reason != "build"
-            for diff in mutants
-        )
-        names = {diff: f"the mutant at line {x.line} ({x.change})" for diff, x in mutants.items()}
+        fates = dict(zip(tried, trials.fates(fix, tried), strict=True))
+        mutants = {diff_of(fix, x): x for x in tried if fates[x] in ("survived", "unreached")}
+        grades = zip(canaries.items(), trials.hidden_grades([*canaries]), strict=True)
         self._names = {
-            diff: name
-            for diff, name in (names | dict(canaries)).items()
-            if grades[diff].hidden.status == "pass"
+            **{diff: f"the mutant at line {x.line} ({x.change})" for diff, x in mutants.items()},
+            **dict(canary for canary, grade in grades if grade.hidden.status == "pass"),
         }
+        self._built = [*fates.values()].count("killed") + len(mutants)
         self._mutants = [
-            SurvivingMutant(x.path, x.line, x.change, diff)
-            for diff, x in mutants.items()
-            if diff in self._names
+            SurvivingMutant(x.path, x.line, x.change, diff) for diff, x in mutants.items()
         ]
         self._doomed: set[str] = set()
 

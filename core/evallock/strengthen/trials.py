@@ -5,11 +5,15 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import CancelledError, Future
 from functools import cached_property
 from posixpath import basename
+from typing import TypeVar
 
 from msgspec import structs
 
+from evallock.audit.mutants import Mutant
+from evallock.audit.mutation import Fate, try_mutants
 from evallock.errors import Cancelled, EvallockError, MachineFault
 from evallock.grading import CaseBundle, Grader
+from evallock.grading.applying import Edit
 from evallock.strengthen.inputs.variants import Variant
 from evallock.strengthen.oracle import OracleTests
 from evallock.strengthen.probing.readings import Reading, readings_in
@@ -18,6 +22,7 @@ from evallock.strengthen.proposals import NewCheck
 from evallock.text import decode, encode
 from evallock.verdicts import Grade, Verdict
 
+T = TypeVar("T")
 Readings = dict[Variant, Reading]
 _MOST_BUILDS = 5
 _PROBE_SECONDS, _QUICK_SECONDS = 120.0, 0.1
@@ -33,10 +38,19 @@ class Trials:
 
     def hidden_grades(self, patches: Sequence[str], checks: Sequence[NewCheck] = ()) -> list[Grade]:
         """Likewise with no visible test, and with little time for a patch that never ends."""
+        return self._all(self._hidden(checks), patches) if patches else []
+
+    def fates(self, fix: Edit, mutants: Sequence[Mutant]) -> list[Fate]:
+        """Under today's oracle."""
+        if not mutants:
+            return []
+        return try_mutants(self._grader, self._hidden(()), fix, mutants, wait=_result).fates
+
+    def _hidden(self, checks: Sequence[NewCheck]) -> CaseBundle:
         bundle = _without_visible(self._with(checks))
-        if patches and bundle.tree is None and self._is_quick:
+        if bundle.tree is None and self._is_quick:
             bundle = _with_seconds(bundle, min(bundle.limits.seconds, 10 * _QUICK_SECONDS))
-        return self._all(bundle, patches)
+        return bundle
 
     @cached_property
     def _is_quick(self) -> bool:
@@ -127,7 +141,7 @@ def _has_passed(future: Future[Grade]) -> bool:
     return isinstance(grade, Grade) and grade.verdict is Verdict.PASS
 
 
-def _result(future: Future[Grade]) -> Grade:
+def _result(future: Future[T]) -> T:
     try:
         return future.result()
     except CancelledError as error:

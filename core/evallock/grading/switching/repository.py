@@ -92,7 +92,9 @@ class _SwitchTrials:
         with suppress(IndexError):
             for _ in range(_BETWEEN_CONTROLS):
                 yield self.pending.popleft()
-                self._progress("Trying mutants", len(self._sites) - len(self.pending), None)
+                self._progress(
+                    "Trying mutants", len(self._sites) - len(self.pending), len(self._sites)
+                )
 
     def _killer(self, suite: KeptSuite, index: int) -> str | None:
         number = self._sites[index]

@@ -19,6 +19,7 @@ from evallock.importing.commits.recipes import Recipe, build_name, builds_of, wi
 from evallock.importing.commits.remedies import remedy_for
 from evallock.importing.commits.splitting import Role, Split, splits
 from evallock.importing.commits.tasks import doubts_about
+from evallock.importing.needs.proving import FoundNeeds, find_needs
 from evallock.project import Case, Project
 from evallock.project.schema import Canary, Repository
 from evallock.project.snapshot import join
@@ -30,7 +31,18 @@ from evallock.verdicts import Verdict
 
 _MOST_SHOWN = 20
 _KEY_ORDER = (
-    *("id", "prompt", "repository", "sources", "show", "hidden_patch", "cmake", "meson"),
+    *(
+        "id",
+        "prompt",
+        "raw_task",
+        "needs",
+        "repository",
+        "sources",
+        "show",
+        "hidden_patch",
+        "cmake",
+        "meson",
+    ),
     *("build_commands", "test_commands", "dependencies"),
     *("fail_to_pass", "pass_to_pass", "skip", "tolerated"),
 )
@@ -63,6 +75,9 @@ class Draft(Struct, frozen=True):
     warnings: tuple[str, ...] = ()
     # The tests that are on neither list, each with the reason.
     left_out: dict[str, str] = {}
+    # The files that the fix changes, as they were, and the words that give the case's `needs`.
+    old_code: str = ""
+    interface: str = ""
 
 
 class Fix(Struct, frozen=True):
@@ -117,8 +132,9 @@ class Fix(Struct, frozen=True):
         )
         files = {case.prompt: encode(self.task), case.hidden_files[0]: tests}
         files[case.canaries[0].patch] = reference
-        texts = (decode(text) for text in (b"\n".join(old.values()), reference, tests))
-        return Draft(case, files, (*doubts_about(self.task, *texts), *self.warnings, *self.lacks))
+        texts = [decode(text) for text in (b"\n".join(old.values()), reference, tests)]
+        warnings = (*doubts_about(self.task, *texts), *self.warnings, *self.lacks)
+        return Draft(case, files, warnings, old_code=texts[0])
 
 
 def proved(project: Project, grader: Grader, fix: Fix, progress: Progress = unwatched) -> Draft:
@@ -204,7 +220,7 @@ def _proved_with(
         if found.fail_to_pass:
             draft = _with_lists(draft, found)
             _verify(grader, bundle(draft), partial(progress, "Grading the fix, and no fix"))
-            return draft
+            return _with_needs(draft, find_needs(grader, bundle(draft), progress))
         tried.append(found)
     raise _rejection(tried)
 
@@ -230,7 +246,13 @@ def _with_lists(draft: Draft, found: Measurement) -> Draft:
         tolerated=found.tolerated,
     )
     warnings = (*draft.warnings, *[_NEW_INTERFACE] * found.needs_new_interface)
-    return Draft(case, draft.files, warnings, found.left_out)
+    return structs.replace(draft, case=case, warnings=warnings, left_out=found.left_out)
+
+
+def _with_needs(draft: Draft, found: FoundNeeds) -> Draft:
+    warnings = tuple(x for x in draft.warnings if x != _NEW_INTERFACE or not found.needs)
+    case = structs.replace(draft.case, needs=found.needs)
+    return structs.replace(draft, case=case, warnings=warnings, interface=found.text_for(""))
 
 
 def _verify(grader: Grader, bundle: CaseBundle, progress: "partial[None]") -> None:

@@ -27,6 +27,7 @@ from evallock.importing.commits.history import Commit, changed_paths, merged_by
 from evallock.importing.commits.recipes import Recipe
 from evallock.importing.commits.splitting import Role, roles_of
 from evallock.importing.commits.tasks import task_from
+from evallock.importing.commits.wording import TaskWriter, with_worded_task
 from evallock.project import Project
 from evallock.repositories.addresses import is_url, name_of
 from evallock.repositories.finding import clone_to_read
@@ -40,6 +41,8 @@ class MiningOptions(Struct, frozen=True):
     recipe: Recipe = Recipe()
     # Replace a case that exists, and try again a commit that was rejected before.
     force: bool = False
+    # What words each task, in place of the commit's message.
+    writer: TaskWriter | None = None
 
 
 class Miner:
@@ -106,6 +109,7 @@ class Miner:
                 with suppress(OSError, UnicodeError):
                     write_atomically(record, msgspec.json.encode(rejection.args))
                 raise
+        draft = with_worded_task(draft, self._options.writer)
         write_case(self._project, draft)
         return draft
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from evallock.audit.mutants import changed_lines
 from evallock.cpp.syntax import parse
 from evallock.strengthen.reading.literals import Char, Value, value_of
 from evallock.strengthen.reading.nodes import descendants
 from evallock.text import encode
-from evallock.text.hunks import hunks_between
 
 _LITERALS = ("number_literal", "char_literal", "string_literal", "identifier")
 _NOT_ABOUT_INPUT = ("preproc_include", "array_declarator", "new_declarator", "return_statement")
@@ -27,12 +27,6 @@ class Constants(NamedTuple):
     @property
     def words(self) -> set[str]:
         return {word for text in self.strings for word in re.findall("[A-Za-z]+", text)}
-
-
-def changed_lines(before: str | None, after: str) -> set[int]:
-    """Counted in `after`, from 1. A deletion counts as the line that follows it."""
-    hunks = hunks_between(before or "", after)
-    return {hunk.line + offset for hunk in hunks for offset in range(max(len(hunk.new), 1))}
 
 
 def constants_of(before: Mapping[str, str | None], fixed: Mapping[str, str]) -> Constants:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from tree_sitter import Node
 
+from evallock.audit.mutants import changed_lines
 from evallock.cpp.syntax import parse
-from evallock.strengthen.inputs.constants import changed_lines
 from evallock.strengthen.reading.nodes import (
     Splice,
     bare,
@@ -50,7 +50,7 @@ def with_counted_branches(
     return counted
 
 
-def _conditions_near(root: Node, lines: set[int]) -> Iterator[Node]:
+def _conditions_near(root: Node, lines: frozenset[int]) -> Iterator[Node]:
     for function in (node for node in descendants(root) if node.type == "function_definition"):
         head = text_of(function).partition("{")[0].lower()
         rows = range(function.start_point[0] + 1, function.end_point[0] + 2)

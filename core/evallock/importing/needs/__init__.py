@@ -1,0 +1,1 @@
+"""Finding the names and texts that only a fix and its hidden tests know."""

@@ -1,0 +1,116 @@
+"""A need is proved by renaming it in the reference: if the tests still pass, it is none."""
+
+import re
+import tempfile
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Future
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from evallock.cpp.lexer import is_code
+from evallock.grading import CaseBundle, Grader
+from evallock.grading.applying import Edit, edit_of
+from evallock.grading.repository.versions import Versions
+from evallock.grading.tools import Progress, unwatched
+from evallock.importing.needs.suspects import Suspect, suspects_in, words_of_tests
+from evallock.patches import unified_diff
+from evallock.project.needs import gives, needs_text
+from evallock.text import decode
+from evallock.text.hunks import hunks_between
+from evallock.verdicts import Grade, Verdict
+
+
+class FoundNeeds(NamedTuple):
+    needs: tuple[str, ...]
+    # What the fix and the tests share, though the tests pass with another name for it.
+    cleared: tuple[str, ...]
+    # The fixed code, and the words that the tests use.
+    code: dict[str, str]
+    used: set[str]
+
+    def text_for(self, task: str) -> str:
+        """The declarations and texts that this task lacks."""
+        return needs_text([x for x in self.needs if not gives(task, x)], self.code, self.used)
+
+
+def find_needs(
+    grader: Grader,
+    bundle: CaseBundle,
+    progress: Progress = unwatched,
+    wait: Callable[[Future[Grade]], Grade] = Future.result,
+) -> FoundNeeds:
+    """For a case whose reference passes. With nothing in common, it builds nothing."""
+    assert bundle.case.reference is not None
+    fix = edit_of(bundle, decode(bundle.files[bundle.case.reference.patch]))
+    tests, suspects = _suspects(bundle, fix)
+    unpatched = cache(lambda: wait(grader.submit(bundle, None)))
+    if any(suspect.kind in ("member", "signature") for suspect in suspects):
+        # Tests that build without the fix call nothing new by a name that the tree has.
+        builds = unpatched().hidden.reason != "build"
+        suspects = [x for x in suspects if not builds or x.kind in ("new", "borrowed")]
+    grades = [
+        grader.submit(bundle, _as_diff(fix, x.renamed), name=x.need) if x.renamed else None
+        for x in suspects
+    ]
+    needs = []
+    for done, (suspect, grade) in enumerate(zip(suspects, grades, strict=True)):
+        progress("Renaming what only the fix and its tests know", done, len(suspects))
+        if _is_needed(suspect, wait(grade) if grade else None, unpatched, fix):
+            needs.append(suspect.need)
+    cleared = tuple(x.need for x in suspects if x.need not in needs)
+    code = {path: text for path, text in fix.after.items() if text and is_code(path)}
+    return FoundNeeds(tuple(needs), cleared, code, words_of_tests(tests))
+
+
+def _as_diff(fix: Edit, files: dict[str, str | None]) -> str:
+    return unified_diff(dict.fromkeys(files) | fix.before, files)
+
+
+def _is_needed(
+    suspect: Suspect, renamed: Grade | None, unpatched: Callable[[], Grade], fix: Edit
+) -> bool:
+    if renamed and renamed.hidden.status == "pass":
+        return False
+    if suspect.kind == "new":
+        return True
+    if renamed and renamed.verdict not in (Verdict.BAD_PATCH, Verdict.TAMPERED):
+        failure = renamed.hidden
+        # A rename that breaks the fix itself says nothing of the tests.
+        is_in_tests = bool(failure.locations) and failure.locations[0].path not in fix.after
+        if is_in_tests or (suspect.kind == "borrowed" and failure.reason != "build"):
+            return True
+    failure = unpatched().hidden
+    errors = re.findall(r"(?m)\berror: .*", failure.detail) if failure.reason == "build" else []
+    return suspect.kind != "borrowed" and gives("\n".join([failure.message, *errors]), suspect.need)
+
+
+def _suspects(bundle: CaseBundle, fix: Edit) -> tuple[Mapping[str, str], Sequence[Suspect]]:
+    """With the text that the oracle adds. What a visible test shows is no need."""
+    case = bundle.case
+    if bundle.tree is None:
+        canaries = {canary.patch for canary in case.canaries}
+        texts = {x: decode(y) for x, y in bundle.files.items() if x not in {case.prompt, *canaries}}
+        tests = {path: text for path, text in texts.items() if path in bundle.secret}
+        public = "\n".join(text for path, text in texts.items() if path not in tests)
+        visible = "\n".join(texts[path] for path in case.visible_files if path not in tests)
+
+        def known(words: Collection[str]) -> Collection[str]:
+            return {word for word in words if gives(public, word)}
+
+        found = suspects_in(fix, tests, known)
+    else:
+        visible = decode(bundle.files[case.visible_patch]) if case.visible_patch else ""
+        with tempfile.TemporaryDirectory(prefix="evallock-") as scratch:
+            versions = Versions(bundle, Path(scratch))
+            old, new = versions.public, versions.hidden
+            tests = {x: _added(old.read(x), new.read(x)) for x in sorted(new.changed_from(old))}
+            found = suspects_in(fix, tests, old.files_with)
+    return tests, [suspect for suspect in found if not gives(visible, suspect.need)]
+
+
+def _added(old: bytes | None, new: bytes | None) -> str:
+    hunks = (
+        hunks_between(decode(old or b""), decode(new or b"")) if b"\0" not in (new or b"") else []
+    )
+    return "\n".join(line.rstrip("\n") for hunk in hunks for line in hunk.new)

@@ -1,0 +1,85 @@
+"""What `add` and `audit` find that only a fix and its hidden tests know."""
+
+import sys
+
+import pytest
+
+from demo.spans import FIRST
+from evallock.grading.applying import Edit
+from evallock.importing.needs.suspects import suspects_in
+from tests.importing.test_add import add, home, write  # noqa: F401
+from tests.support import CASE, RIGHT, wrap_patch
+
+HEADER, SOURCE, TEST = "include/spans/parse.h", "src/parse.c", "tests/parse_test.cpp"
+FIX = {
+    HEADER: FIRST[HEADER]
+    + '#define SPANS_SPARE 7\n#ifdef __cplusplus\nextern "C"\n#endif\n'
+    + "const char* spans_why(const char* text);\n",
+    SOURCE: FIRST[SOURCE]
+    + "\nstatic int private_is_blank(const char* text) { return !text[0]; }\n"
+    + "const char* spans_why(const char* text) {\n"
+    + '    return private_is_blank(text) ? "nothing to read" : "some other fault";\n}\n',
+    TEST: '#include <assert.h>\n#include <string.h>\n#include "spans/parse.h"\nint main(void) {\n'
+    + '    assert(!strcmp(spans_why(""), "nothing to read") && "some other fault");\n}\n',
+}
+WRITER = """\
+import sys
+asked = sys.stdin.read()
+assert "strcmp" not in asked
+again = "Write it again" in asked
+print("Nobody can tell why a text was refused." if again else "Call private_is_blank on the text.")
+"""
+
+
+def test_add_proves_each_need_and_gives_it_in_a_task_that_a_model_words(home):  # noqa: F811
+    write(home, fix=FIX)
+    table = f'[models.writer]\nprovider = "command"\ncommand = ["{sys.executable}", "writer.py"]\n'
+    home.write({"evallock.toml": table, "writer.py": WRITER})
+    assert add(home, "fix", "--model", "nobody").returncode == 64
+    done = add(home, "fix", "--id", "why", "--model", "writer")
+    assert done.returncode == 0, done.stdout + done.stderr
+    case, task = home.load().case("why"), home.read("tasks/why.md")
+    assert (case.needs, case.raw_task) == (("spans_why", "nothing to read"), None)
+    assert task.startswith("Nobody can tell why a text was refused.\n\n"), done.stdout
+    assert "const char* spans_why(const char* text);" in task and "`nothing to read`" in task
+    assert "private_is_blank" not in task and "SPANS_SPARE" not in task
+
+    assert add(home, "fix", "--id", "why", "--force").returncode == 0
+    home.write({"evallock.toml": ""}).lock()
+    assert [x["code"] for x in home.findings()] == ["raw-task"]
+    assert home.evallock("audit", "why", "--accept-task").returncode == 0
+    home.lock()
+    assert home.findings() == []
+
+
+def test_audit_finds_the_needs_of_a_case_that_lists_none(project):
+    oracle = project.read("oracles/hidden.cpp").replace("secret_size < 9", "secret_size < kMost")
+    case = CASE | {"canaries": [{"patch": "oracles/right.diff", "expect": "PASS"}]}
+    reference = wrap_patch(RIGHT, header="constexpr int kMost = 9;\nconstexpr int secret_lap = 1;")
+    project.write({"golden/wrap.json": case, "oracles/right.diff": reference})
+    options = "audit", "--repeats", "1", "--no-mutants"
+    done = project.write({"oracles/hidden.cpp": oracle}).evallock(*options)
+    assert done.returncode == 1
+    assert "need `kMost`, which the task does not give" in done.stdout
+    assert "constexpr int kMost = 9;" in done.stdout
+    project.write({"golden/wrap.json": case | {"needs": ["kMost", "secret_lap"]}})
+    done = project.write({"tasks/wrap.md": "Add kMost.\n"}).evallock(*options)
+    assert done.returncode == 0 and "the tests pass without `secret_lap`" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "test", "found"),
+    [
+        ("int len();\nstruct B {\n};", "int len();", "b.len();", ("len", "member")),
+        ("int f(int);\n", "int f(int, int);", "f(1);", ("f", "signature")),
+        ("#define E(n) E_##n\nenum {\n};", "E(LATE)", "f(E_LATE);", ("E_LATE", "borrowed")),
+        ("void f() {\n}", 'say("row %d is too long");', 'has("too long");', ("too long", "new")),
+        ("void f() {\n}", "int local_one = 1;", "int local_one;", None),
+        ("struct B {\n};", "int fresh;", "// fresh", None),
+    ],
+)  # fmt: skip
+def test_what_is_worth_renaming(old, new, test, found):
+    head, _, tail = old.rpartition("\n")
+    fix = Edit({"a.h": old}, {"a.h": f"{head}\n{new}\n{tail}"})
+    suspects = suspects_in(fix, {"t.cpp": test}, lambda words: {x for x in words if x in old})
+    assert [(x.need, x.kind) for x in suspects] == [found] * bool(found)
