@@ -16,7 +16,8 @@ DeclaredKind = Literal["function", "type", "value", "macro"]
 
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
 _DEFINE = re.compile(r"\s*#\s*define\s+(\w+)(\([^)]*\))?(.*)", re.DOTALL)
-_LONE_MACRO = re.compile(r"(?:[A-Z][A-Z\d_]*_[A-Z\d_]+(?:\([^;{}\n]*\))?[ \t]*\n\s*)+")
+# One such as BEGIN_NAMESPACE, which is no part of what follows. API(int) before a name is.
+_LONE_MACRO = re.compile(r"(?:[A-Z][A-Z\d_]*_[A-Z\d_]+(?:\([^;{}\n]*\))?[ \t]*\n\s*+(?!\w+\s*\())+")
 _LITERAL = re.compile(r"""[-~(\s]*(?:\d[\w.']*(?:\s*<<\s*\d+)?|true|false|"[^"]*"|'.+')[)\s]*""")
 _TYPES = frozenset({"class", "struct", "union", "enum"})
 _ACCESS = frozenset({"public", "private", "protected"})
@@ -102,7 +103,7 @@ def _members(code: _Tokens, owners: tuple[Owner, ...], is_public: bool) -> Itera
                     stop += 1
                 yield from _scope(head, code[at + 1 : end], code[end + 1 : stop], owners, is_open)
                 start, end = stop + 1, stop
-            elif "(" in outline and _word(code, end + 1) not in (",", "{", ";"):
+            elif _opens_body(outline):
                 yield from _statement(head, owners, is_open)
                 start = end + 1
             at = end
@@ -113,6 +114,14 @@ def _opens_scope(outline: list[str]) -> bool:
     if "namespace" in outline or (outline[:1] == ["extern"] and len(outline) == 2):
         return True
     return not _TYPES.isdisjoint(outline) and "(" not in outline and "=" not in outline
+
+
+def _opens_body(outline: list[str]) -> bool:
+    """Other braces hold a first value: a variable's, or a member's after a constructor's colon."""
+    if "(" not in outline or ("=" in outline and "operator" not in outline):
+        return False
+    has_colon = ":" in "".join(outline[outline.index("(") :]).replace("::", "")
+    return not has_colon or outline[-1] in ("(", "{", ".")
 
 
 def _scope(
@@ -157,7 +166,8 @@ def _statement(code: _Tokens, owners: tuple[Owner, ...], is_public: bool) -> Ite
         name, close = code[calls[0] - 1][0], _closer(code, calls[0])
         if calls[0] > 1 or (owners and owners[-1].name == name):
             colons = (x for x in outer if x > close and _is_lone_colon(code, x))
-            text = _spelt(code[: next(colons, len(code))])
+            braces = (x for x in outer if x > close and code[x][0] == "{")
+            text = _spelt(code[: min([*colons, *braces], default=len(code))])
             yield Declared(name, "function", f"{text};", owners, is_public)
         return
     value = _spelt(code[end + 1 :])

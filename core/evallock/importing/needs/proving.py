@@ -82,7 +82,9 @@ def _is_needed(
             return True
     failure = unpatched().hidden
     errors = re.findall(r"(?m)\berror: .*", failure.detail) if failure.reason == "build" else []
-    return suspect.kind != "borrowed" and gives("\n".join([failure.message, *errors]), suspect.need)
+    # A function that is only missing from the link has been declared as the tests call it.
+    said = [x for x in (failure.message, *errors) if not re.search("undefined (?:ref|sym)", x)]
+    return suspect.kind != "borrowed" and gives("\n".join(said), suspect.need)
 
 
 def _suspects(bundle: CaseBundle, fix: Edit) -> tuple[Mapping[str, str], Sequence[Suspect]]:

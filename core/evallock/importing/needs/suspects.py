@@ -66,11 +66,12 @@ class _FixText:
         pasted = dict(self._pasted([name for name in added if name.isupper()]))
         in_tree = known([*shared, *pasted])
         declared = [(path, x) for path, text in self._code.items() for x in declared_in(text)]
+        headers = "\n".join(text for path, text in self._code.items() if is_header(path))
         for name in shared:
             own = [(path, x) for path, x in declared if x.name == name]
             offered = [x for path, x in own if is_header(path) or len(self._fix.before) == 1]
             if name not in in_tree:
-                if own or name.isupper():
+                if own or name.isupper() or re.search(rf"\b{re.escape(name)}\s*\(", headers):
                     yield Suspect(name, "new" if own else "borrowed", self._everywhere(name))
             elif any(x.place not in places for x in offered):
                 yield Suspect(name, "member", self._where_added(name, "name"))
