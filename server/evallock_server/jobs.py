@@ -31,12 +31,18 @@ class BackgroundJob:
         self.cancelled = threading.Event()
         # How far it has come, in words.
         self.progress = ""
-        self._show = show
+        self._show, self._step = show, ""
         self._grader: Grader | None = None
 
     def report(self, done: int, total: int, things: str) -> None:
         self.progress = f"{done} of {total} {things}"
         self._show(self.progress, 100 * done // max(total, 1))
+
+    def report_step(self, step: str, done: int, total: int | None) -> None:
+        count = f" ({done} of {total})" if total else ""
+        if step + count != self._step:
+            self._step = step + count
+            self._show(plain(self._step), min(100 * done // total, 100) if total else 0)
 
     @contextmanager
     def grader(self) -> Iterator["Grader"]:

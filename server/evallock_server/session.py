@@ -16,6 +16,7 @@ from evallock.editing.checking import Checked, Checker
 from evallock.editing.half_typed import LastGoodTexts, moved_to
 from evallock.editing.relocking import unsaved_warnings
 from evallock.editing.results import Remark
+from evallock.editing.weaknesses import WEAKNESSES, Weakness
 from evallock.lock.history import History
 from evallock.project import Project
 from evallock.project.findings import Finding
@@ -101,6 +102,9 @@ class ProjectSession:
         if path in self.half_typed():
             return []
         return self._checker.measurements.guilt(self.view(), path)
+
+    def weaknesses_in(self, path: str) -> list[Weakness]:
+        return self._checker.weaknesses.within(self.view(), path)
 
     def view(self) -> Project:
         """The cases as last loaded, under the buffers of this instant. Follows a `refresh`."""
@@ -272,7 +276,9 @@ class ProjectSession:
 
 
 def _marks(checked: Checked | None) -> list[Finding]:
-    return [found for found in checked.findings if found.code == "evidence"] if checked else []
+    """The findings that have lenses."""
+    findings = checked.findings if checked else []
+    return [found for found in findings if found.code == "evidence" or found.code in WEAKNESSES]
 
 
 def _runs_state(project: Project) -> object:

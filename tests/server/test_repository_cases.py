@@ -17,6 +17,7 @@ from tests.repositories import (
     edit,
     overlap_patch,
 )
+from tests.server.client import until
 from tests.support import diff, needs
 
 GRADE = "Grade this patch against the hidden oracle"
@@ -55,6 +56,22 @@ async def test_the_grade_action_gives_each_verdict_and_quotes_no_oracle(start, s
     line = typo[: typo.index("lefty")].count("\n") + 1
     assert "lefty" in (await shown(typo, ("FAIL_BOTH", 1), ("build", line)))[1].message
     assert "seam" not in repr(ide.ever_shown) + repr(ide.messages)
+
+
+@needs("g++", "cmake")
+async def test_a_case_is_added_from_a_commit(start, spans):
+    ide = await start(spans, "neovim")
+    [rejected] = await ide.run("add", repository="../the clone", commit="start")
+    assert ide.messages[-1] == f"No case was added: {rejected['notes'][0]}."
+
+    [added] = await ide.run("add", repository="../the clone", commit="fix")
+    case = spans.load().case(added["case"])
+    assert (case.repository.url, case.fail_to_pass) == ("../the clone", ("span",))
+    await until(lambda: spans / case.prompt in ide.shown_files())
+    steps = [
+        getattr(x, "message", "") for each in ide.client.progress_reports.values() for x in each
+    ]
+    assert any(re.search(r"\(\d+ of \d+\)", step or "") for step in steps)
 
 
 async def test_offering_a_grade_does_not_read_the_repository(start, spans):

@@ -1,4 +1,4 @@
-"""The findings of a project that stays open: those of `evallock check`, and stored evidence."""
+"""The findings of a project that stays open: those of `evallock check`, and stored results."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -10,6 +10,7 @@ from evallock.editing.buffers import Buffer
 from evallock.editing.discovery import is_guarded
 from evallock.editing.live import LiveProject, Loaded
 from evallock.editing.measurements import Measurements
+from evallock.editing.weaknesses import Weaknesses
 from evallock.leaks import LeakIndex
 from evallock.lock.changes import locked_hashes, prompt_keys
 from evallock.lock.history import History
@@ -46,6 +47,7 @@ class Checker:
         self._live = LiveProject(root)
         self._last: Checked | None = None
         self.measurements = Measurements(self.history)
+        self.weaknesses = Weaknesses()
         self._machine: list[Finding] = []
         self._leak_index: LeakIndex | None = None
 
@@ -56,7 +58,8 @@ class Checker:
         """
         last, loaded = self._last, self._live.load(buffers)
         finds_leaks = self._leak_index is not None or not quickly
-        if last and loaded is last.loaded and (last.is_complete or not finds_leaks):
+        is_same = last and loaded is last.loaded and (last.is_complete or not finds_leaks)
+        if last and is_same and not (last.guarded and self.weaknesses.are_outdated(loaded.project)):
             return last
         if last and loaded.saved is not last.loaded.saved:
             self.history.forget_misses()
@@ -73,6 +76,7 @@ class Checker:
         findings = [*self._check(project, index), *self._machine]
         self.measurements.update(project)
         findings += list(self.measurements.beside(project, findings))
+        findings += self.weaknesses.update(project)
         self._last = Checked(loaded, True, findings, self._on_disk(loaded, findings), index)
         return self._last
 
@@ -86,7 +90,8 @@ class Checker:
             return None
         leak_index = self._last and self._last.leak_index
         findings = check_file(project, path, self.history, leaks=leak_index or False)
-        return [*findings, *self.measurements.beside(project, findings, path)]
+        weak = (mark.finding for mark in self.weaknesses.within(project, path))
+        return [*findings, *self.measurements.beside(project, findings, path), *weak]
 
     def _check(self, project: Project, index: LeakIndex | None) -> list[Finding]:
         findings = check_project(project, self.history, leaks=index or False)

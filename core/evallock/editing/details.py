@@ -63,7 +63,8 @@ def _failure(case: Case, name: str, outcome: Outcome, read: Callable[[str], str]
         yield heading(2, f"{name.capitalize()} passed")
     if outcome.status != "fail":
         return
-    yield heading(2, what_failed(case, outcome, name))
+    yield heading(2, f"{name.capitalize()} failed")
+    yield prose(f"{what_failed(case, outcome, name)}.")
     if outcome.tests:
         yield prose(f"Failed: {some_of(outcome.tests, _TESTS_NAMED)}")
     yield quoted(outcome.message)

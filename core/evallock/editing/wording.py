@@ -20,11 +20,13 @@ _ACTIONS = {
     "strengthen": "Strengthen",
 }
 _COMMAND = re.compile(rf"(?:([Rr])un )?`evallock ({'|'.join(_ACTIONS)})(?: [\w.][\w.-]*)?`")
+_ACCEPT_TASK = re.compile(r"run `evallock audit --accept-task [^`]*`")
 _LEAD_IN = re.compile(r"(?:,? such as|,? for example)?:$")
 
 
 def advice_for_editor(advice: str) -> str:
     """Each command that a finding's advice names is a quick fix of that finding."""
+    advice = _ACCEPT_TASK.sub("accept it with the quick fix", advice)
     return _COMMAND.sub(lambda found: _in_place_of(found, "the quick fix "), advice)
 
 

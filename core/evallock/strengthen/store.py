@@ -50,6 +50,9 @@ def digest_of(project: Project, case: Case) -> str:
     return sha256(encode(repr(inputs)))
 
 
+def proposals_folder(project: Project) -> Path:
+    return cache_folder() / "proposals" / sha256(encode(str(project.root.resolve())))[:16]
+
+
 def _path(project: Project, case_id: str) -> Path:
-    owner = sha256(encode(str(project.root.resolve())))[:16]
-    return cache_folder() / "proposals" / owner / f"{case_id}.json"
+    return proposals_folder(project) / f"{case_id}.json"

@@ -19,6 +19,7 @@ from evallock_server.commands import (
     locking,
     preview,
     runs,
+    strengthening,
     testing,
 )
 from evallock_server.commands.arguments import PREFIX, A, read_arguments
@@ -50,6 +51,10 @@ def register_commands(server: Server) -> None:
     _register(server, "sample", arguments.OnSample, runs.sample)
     _register(server, "explainSample", arguments.OnSample, runs.explain_sample)
     _register(server, "init", arguments.OnProject, authoring.init)
+    _register(server, "add", arguments.NewCases, authoring.add)
+    _register(server, "strengthen", arguments.Strengthening, strengthening.strengthen)
+    _register(server, "accept", arguments.OnProposal, strengthening.accept)
+    _register(server, "dismiss", arguments.OnProposal, strengthening.dismiss)
     _register(server, "cancel", arguments.Cancel, _cancel)
 
 

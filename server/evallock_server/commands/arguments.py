@@ -62,6 +62,25 @@ class OnSample(OnRun, frozen=True):
     repeat: str | int | None = None
 
 
+class NewCases(OnProject, frozen=True, kw_only=True):
+    # A URL, or a path from the project's root.
+    repository: Annotated[str, Meta(min_length=1)]
+    # One, or a range.
+    commit: Annotated[str, Meta(min_length=1)]
+
+
+class Strengthening(OnCase, frozen=True):
+    # Those whose passing replies are tried too.
+    runs: list[str] | None = None
+    max_mutants: Annotated[int, Meta(ge=0)] | None = None
+
+
+class OnProposal(OnProject, frozen=True, kw_only=True):
+    case: str
+    # Of checks and disputes. None for every undisputed check.
+    ids: list[str] | None = None
+
+
 class TestChoice(Arguments, frozen=True):
     case: str
     # A canary's path, or "" for the unpatched code. None for all of the case's.

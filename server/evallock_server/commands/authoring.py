@@ -1,13 +1,19 @@
-"""evallock.init"""
+"""evallock.init and evallock.add"""
 
 import asyncio
+from typing import TYPE_CHECKING
 
 from evallock.errors import UsageError
 from evallock.project import find_root
 from evallock.text import plural
-from evallock_server.commands.arguments import OnProject
+from evallock_server.commands.arguments import NewCases, OnProject
 from evallock_server.commands.invocation import Invocation
 from evallock_server.documents import path_of
+from evallock_server.jobs import BackgroundJob
+from evallock_server.showing import show_file
+
+if TYPE_CHECKING:
+    from evallock.editing.adding import MinedCommit
 
 
 async def init(request: Invocation, arguments: OnProject) -> dict[str, list[str]]:
@@ -30,3 +36,27 @@ async def init(request: Invocation, arguments: OnProject) -> dict[str, list[str]
     else:
         request.tell(f"{root} is a project already.")
     return {"created": created}
+
+
+async def add(request: Invocation, arguments: NewCases) -> "list[MinedCommit]":
+    from evallock.editing.adding import add_cases, mining_view
+
+    session, project = await request.fresh_project(arguments.uri)
+
+    def work(job: BackgroundJob) -> "list[MinedCommit]":
+        wanted = arguments.repository, arguments.commit
+        with job.grader() as grader:
+            return list(add_cases(project, grader, *wanted, job.report_step))
+
+    mined = await request.run("Adding a case", work, "The cases that were made so far stay.")
+    await session.refresh()
+    if tasks := [each.task for each in mined if each.task]:
+        advice = "Reword each task to say what is wrong, and then re-lock."
+        request.tell(f"Added {plural(len(tasks), 'case')}. {advice}")
+        show_file(request.server.editor, session.root / tasks[0], f"See {tasks[0]}.")
+    else:
+        why = next((x.notes[0] for x in mined if x.notes), "it is a case already")
+        request.tell(f"No case was added: {why}.", warning=True)
+    if any(each.notes for each in mined):
+        request.show(mining_view(mined))
+    return mined

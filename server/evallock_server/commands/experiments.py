@@ -125,6 +125,7 @@ async def _make_run(
     plan = await asyncio.to_thread(plan_run, project, options)
     await _confirm(request, subject, plan, arguments)
     finished = await _conduct(request, arguments, "run", partial(run_cases, plan))
+    await request.fresh_project(project.root.as_uri())
     score = score_words(await asyncio.to_thread(finished.run.scores))
     headline = _with(f"{finished.run.id} passes {score}.", finished.warnings)
     request.tell(headline, warning=bool(finished.warnings))

@@ -8,6 +8,7 @@ from lsprotocol import types
 from evallock.editing import restoring
 from evallock.editing.renaming import key_fixes
 from evallock.editing.restoring import QuickFix, Replacement
+from evallock.editing.task_fixes import task_fixes
 from evallock.errors import EvallockError, UsageError
 from evallock.project.findings import Finding
 from evallock.text import encode, normalize
@@ -58,6 +59,7 @@ def fixes_for(server: Server, place: Place, found: Finding) -> Iterator[OfferedF
 def _quick_fixes(place: Place, found: Finding) -> Iterator[QuickFix]:
     session, project, path = place
     yield from key_fixes(project, session.history, found)
+    yield from task_fixes(project, session.history, found)
     for guilt in session.guilt_in(path) if found.code == "evidence" else ():
         if guilt.finding == found:
             yield from guilt.undoing(project, session.history)

@@ -20,6 +20,7 @@ from evallock_server.commands.arguments import (
     command,
 )
 from evallock_server.commands.fixing import fixes_for, restoration
+from evallock_server.commands.strengthening import deciding_on
 from evallock_server.diagnostics import touches
 from evallock_server.documents import path_of
 from evallock_server.features.offers import explaining, offers_for
@@ -31,6 +32,8 @@ from evallock_server.workspace import Place
 _FIX, _SOURCE = types.CodeActionKind.QuickFix, types.CodeActionKind.Source
 OPTIONS = types.CodeActionOptions(code_action_kinds=[_FIX, _SOURCE])
 _MOST_CHOICES = 10
+# What a file lacks has no line, so its fix is offered all over the file.
+_LACKS = ("bad-file", "unfair", "raw-task")
 _GRADE = "Grade this patch against the hidden oracle"
 
 
@@ -43,7 +46,8 @@ async def code_actions(
     for place in await server.projects.places(uri):
         findings = place.session.findings_in(place.path)
         here = [found for found in findings if touches(found, params.range)]
-        actions += _fixing(server, place, here)
+        actions += _fixing(server, place, [x for x in findings if x.code in _LACKS or x in here])
+        actions += map(_action, _deciding(place, here))
         actions += map(_action, _relocking(place, findings, here))
         actions += _restoring(server, place, here)
         actions += map(_action, _reporting(place, here))
@@ -112,11 +116,11 @@ def _restoring(server: Server, place: Place, here: list[Finding]) -> Iterator[ty
 
 def _fixing(server: Server, place: Place, here: list[Finding]) -> Iterator[types.CodeAction]:
     uri = place.session.uri(place.path)
-    for found in here[:_MOST_CHOICES]:
-        for title, line, edit in fixes_for(server, place, found):
-            action = _editing(server, command(title, "fix", NamedFix(uri, line, title)), uri, edit)
-            action.is_preferred = True
-            yield action
+    fixes = (fix for found in here[:_MOST_CHOICES] for fix in fixes_for(server, place, found))
+    for title, line, edit in {fix.title: fix for fix in fixes}.values():
+        action = _editing(server, command(title, "fix", NamedFix(uri, line, title)), uri, edit)
+        action.is_preferred = True
+        yield action
 
 
 def _editing(
@@ -130,6 +134,12 @@ def _editing(
 
 def _measured(findings: list[Finding]) -> list[Finding]:
     return [found for found in findings if found.code == "evidence"]
+
+
+def _deciding(place: Place, here: list[Finding]) -> Iterator[types.Command]:
+    for mark in place.session.weaknesses_in(place.path):
+        for decision in mark.decisions if mark.finding in here else ():
+            yield from deciding_on(place.session, mark, decision)
 
 
 def _reporting(place: Place, here: list[Finding]) -> Iterator[types.Command]:

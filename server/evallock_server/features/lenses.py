@@ -1,4 +1,4 @@
-"""Code lenses: on a file's first line, and on each guilty sentence."""
+"""Code lenses: on a file's first line, on guilty sentences, and on proposed checks."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,7 @@ from lsprotocol import types
 
 from evallock_server.commands.arguments import NamedFix, OnPatch, OnRun, command
 from evallock_server.commands.fixing import fixes_for
+from evallock_server.commands.strengthening import deciding_on
 from evallock_server.features.offers import explaining, offers_for
 from evallock_server.replies import is_gradable
 from evallock_server.server import Server
@@ -19,7 +20,19 @@ async def code_lenses(server: Server, params: types.CodeLensParams) -> list[type
     if await is_gradable(server, uri):
         offers.append(command("Grade against the hidden oracle", "grade", OnPatch(uri)))
     lenses = [_lens(1, offer) for offer in (*offers, *explaining(server, uri))]
-    return [*lenses, *(lens for place in places for lens in _on_guilt(server, place))]
+    for place in places:
+        lenses += (*_on_guilt(server, place), *_on_proposals(place))
+    return lenses
+
+
+def _on_proposals(place: Place) -> Iterator[types.CodeLens]:
+    """The disputes of a line would not fit above it, so the first stands for them."""
+    marks = reversed(place.session.weaknesses_in(place.path))
+    firsts = {(mark.finding.line, mark.finding.code): mark for mark in marks if mark.decisions}
+    for (line, _), mark in reversed(firsts.items()):
+        accept, dismiss = deciding_on(place.session, mark, mark.decisions[0])
+        dismiss.title = "Dismiss"
+        yield from (_lens(line, accept), _lens(line, dismiss))
 
 
 def _on_guilt(server: Server, place: Place) -> Iterator[types.CodeLens]:

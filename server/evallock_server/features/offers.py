@@ -19,6 +19,8 @@ def offers_for(place: Place) -> list[types.Command]:
     if file is not None and file.case is not None:
         on_case = OnCase(root, file.case.id)
         offers.append(command("Audit this case", "audit", on_case))
+        if file.case.reference:
+            offers.append(command("Strengthen this case", "strengthen", on_case))
         if project.snapshot.peek(paths.template) is not None:
             offers.append(command("Preview what the model gets", "preview", on_case))
     elif project.cases and path in map(project.snapshot.file_of, (paths.template, paths.system)):
