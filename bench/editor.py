@@ -27,6 +27,7 @@ FEW_CASES = 10
 GROWTH = 10
 MAX_KEYSTROKE_RATIO = 2.0
 MAX_FIRST_DRIFT_RATIO = 3.0
+MAX_LISTING_SECONDS = 1.0
 MIN_GRADING_RATIO = 6.0
 
 # For each kind of file, one to type in, and the text to type after.
@@ -111,6 +112,8 @@ class Figures(NamedTuple):
     memory_mb: float
     keystrokes: dict[str, list[float]]
     during_checks: list[float]
+    # Seconds to list the cases, as for the Test Explorer.
+    listing: float
 
 
 def timed(work: Callable[..., Any], *arguments: object) -> tuple[float, Any]:
@@ -169,9 +172,10 @@ def measure(folder: Path, cases: int, keys: int) -> Figures:
         }
         path, anchor = _TYPED["system prompt"]
         during_checks = type_during_checks(client, root / path, anchor, keys)
+        listing = median(timed(client.run, "cases", root)[0] for _ in range(5))
         memory = psutil.Process(client.process.pid).memory_info().rss / 2**20
     first_drift = median(seconds_to_drift(root) for _ in range(3))
-    return Figures(first_drift, first_start, start, memory, keystrokes, during_checks)
+    return Figures(first_drift, first_start, start, memory, keystrokes, during_checks, listing)
 
 
 def spread(times: list[float]) -> str:
@@ -185,6 +189,7 @@ def report(cases: int, figures: Figures, few: Figures) -> Iterator[str]:
     ratio = figures.first_drift / few.first_drift
     print(f"  first drift {figures.first_drift:.2f} s, {ratio:.1f}x that at {FEW_CASES} cases")
     print(f"  start {figures.start:.2f} s ({figures.first_start:.2f} s the first time)")
+    print(f"  list of the cases {figures.listing * 1000:.0f} ms")
     print(f"  memory {figures.memory_mb:.0f} MB")
     print(f"  keystroke during a check of everything: {spread(figures.during_checks)}")
     for kind, times in figures.keystrokes.items():
@@ -201,6 +206,8 @@ def editing(folder: Path, cases: int, keys: int, *, growth: bool) -> Iterator[st
     yield from report(cases, many, few)
     if (ratio := many.first_drift / few.first_drift) > MAX_FIRST_DRIFT_RATIO:
         yield f"the first drift takes {ratio:.1f}x as long at {cases:,} cases"
+    if many.listing > MAX_LISTING_SECONDS:
+        yield f"listing {cases:,} cases takes {many.listing:.1f} s"
     if growth:
         most = measure(folder, cases * GROWTH, keys)
         yield from report(cases * GROWTH, most, few)

@@ -73,15 +73,15 @@ def _code_server(home, *, trusted, path, settings, search_hangs):
             os.killpg(process.pid, signal.SIGKILL)
 
 
-@pytest.fixture
-def vscode(tmp_path):
+@contextmanager
+def _windows(scratch):
     """Opens a folder in code-server, with the packaged extension, in Chromium."""
     chromium = program("chromium", "chromium-browser", "google-chrome")
     expect.set_options(timeout=PATIENCE_MS)
     with ExitStack() as stack:
 
         def open_folder(folder, *, trusted=True, path=None, settings=None, search_hangs=False):
-            home, path = tmp_path / "home", path or os.environ["PATH"]
+            home, path = scratch / "home", path or os.environ["PATH"]
             address = stack.enter_context(
                 _code_server(
                     home,
@@ -95,7 +95,20 @@ def vscode(tmp_path):
             browser = playwright.chromium.launch(executable_path=chromium, args=_QUIET_CHROMIUM)
             page = browser.new_page(viewport={"width": 1280, "height": 720})
             page.set_default_timeout(PATIENCE_MS)
-            stack.callback(page.screenshot, path=tmp_path / "last.png")
-            return Workbench(page, address, folder.path)
+            stack.callback(page.screenshot, path=scratch / "last.png")
+            return Workbench(page, address, folder.path, scratch)
 
+        yield open_folder
+
+
+@pytest.fixture
+def vscode(tmp_path):
+    with _windows(tmp_path) as open_folder:
+        yield open_folder
+
+
+@pytest.fixture(scope="module")
+def shared_vscode(tmp_path_factory):
+    """A window takes long to start, so the tests of a module may share one."""
+    with _windows(tmp_path_factory.mktemp("vscode")) as open_folder:
         yield open_folder

@@ -61,6 +61,19 @@ act("Grade this patch against the hidden oracle")
 wait_for("the verdict", function() return diagnostic("OVERFIT") ~= nil end)
 seen.verdict = diagnostic("OVERFIT").message
 
+act("Why it failed")
+wait_for("the details", function() return vim.bo.filetype == "markdown" end)
+seen.details = table.concat(vim.fn.getline(1, "$"), "\n")
+
+open("evallock.toml")
+vim.ui.select = function(choices, _, choose) choose(choices[1]) end
+vim.cmd("Evallock run repeats=2")
+wait_for("the run", function() return seen.messages[#seen.messages]:find("^run") end)
+seen.run = seen.messages[#seen.messages]
+act("Open a sample…")
+wait_for("the sample", function() return vim.bo.filetype == "diff" end)
+seen.sample = table.concat(vim.fn.getline(1, "$"), "\n")
+
 open("harness/prompt.tmpl")
 retype("{{ sources }}")
 

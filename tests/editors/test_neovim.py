@@ -17,6 +17,8 @@ def test_type_relock_and_grade_with_the_documented_setup(repo, tmp_path):
     [setup] = re.findall(r"```lua\n(.*?)```", guide, re.S)
     (tmp_path / "setup.lua").write_text(setup)
     repo.write({"mask.diff": wrap_patch(MASKED)})
+    model = '[model]\nprovider = "command"\ncommand = ["cat", "mask.diff"]\n'
+    repo.write({"evallock.toml": model}).lock()
     script = Path(__file__).with_name("neovim_session.lua")
     homes = {f"XDG_{kind}_HOME": str(tmp_path / kind) for kind in ("STATE", "CACHE", "DATA")}
 
@@ -29,6 +31,9 @@ def test_type_relock_and_grade_with_the_documented_setup(repo, tmp_path):
     assert seen["drift"] == {"line": 2, "end_column": len("Be brief, né 😀.".encode())}
     assert seen["restored"] == "Be brief."
     assert seen["verdict"].startswith("OVERFIT on wrap")
+    assert ">    7              assert(wrap(secret_lap" in seen["details"]
+    assert seen["run"].endswith("passes 0.0% (1 case, 2 samples).")
+    assert f"+    {MASKED}" in seen["sample"]
     assert seen["messages"][0].startswith("Save harness/system.txt to finish.")
     assert seen["messages"][1] == "Locked harness/system.txt."
     assert "Be terse.\n" in repo.read("harness/system.txt")

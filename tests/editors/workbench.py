@@ -2,21 +2,34 @@
 
 from urllib.parse import quote
 
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
+
+_TRIES, _MS_FOR_A_TRY = 8, 10_000
 
 
 class Workbench:
-    def __init__(self, page, address, folder):
-        self.page = page
+    def __init__(self, page, address, folder, scratch):
+        self.page, self._scratch = page, scratch
         self.status = page.locator(".statusbar-item", has_text="evallock:")
         page.goto(f"{address}?folder={quote(str(folder))}")
-        expect(page.locator(".explorer-item").first).to_be_visible()
+        ready = ".explorer-item" if any(folder.iterdir()) else ".explorer-folders-view"
+        expect(page.locator(ready).first).to_be_visible()
 
     def choose(self, typed, label):
         """Pick a file, or after `>` a command, in the palette."""
-        self.page.keyboard.press("F1")
-        self.page.locator(".quick-input-box input").fill(typed)
-        self.page.locator(".quick-input-list .monaco-list-row", has_text=label).first.click()
+        row = self.page.locator(".quick-input-list .monaco-list-row", has_text=label).first
+        # An open palette does not learn of an extension that loads meanwhile.
+        for tries_left in reversed(range(_TRIES)):
+            self.page.keyboard.press("F1")
+            self.page.locator(".quick-input-box input").fill(typed)
+            try:
+                row.click(timeout=_MS_FOR_A_TRY)
+                break
+            except PlaywrightTimeout:
+                if not tries_left:
+                    raise
+                self.page.keyboard.press("Escape")
         self.page.mouse.move(0, 0)  # Left over a tab, it would bring up a tooltip.
 
     def command(self, title):
@@ -37,8 +50,8 @@ class Workbench:
         self.page.keyboard.press("End")
         self.page.keyboard.type(text)
 
-    def quick_fix(self, title):
-        bulbs = self.page.locator(".lightBulbWidget:visible, .codicon-gutter-lightbulb")
+    def quick_fix(self, title, picture=None):
+        bulbs = self.page.locator(".lightBulbWidget:visible, [class*=codicon-gutter-lightbulb]")
         expect(bulbs.first).to_be_visible()
         self.page.keyboard.press("Control+.")
         focused = self.page.locator(".action-widget .monaco-list-row.focused")
@@ -47,6 +60,8 @@ class Workbench:
             if title not in focused.inner_text():
                 self.page.keyboard.press("ArrowDown")
         expect(focused).to_contain_text(title)
+        if picture:
+            self.picture(picture)
         self.page.keyboard.press("Enter")
 
     def notification(self, text):
@@ -54,3 +69,25 @@ class Workbench:
 
     def problem(self, text):
         return self.page.locator(".markers-panel .monaco-list-row", has_text=text).first
+
+    def lens(self, text):
+        return self.page.locator(".codelens-decoration a", has_text=text).first
+
+    def row(self, text):
+        """Of a tree in the side bar."""
+        return self.page.locator(".sidebar .monaco-list-row", has_text=text).first
+
+    def dialog(self, text):
+        return self.page.locator(".monaco-dialog-box", has_text=text)
+
+    def report(self):
+        return self.page.frame_locator("iframe.webview.ready").frame_locator("#active-frame")
+
+    def tidy(self):
+        self.command("Notifications: Clear All Notifications")
+        self.command("File: Save All Files")
+        self.command("View: Close All Editor Groups")
+
+    def picture(self, name):
+        """For a person to look at. The extension's README and walkthrough show some."""
+        self.page.screenshot(path=self._scratch / f"{name}.png")

@@ -17,7 +17,10 @@ import {
 import { Jobs } from "./jobs";
 
 // The others start a compiler or a model that the workspace names, or run its template.
-const SAFE_WITHOUT_TRUST = ["check", "lockedText", "restore", "cancel"].map((x) => `evallock.${x}`);
+const SAFE_WITHOUT_TRUST = [
+  ...["check", "lockedText", "restore", "fix", "cancel"],
+  ...["cases", "runs", "rates", "samples", "report"],
+].map((name) => `evallock.${name}`);
 // The server shows these failures itself, and a cancellation needs no more words.
 const ALREADY_SHOWN: number[] = [
   ErrorCodes.InvalidParams,
@@ -38,7 +41,7 @@ export class Client extends LanguageClient {
       {
         // A case may name a file of any type, and a reply may be in an unsaved tab.
         documentSelector: [{ scheme: "file" }, { scheme: "untitled" }],
-        initializationOptions: { status: true, saves: true, scheduler },
+        initializationOptions: { status: true, saves: true, views: true, scheduler },
         initializationFailedHandler: () => false,
         outputChannel: log,
         revealOutputChannelOn: RevealOutputChannelOn.Never,
@@ -76,7 +79,11 @@ export class Client extends LanguageClient {
   }
 }
 
-async function executeCommand(command: string, args: unknown[], next: ExecuteCommandSignature) {
+export async function executeCommand(
+  command: string,
+  args: unknown[],
+  next: ExecuteCommandSignature,
+) {
   if (!vscode.workspace.isTrusted && !SAFE_WITHOUT_TRUST.includes(command)) {
     void vscode.window.showWarningMessage(
       "This would run what the workspace supplies. Trust the workspace first.",
@@ -84,7 +91,10 @@ async function executeCommand(command: string, args: unknown[], next: ExecuteCom
     return undefined;
   }
   try {
-    return await next(command, args);
+    const result = await next(command, args);
+    // For the walkthrough, which does not see the command of a lens.
+    void vscode.commands.executeCommand("setContext", `${command}.done`, true);
+    return result;
   } catch (error) {
     const isShown = error instanceof ResponseError && ALREADY_SHOWN.includes(error.code);
     if (isShown || error instanceof vscode.CancellationError) {

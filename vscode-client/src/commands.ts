@@ -1,16 +1,26 @@
 // Palette commands and buttons. Each only finds its arguments, and calls the server.
 
+import { existsSync } from "node:fs";
 import * as path from "node:path";
+import { setTimeout } from "node:timers/promises";
 import * as vscode from "vscode";
 import type { Connection } from "./connection";
 import { isInside } from "./locate";
+import { Row } from "./runs";
+import type { Views } from "./views";
 
-const LOCKED_SCHEME = "evallock-locked";
+const WALKTHROUGH = "evallock.evallock#start";
 
-export function registerCommands(connection: Connection): vscode.Disposable {
-  const lockedTexts = new LockedTexts();
+export function registerCommands(connection: Connection, views: Views): vscode.Disposable {
   const onProject = (name: string) => () => connection.run(name, activeProject(connection));
+  // A row's menu passes the row, and a click on it passes its subject.
+  const onRow = (name: string) => (row?: Row | Row["subject"]) =>
+    connection.run(name, row instanceof Row ? row.subject : (row ?? activeProject(connection)));
   const commands = {
+    init: () => connection.run("init", {}),
+    walkthrough: openWalkthrough,
+    openExample: (file: string) => openExample(connection, file),
+    details: onFile((uri) => connection.run("details", { uri: uri.toString() })),
     grade: onFile((uri) => connection.run("grade", { uri: uri.toString() })),
     compare: onFile(async (uri) => {
       const text = await connection.run<string>("lockedText", { uri: uri.toString() });
@@ -18,7 +28,7 @@ export function registerCommands(connection: Connection): vscode.Disposable {
         const title = `${path.basename(uri.path)} (locked ↔ current)`;
         await vscode.commands.executeCommand(
           "vscode.diff",
-          lockedTexts.offer(uri, text),
+          views.offer(uri.path, "locked", text),
           uri,
           title,
         );
@@ -27,18 +37,55 @@ export function registerCommands(connection: Connection): vscode.Disposable {
     relock: onProject("relock"),
     preview: onProject("preview"),
     audit: onProject("audit"),
+    strengthen: onProject("strengthen"),
     replay: onProject("replay"),
     blame: onProject("blame"),
+    add: () => addCase(connection),
+    run: onProject("run"),
+    baseline: onRow("baseline"),
+    report: onRow("report"),
+    sample: onRow("sample"),
+    explainSample: onRow("explainSample"),
     cancel: () => connection.run("cancel", {}),
     showLog: () => connection.log.show(),
     restart: () => connection.restart(),
   };
   return vscode.Disposable.from(
-    vscode.workspace.registerTextDocumentContentProvider(LOCKED_SCHEME, lockedTexts),
     ...Object.entries(commands).map(([name, handler]) =>
       vscode.commands.registerCommand(`evallock.editor.${name}`, handler),
     ),
   );
+}
+
+/** VS Code reads the walkthroughs when it first opens one, and meanwhile shows its own. */
+async function openWalkthrough(): Promise<void> {
+  await vscode.commands.executeCommand("workbench.action.openWalkthrough", WALKTHROUGH);
+  await setTimeout(1000);
+  if (!vscode.window.activeTextEditor) {
+    await vscode.commands.executeCommand("workbench.action.openWalkthrough", WALKTHROUGH);
+  }
+}
+
+/** For the walkthrough, whose links cannot know the folder. */
+function openExample(connection: Connection, file: string): Thenable<unknown> {
+  const [project] = connection.projects;
+  const uri = project && vscode.Uri.joinPath(vscode.Uri.parse(project.uri), file);
+  return uri && existsSync(uri.fsPath)
+    ? vscode.window.showTextDocument(uri, { viewColumn: vscode.ViewColumn.Two })
+    : vscode.window.showErrorMessage(`There is no ${file}. Start a project in an empty folder.`);
+}
+
+async function addCase(connection: Connection): Promise<void> {
+  const project = activeProject(connection);
+  const ask = async (prompt: string) =>
+    (
+      await vscode.window.showInputBox({ title: "Add a Case", prompt, ignoreFocusOut: true })
+    )?.trim();
+  const repository = await ask("A git URL, or a clone's folder from the project's root");
+  const commit = repository && (await ask("The commit that fixed a fault, or a range A..B"));
+  if (commit) {
+    await connection.run("add", { ...project, repository, commit });
+  }
 }
 
 /** Buttons and menus pass their file. The palette means the active one. */
@@ -56,21 +103,4 @@ function activeProject(connection: Connection): { uri?: string } {
   const roots = connection.projects.map((project) => vscode.Uri.parse(project.uri).fsPath);
   const isOurs = uri?.scheme === "file" && roots.some((root) => isInside(uri.fsPath, root));
   return isOurs ? { uri: uri.toString() } : {};
-}
-
-class LockedTexts implements vscode.TextDocumentContentProvider {
-  private readonly texts = new Map<string, string>();
-  private readonly changes = new vscode.EventEmitter<vscode.Uri>();
-  readonly onDidChange = this.changes.event;
-
-  offer(file: vscode.Uri, text: string): vscode.Uri {
-    const uri = file.with({ scheme: LOCKED_SCHEME });
-    this.texts.set(uri.path, text);
-    this.changes.fire(uri);
-    return uri;
-  }
-
-  provideTextDocumentContent(uri: vscode.Uri): string | undefined {
-    return this.texts.get(uri.path);
-  }
 }

@@ -1,14 +1,17 @@
 // Starting and stopping the server, and saying why when it cannot be started.
 
 import * as vscode from "vscode";
-import { State } from "vscode-languageclient/node";
-import { Client } from "./client";
+import { ExecuteCommandRequest, State } from "vscode-languageclient/node";
+import { Client, executeCommand } from "./client";
 import type { Need } from "./discovery";
 import { locateServer } from "./locate";
 import type { ProjectStatus, Status } from "./status";
+import type { TestResult } from "./tests";
+import type { View, Views } from "./views";
 
 const SECONDS_TO_ANSWER = 120;
 const SECONDS_BETWEEN_LOOKS = 3;
+const LISTS = ["cases", "runs"];
 const OPEN_SETTINGS = "command:workbench.action.openSettings?%22evallock.server.path%22";
 
 export class Connection {
@@ -18,10 +21,16 @@ export class Connection {
   private restarting: Promise<void> = Promise.resolve();
   private withdrawNotice?: () => void;
   private nextLook?: NodeJS.Timeout;
+  private readonly outdated = new vscode.EventEmitter<string>();
+  private readonly tested = new vscode.EventEmitter<{ token: string; result: TestResult }>();
+  /** Gives "cases" or "runs" when that list must be fetched again. */
+  readonly onOutdated = this.outdated.event;
+  readonly onTested = this.tested.event;
 
   constructor(
     readonly log: vscode.LogOutputChannel,
     private readonly status: Status,
+    private readonly views: Views,
   ) {}
 
   want(need: Need): void {
@@ -61,6 +70,19 @@ export class Connection {
     return this.client && vscode.commands.executeCommand<T>(`evallock.${name}`, argument);
   }
 
+  /** For a list that keeps itself up to date, which is no reason to start the server. */
+  async query<T>(name: string, argument: object): Promise<T | undefined> {
+    return this.client?.isRunning() ? this.run<T>(name, argument) : undefined;
+  }
+
+  /** For a command that has a place of its own for progress and for cancelling. */
+  async stream(name: string, argument: object, token: string, cancel: vscode.CancellationToken) {
+    await executeCommand(`evallock.${name}`, [argument], (command, args) => {
+      const params = { command, arguments: args, workDoneToken: token };
+      return this.client?.sendRequest(ExecuteCommandRequest.type, params, cancel);
+    });
+  }
+
   private inTurn(step: () => Promise<void>): Promise<void> {
     this.restarting = this.restarting.then(step);
     return this.restarting;
@@ -79,6 +101,7 @@ export class Connection {
     const client = this.createClient(command);
     if (await answers(client)) {
       this.client = client;
+      this.outdate(LISTS);
     } else {
       void client.dispose().catch(() => undefined); // It kills the program, and then complains.
       this.fail(
@@ -91,6 +114,9 @@ export class Connection {
   private createClient(command: string): Client {
     const client = new Client(command, this.log);
     client.onNotification("evallock/status", ({ projects }) => this.setProjects(projects));
+    client.onNotification("evallock/show", (view: View) => this.views.show(view));
+    client.onNotification("evallock/tested", (event) => this.tested.fire(event));
+    client.onNotification("evallock/changed", ({ lists }) => this.outdate(lists));
     client.onDidChangeState(({ newState }) => {
       if (newState === State.Stopped && client === this.client) {
         this.status.showFailure("The server stopped. Click to restart it.");
@@ -100,8 +126,16 @@ export class Connection {
   }
 
   private setProjects(projects: ProjectStatus[]): void {
+    const [before, now] = [this.projects, projects].map((x) => x.map(({ uri }) => uri).join(" "));
     this.projects = projects;
     this.status.showProjects(projects);
+    this.outdate(before === now ? [] : LISTS);
+  }
+
+  private outdate(lists: string[]): void {
+    for (const list of lists) {
+      this.outdated.fire(list);
+    }
   }
 
   /** Installing evallock is then all that the user has to do. */
