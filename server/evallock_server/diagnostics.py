@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from evallock.editing.results import Link, Remark
+from evallock.editing.results import RelatedLine, Remark
 from evallock.editing.wording import advice_for_editor
 from evallock.project.findings import Finding
 from evallock.text import printable
@@ -40,7 +40,7 @@ def touches(found: Finding, selection: types.Range) -> bool:
     return found.line - 1 <= selection.end.line and selection.start.line <= last - 1
 
 
-def _related(root: Path, link: Link) -> types.DiagnosticRelatedInformation:
+def _related(root: Path, link: RelatedLine) -> types.DiagnosticRelatedInformation:
     start = types.Position(line=max(link.line - 1, 0), character=0)
     place = types.Location(
         uri=(root / link.path).as_uri(), range=types.Range(start=start, end=start)

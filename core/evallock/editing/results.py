@@ -39,7 +39,7 @@ _FAULTS_OF_THE_PATCH: dict[Reason, str] = {
 _TESTS_NAMED = 3
 
 
-class Link(NamedTuple):
+class RelatedLine(NamedTuple):
     path: str
     line: int
     what: str
@@ -47,7 +47,7 @@ class Link(NamedTuple):
 
 class Remark(NamedTuple):
     finding: Finding
-    links: tuple[Link, ...] = ()
+    links: tuple[RelatedLine, ...] = ()
 
 
 def case_state(project: Project, case_id: str) -> object:
@@ -74,7 +74,7 @@ def grade_remarks(case: Case, grade: Grade) -> list[Remark]:
         )
 
     details: list[str] = []
-    links: list[Link] = []
+    links: list[RelatedLine] = []
     causes: dict[tuple[int, Reason], Remark] = {}
     hidden = "a test that passed before" if grade.verdict is Verdict.BROKE_TESTS else "the oracle"
     for name, outcome in (("the visible test", grade.visible), (hidden, grade.hidden)):
@@ -145,10 +145,10 @@ def audit_remarks(audit: "CaseAudit") -> list[Remark]:
     ]
 
 
-def _test_line(case: Case, outcome: Outcome, what: str) -> Iterator[Link]:
+def _test_line(case: Case, outcome: Outcome, what: str) -> Iterator[RelatedLine]:
     """The innermost place outside the sources, whose lines the patch has moved."""
     places = [place for place in outcome.locations if not is_source(case, place)]
-    return (Link(place.path, place.line, f"{what}.") for place in places[:1])
+    return (RelatedLine(place.path, place.line, f"{what}.") for place in places[:1])
 
 
 def is_source(case: Case, place: Location) -> bool:
