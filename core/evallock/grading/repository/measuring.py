@@ -1,6 +1,7 @@
 """Finding a case's lists of tests, by running them with its reference fix and without."""
 
 import math
+import posixpath
 import time
 from collections import Counter
 from threading import Event
@@ -89,7 +90,6 @@ class _Measuring:
         if not failing and (failure := self._unbuilt or (None if kept else fixed.step_failure)):
             raise no_verdict(self._case, "the repository does not build", failure)
         limits, default = self._limits(), self._tools.limits
-        run = {test.program for test in fixed.tests}
         return Measurement(
             fail_to_pass=tuple(failing),
             pass_to_pass=tuple(name for name in kept if name not in self._failing),
@@ -110,11 +110,7 @@ class _Measuring:
                     }
                 )
             ),
-            unlisted_programs=tuple(
-                name
-                for name, link in fixed.driver.links.items()
-                if link.is_program and name not in run and self._holds_hidden_tests(fixed, name)
-            ),
+            unlisted_programs=self._unlisted_programs(fixed),
         )
 
     def _wanted(self, fixed: Suite) -> list[str]:
@@ -318,6 +314,19 @@ class _Measuring:
         driver.on_compiled()
         suite.make({*suite.targets_for(self._kept()), *["all"] * (not self._is_narrowed)})
         driver.on_compiled = lambda: None
+
+    def _unlisted_programs(self, fixed: Suite) -> tuple[str, ...]:
+        """Those with the hidden tests, and their neighbours, which a patch must not break."""
+        run = {test.program for test in fixed.tests}
+        folders = {
+            name: {posixpath.dirname(x.path) for x in link.units if is_test_file(x.path)}
+            for name, link in fixed.driver.links.items()
+            if link.is_program and name not in run
+        }
+        hidden = {
+            x for name in folders if self._holds_hidden_tests(fixed, name) for x in folders[name]
+        }
+        return tuple(name for name in folders if folders[name] & hidden)
 
     def _holds_hidden_tests(self, fixed: Suite, program: str) -> bool:
         units = fixed.driver.links[program].units

@@ -9,6 +9,7 @@ _LIBRARY = "{} is missing. Install its development package, or switch its use of
 _LACKS = {
     r"this case needs `([\w-]+)`|Program '?([\w.+-]+)'? not found": _PROGRAM,
     r"([\w.+-]+): (?:command )?not found$|Can't exec \"(\w+)\"": _PROGRAM,
+    r"^g?make\S*: ([\w.+-]+): No such file": _PROGRAM,
     r"(?:macro|used but '?)\W*((?:AC_PROG_)?LIBTOOL|LT_INIT|PKG_\w+|AX_\w+)": _PROGRAM,
     r"Could NOT find (\w+)|provided by\s+\"([\w-]+)\"": _LIBRARY,
     r"[Dd]ependency \"([\w.+-]+)\" not found": _LIBRARY,

@@ -1,0 +1,92 @@
+"""What `add` and `import` find, build and say, whichever build a repository has."""
+
+import json
+import re
+
+import pytest
+
+from evallock.console import progress
+from tests.support import needs
+from tests.tiny_library import CMAKE, HIDDEN, REFERENCE, TinyLibrary, program
+
+MAKEFILE = "all:\n\t{}\ntest: all\n\tcc -Isrc src/calc.c tests/mid_test.c {} && ./a.out\n"
+MESON = "project('calc', 'c')\n{}\n"
+LACKING = {
+    "a build": ({}, "--build-command and --test-command"),
+    "a test target": ({"Makefile": "all:\n"}, "--build-command and --test-command"),
+    "tests": ({"CMakeLists.txt": "project(calc NONE)\n"}, "--test-command"),
+    "a program": ({"Makefile": MAKEFILE.format("lexgen x", "")}, "program lexgen is missing"),
+    "a library": ({"Makefile": MAKEFILE.format("", "-lzeta")}, "zeta is missing"),
+    "a header": (
+        {"Makefile": MAKEFILE.format("", "-include zeta/zeta.h")},
+        "zeta/zeta.h is missing",
+    ),
+    "a package": (
+        {"CMakeLists.txt": "project(calc NONE)\nfind_package(Zeta REQUIRED)\n"},
+        "Zeta is missing.*--cmake-option",
+    ),
+    "a newer CMake": ({"CMakeLists.txt": "cmake_minimum_required(VERSION 99.1)\n"}, "CMake 99.1"),
+    "a dependency": (
+        {"meson.build": MESON.format("dependency('zeta', method: 'pkg-config')")},
+        "is missing.*--meson-option",
+    ),
+}
+
+
+@needs("meson", "ninja")
+@pytest.mark.parametrize("lack", LACKING)
+def test_a_rejection_names_what_is_missing(folder, lack):
+    files, words = LACKING[lack]
+    library = TinyLibrary(folder, files)
+    done = library.add()
+    assert re.search(words, done.stdout + done.stderr), done.stdout + done.stderr
+    assert done.returncode
+    assert not (library / "golden").exists()
+
+
+def test_add_finds_test_programs_that_ctest_does_not_have_and_shows_its_steps(folder):
+    unlisted = "".join(x for x in CMAKE.splitlines(True) if "add_test" not in x)
+    library = TinyLibrary(folder, {"CMakeLists.txt": unlisted})
+    done = library.add()
+    assert done.returncode == 0, done.stdout + done.stderr
+    case = library.json("golden/mid.json")
+    assert (case["fail_to_pass"], case.get("pass_to_pass")) == (["mid_test"], ["twice_test"])
+    assert re.search(r"(?s)Building.*Testing with the fix: 0 of 2.*Grading", done.stderr)
+
+
+def test_a_step_has_a_count_and_the_time_left(monkeypatch):
+    monkeypatch.setattr(progress.time, "monotonic", iter([0, 10]).__next__)
+    step = progress._Step("Building")
+    step.done, step.total = 2, 8
+    line = str(step)
+    monkeypatch.undo()
+    assert line == "  Building: 2 of 8, about 30 s left"
+
+
+def test_import_builds_only_the_listed_tests(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
+    monkeypatch.setenv("EVALLOCK_CACHE_DIR", str(tmp_path / "cache"))
+    names = "mid twice a b c"
+    files = {
+        f"tests/{x}_test.c": program(f"return !unlisted_{x};", f"int unlisted_{x} = 1;")
+        for x in "abc"
+    }
+    library = TinyLibrary(folder, files | {"CMakeLists.txt": CMAKE.replace("mid twice", names)})
+    instance = {
+        "repo": f"acme/{library.clone.path.name}",
+        "instance_id": "mid",
+        "base_commit": library.clone.git("rev-parse", "main").strip(),
+        "patch": library.patch(REFERENCE),
+        "test_patch": library.patch(HIDDEN),
+        "problem_statement": "The middle is too large.",
+        "FAIL_TO_PASS": ["mid"],
+        "PASS_TO_PASS": ["twice"],
+    }
+    library.write({"in.jsonl": json.dumps(instance)})
+    done = library.evallock("import", "in.jsonl", "--clones", folder.path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert library.json("golden/mid.json")["pass_to_pass"] == ["twice"]
+    kept = (x.read_bytes() for x in (tmp_path / "cache").rglob("*") if x.is_file())
+    objects = b"".join(x for x in kept if x.startswith(b"\x7fELF"))
+    assert b"twice_test.c" in objects
+    assert b"unlisted_" not in objects
