@@ -8,6 +8,9 @@ import pytest
 from evallock import EvallockError
 from tests.support import CASE, FILES, MASKED, RIGHT, diff, needs, wrap_patch
 
+# Not a link of ccache's, which would call the stand-in again.
+REAL_COMPILER = shutil.which("g++", path=os.defpath)
+
 
 def complaint(case, *command, **options):
     done = case.run(*command, "evallock", "grade", "-", stdin=wrap_patch(RIGHT), **options)
@@ -106,7 +109,7 @@ def slow_compiler(case, tmp_path, monkeypatch):
     slow = tmp_path / "bin/g++"
     slow.parent.mkdir()
     sleeps = 'case "$*" in *" -c "*wrap.cpp) sleep 0$(sed -n "s|// sleep ||p" src/wrap.cpp);; esac'
-    slow.write_text(f'#!/bin/sh\n{sleeps}\nexec {shutil.which("g++")} "$@"\n')
+    slow.write_text(f'#!/bin/sh\n{sleeps}\nexec {REAL_COMPILER} "$@"\n')
     slow.chmod(0o755)
     case.write({"evallock.toml": f'[toolchain]\ncc = "{slow}"\n[limits]\nseconds = 0.4\n'})
     monkeypatch.setattr("evallock.grading.tools._LEAST_PATCHED_SECONDS", 1)
@@ -142,7 +145,7 @@ def test_a_compiler_that_the_kernel_kills(case, tmp_path):
     killer = tmp_path / "bin/g++"
     killer.parent.mkdir()
     dies = 'case "$*" in *wrap.cpp*) kill -9 $$;; esac'
-    killer.write_text(f'#!/bin/sh\n{dies}\nexec {shutil.which("g++")} "$@"\n')
+    killer.write_text(f'#!/bin/sh\n{dies}\nexec {REAL_COMPILER} "$@"\n')
     killer.chmod(0o755)
     case.write({"evallock.toml": f'[toolchain]\ncc = "{killer}"\n'})
     assert "Lower --jobs" in complaint(case)
