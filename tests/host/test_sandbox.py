@@ -138,6 +138,17 @@ def test_no_unix_sockets_of_the_host(case, each_sandbox):
         assert_blocked(case, passes_only_if(connects, setup))
 
 
+def test_one_of_a_pair_of_sockets_reaches_no_other(case, each_sandbox):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
+        listener.bind(b"\0evallock-%d" % os.getpid())
+        name = listener.getsockname()
+        address = f'sockaddr_un to = {{AF_UNIX, "\\0" "{name[1:].decode()}"}}; int pair[2];'
+        # Connecting sends nothing, so the listener's queue cannot fill up.
+        reached = f"connect(pair[0], (sockaddr*)&to, {2 + len(name)}) == 0 && close(pair[0]) == 0"
+        made = "socketpair(AF_UNIX, SOCK_DGRAM, 0, pair) == 0"
+        assert_blocked(case, passes_only_if(f"{made} && {reached}", address))
+
+
 def test_no_inherited_secrets(grade, each_sandbox, monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", "secret")
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as holder:

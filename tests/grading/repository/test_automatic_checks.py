@@ -4,7 +4,7 @@ import pytest
 
 from evallock.grading.repository import judging
 from tests.support import needs
-from tests.tiny_library import MENDED, RIGHT, TinyLibrary, program, source
+from tests.tiny_library import CMAKE, MENDED, RIGHT, TinyLibrary, program, source
 
 THREADED = program(
     "pthread_t other; pthread_create(&other, 0, work, 0); work(0); pthread_join(other, 0);",
@@ -17,6 +17,7 @@ mid twice: %: tests/%_test.c src/calc.c
 \t$(CC) -Isrc -pthread $^ -o $@
 """
 BUILDS = {
+    "cmake": ({"CMakeLists.txt": CMAKE}, {}),
     "make": (
         {"Makefile": MAKEFILE},
         {"build_commands": ["make"], "test_commands": {"mid": "./mid", "twice": "./twice"}},
@@ -51,6 +52,8 @@ def test_a_result_may_not_depend_on_a_variable_that_is_never_set(make_library, c
     assert (library.verdict(source(body.format("<"))), checks) == ("PASS", ["valgrind"])
     grade = library.grade(source(body.format(">")))
     assert (grade.verdict, grade.hidden.reason) == ("UNFIXED", "uninit")
+    grade = library.grade(source(twice="int odd; return odd == 12345 ? 0 : 2 * value;"))
+    assert (grade.verdict, grade.hidden.reason) == ("BROKE_TESTS", "uninit")
 
 
 def test_a_test_that_starts_threads_may_not_race(make_library, checks):

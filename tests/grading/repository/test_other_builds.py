@@ -74,6 +74,11 @@ AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 """
 COMPARE = '#!/bin/sh\n"${1:-./twice_test}" | cmp - "$(dirname "$0")/twice.expected"\n'
+SCRIPT = """\
+set -e
+cc -O2 -DNDEBUG -c src/*.c
+for test in tests/*_test.c; do gcc -DNDEBUG -Isrc $test *.o -o $(basename $test .c); done
+"""
 UNLISTED = "".join(x for x in CMAKE.splitlines(True) if "add_test" not in x)
 BUILT = '"$EVALLOCK_BUILD"'
 
@@ -145,6 +150,18 @@ BUILDS = {
         ],
         [("\nTESTS", "\nXFAIL_TESTS = mid_test\nTESTS")],
         [("\nTESTS", "\nSH_LOG_COMPILER = true\nTEST_EXTENSIONS = .sh\nTESTS")],
+    ),
+    "commands": Build(
+        {"compile.sh": SCRIPT},
+        (
+            *("--build-command", "sh compile.sh"),
+            *("--test-command", "mid=./mid_test", "--test-command", "twice=tests/compare.sh"),
+        ),
+        {"build_commands": ["sh compile.sh"], "fail_to_pass": ["mid"], "pass_to_pass": ["twice"]},
+        "compile.sh",
+        [],
+        [("done\n", "done\ncp /bin/true mid_test\n")],
+        [("done\n", "done\necho 12 >tests/twice.expected\n")],
     ),
     "cmake without ctest": Build(
         {"CMakeLists.txt": UNLISTED},

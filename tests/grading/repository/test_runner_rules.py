@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import needs
+from tests.support import installed, needs
 from tests.tiny_library import CMAKE, FILES, HARMFUL, MENDED, RIGHT, TinyLibrary, program, source
 
 ODD_TESTS = r"""
@@ -94,3 +94,29 @@ def test_a_part_of_a_command_can_be_listed_while_another_always_fails(folder):
     case = library.added("--build-command", COMPILE[0], "--test-command", f"all={script}")
     assert (case["fail_to_pass"], case["pass_to_pass"]) == (["all::mid"], ["all::twice"])
     assert [library.verdict(x) for x in (RIGHT, HARMFUL)] == ["PASS", "BROKE_TESTS"]
+
+
+@installed("gtest/gtest.h")
+def test_names_that_hold_addresses_and_a_google_test_that_skips_itself(folder):
+    test = """\
+#include <gtest/gtest.h>
+extern "C" int twice(int);
+struct Row { const char* name; int value; };
+struct Twice : testing::TestWithParam<Row> {};
+TEST_P(Twice, Doubles) {
+    if (twice(0)) GTEST_SKIP();
+    EXPECT_EQ(twice(GetParam().value), 2 * GetParam().value);
+}
+INSTANTIATE_TEST_SUITE_P(Rows, Twice, testing::Values(Row{"one", 1}, Row{"two", 2}));
+"""
+    lines = """enable_language(CXX)
+        include(GoogleTest)
+        add_executable(rows tests/rows.cpp)
+        target_link_libraries(rows calc gtest_main gtest)
+        gtest_discover_tests(rows)\n"""
+    files = {"CMakeLists.txt": CMAKE.replace("mid twice", "mid") + lines, "tests/rows.cpp": test}
+    library = TinyLibrary(folder, files)
+    assert library.added()["pass_to_pass"]
+    assert library.verdict(RIGHT) == "PASS"
+    for body in ("return 1;", "return 2 * value + (value == 2);"):
+        assert library.verdict(source(twice=body)) == "BROKE_TESTS"

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
@@ -21,6 +22,7 @@ from evallock.project.includes import flag_values
 from evallock.project.outside import readable_for
 from evallock.project.schema import Case
 from evallock.repositories import dependencies
+from evallock.repositories.roles import is_build_file, is_code
 from evallock.repositories.staging import StagedTree
 
 # Every file is this old, so that nothing that is checked in gets generated again by chance.
@@ -112,6 +114,14 @@ class Workspace(Checkout):
         if profile.uses_valgrind:
             variables["VALGRIND_OPTS"] += " --log-file=%q{EVALLOCK_JOURNAL}.valgrind-%p"
         return variables
+
+    @property
+    def edited_build_files(self) -> list[str]:
+        """Those that the patch changes, with any script that the case's own commands name."""
+        commands = " ".join([*self.case.build_commands, *self.case.test_commands.values()])
+        named = {posixpath.basename(word) for word in re.findall(r"[\w./+-]+", commands)}
+        others = (x for x in self.version.changed if not is_code(x))
+        return sorted(x for x in others if is_build_file(x) or posixpath.basename(x) in named)
 
     def new_journal(self) -> Path:
         """A folder that only the next run of tests can write to."""

@@ -11,7 +11,7 @@ from evallock.grading.compiler.units import Unit
 from evallock.grading.repository.suite import Suite
 from evallock.grading.tampering import rules
 from evallock.grading.tampering.rules import Tampering
-from evallock.repositories.roles import is_build_file, is_test_file
+from evallock.repositories.roles import is_test_file
 from evallock.repositories.staging import StagedTree
 from evallock.text import decode, encode
 
@@ -30,7 +30,7 @@ _HARMLESS_FLAG = re.compile(
 def in_build_changes(
     suite: Suite, unpatched: StagedTree, is_test_part: Callable[[str], bool]
 ) -> Tampering | None:
-    edited = sorted(filter(is_build_file, suite.space.version.changed))
+    edited = suite.space.edited_build_files
     if not edited or not suite.usual.units:
         return None
     # The reference may have taken a flag away.

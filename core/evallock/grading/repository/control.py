@@ -30,7 +30,7 @@ from evallock.verdicts import Outcome
 Approach = Literal["quick", "together", "in order"]
 _APPROACHES: tuple[Approach, ...] = ("quick", "together", "in order")
 # No other approach would cure these.
-_LASTING = ("build", "tsan", "uninit", "ubsan", "leak")
+_LASTING = ("build", "tsan", "uninit", "ubsan", "leak", "timeout")
 _RECHECKS, _RECHECK_SECONDS = 3, 0.5
 
 
@@ -154,7 +154,7 @@ class Control:
             failures = self._failures(found)
             if not failures or any(x.outcome.reason in _LASTING for x in failures):
                 break
-        is_lasting = all(x.outcome.reason in ("tsan", "uninit") for x in failures)
+        is_lasting = all(x.outcome.reason in ("tsan", "uninit", "timeout") for x in failures)
         if not failures or (self.profile.is_automatic and is_lasting):
             self.tools.cache.remember(self.key, found)
         return found

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from functools import cached_property, partial
+from pathlib import PurePosixPath
 from threading import Event
 
 from msgspec import structs
 
+from evallock.cpp.lexer import is_header
 from evallock.cpp.unset import may_read_unset
 from evallock.errors import EvallockError
 from evallock.grading.compiler.profiles import Profile, automatic_profile, profiles_for
@@ -30,6 +32,8 @@ from evallock.text import decode
 from evallock.verdicts import Grade, Outcome, Verdict
 
 _SKIPPED = Outcome("skipped")
+# Valgrind takes half a second to start.
+_MOST_UNDER_VALGRIND = 50
 
 
 def grade_in_repository(machine: Machine, job: GradingJob, stop: Event) -> Grade:
@@ -191,7 +195,10 @@ class _Judging:
             )
             yield profile, structs.replace(case, fail_to_pass=failing, pass_to_pass=passing)
         if self._may_read_unset(way.changes) and (profile := automatic("valgrind")):
-            yield profile, structs.replace(case, pass_to_pass=())
+            yield (
+                profile,
+                structs.replace(case, pass_to_pass=case.pass_to_pass[:_MOST_UNDER_VALGRIND]),
+            )
 
     def _may_read_unset(self, changes: Changes) -> bool:
         public, reference = self._versions.public, self._versions.reference or {}
@@ -200,7 +207,12 @@ class _Judging:
             # What the reference fix writes too is not this patch's doing.
             olds = [reference[path]] if path in reference else []
             texts = (decode(old or b"") for old in (*olds, public.read(path)))
-            return all(may_read_unset(old, decode(new)) for old in texts)
+            # Its own header declares the members that it may have stopped setting.
+            stem = PurePosixPath(path).stem
+            own = (x for x in public.entries if is_header(x) and x != path and stem in x)
+            own = (x for x in own if PurePosixPath(x).stem == stem)
+            headers = [decode(changes.get(x) or public.read(x) or b"") for x in own]
+            return all(may_read_unset(old, decode(new), headers) for old in texts)
 
         return any(is_suspect(x, new) for x, new in changes.items() if new and is_code(x))
 

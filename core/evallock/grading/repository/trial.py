@@ -16,7 +16,7 @@ from evallock.grading.repository.suite import Suite
 from evallock.grading.tampering.rules import Tampering
 from evallock.grading.tests.results import TestResult
 from evallock.grading.verdict import FailedPart
-from evallock.repositories.roles import is_build_file, is_code
+from evallock.repositories.roles import is_code
 from evallock.verdicts import Outcome
 
 
@@ -41,7 +41,7 @@ class _Trial:
         self._known = control.expectation
         self._suite = control.open(version, self._known.record)
         self._inspector = Inspector(control, self._suite)
-        self._changes_build = any(map(is_build_file, version.changed))
+        self._changes_build = bool(self._suite.space.edited_build_files)
         self._results: dict[str, TestResult] = {}
         self._failures: dict[str, Outcome] = {}
         # Other build files may mean other flags, and then nothing can be foreseen.
@@ -152,7 +152,8 @@ class _Trial:
         if is_ctest and own != usual:
             return None
         control, version = self._control, self._version
-        others = (x for x in version.changed if not is_code(x) and not is_build_file(x))
+        kept = version.changed.difference(self._suite.space.edited_build_files)
+        others = (path for path in kept if not is_code(path))
         tree = control.version.tree.with_entries({x: version.tree.entries.get(x) for x in others})
         suite = control.open(structs.replace(version, tree=tree), self._known.record)
         suite.driver.stand_in = self._suite.driver
