@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from evallock.agents.assignment import Assignment
 from evallock.agents.installation import Installation
 from evallock.agents.privacy import SYSTEM_SETTINGS, Privacy
-from evallock.agents.workspace import GIT_ENVIRONMENT, Workspace
+from evallock.agents.workspace import GIT_ENVIRONMENT, SampleFolders
 from evallock.errors import Cancelled, MachineFault
 from evallock.host.machine import Machine
 from evallock.host.sandbox import Access, readable_system
@@ -69,7 +69,7 @@ class Confinement:
         finally:
             lock.release()
 
-    def command(self, words: Sequence[str], workspace: Workspace, channel: int) -> list[str]:
+    def command(self, words: Sequence[str], workspace: SampleFolders, channel: int) -> list[str]:
         gate = [str(self._gate), str(channel), str(self.private_port or "ask")]
         readable = [workspace.readable, self._gate]
         calls = [workspace.desk.calls]
@@ -78,7 +78,7 @@ class Confinement:
         )
         return self._sandbox.wrap([*gate, *words], access)
 
-    def environment(self, workspace: Workspace) -> dict[str, str]:
+    def environment(self, workspace: SampleFolders) -> dict[str, str]:
         """Nothing is inherited, so no key or other secret comes along."""
         return {
             **self._compiler.environment,

@@ -21,7 +21,7 @@ from evallock.agents.privacy import Privacy
 from evallock.agents.process import CannotStart
 from evallock.agents.session import PLACEHOLDER, AgentSession
 from evallock.agents.visible_test import running_tests
-from evallock.agents.workspace import Workspace
+from evallock.agents.workspace import SampleFolders
 from evallock.errors import Cancelled, MachineFault
 from evallock.host.machine import Machine, remove_scratch
 from evallock.models.client import Traffic
@@ -70,7 +70,7 @@ class Agent:
         try:
             with self._sample_folder() as folder:
                 assignment, confinement = self._prepared(request.case)
-                workspace = Workspace(self._machine, folder, assignment, request.text)
+                workspace = SampleFolders(self._machine, folder, assignment, request.text)
                 with running_tests(self._machine, self._stop, assignment, workspace):
                     work = self._run(request, confinement, workspace, ledger)
                 self._require_a_fair_try(work, ledger)
@@ -129,7 +129,7 @@ class Agent:
         return machine.once(("assignment", case), prepare)
 
     def _run(
-        self, request: Request, confinement: Confinement, workspace: Workspace, ledger: Ledger
+        self, request: Request, confinement: Confinement, workspace: SampleFolders, ledger: Ledger
     ) -> AgentWork:
         model, gateway = self._model, None
         if model.api and self._endpoint:

@@ -14,7 +14,7 @@ from evallock.agents.gateway.ledger import Ledger
 from evallock.agents.gateway.server import Gateway
 from evallock.agents.process import AgentProcess, CannotStart
 from evallock.agents.switchboard import answer_calls
-from evallock.agents.workspace import Workspace
+from evallock.agents.workspace import SampleFolders
 from evallock.errors import Cancelled
 from evallock.models.steps import AgentWork, Ending
 
@@ -27,7 +27,7 @@ PLACEHOLDER = re.compile(r"\{\{ *(\w+) *\}\}")
 @dataclass(frozen=True)
 class AgentSession:
     confinement: Confinement
-    workspace: Workspace
+    workspace: SampleFolders
     gateway: Gateway | None
     ledger: Ledger
     seconds: float

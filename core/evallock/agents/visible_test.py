@@ -8,25 +8,25 @@ from threading import Event, Lock
 
 from evallock.agents.assignment import Assignment
 from evallock.agents.changes import changed_files
-from evallock.agents.workspace import Workspace
+from evallock.agents.workspace import SampleFolders
 from evallock.errors import Cancelled, EvallockError, MachineFault
 from evallock.grading.rehearsal import rehearse
 from evallock.grading.tools import TRUSTED_SECONDS, EitherStop, open_tools
-from evallock.host.calls import Call, CallAnswer
+from evallock.host.calls import CallAnswer, ProgramCall
 from evallock.host.machine import Machine, remove_scratch
 from evallock.host.processes import Finished
 
 
 @contextmanager
 def running_tests(
-    machine: Machine, stop: Event, assignment: Assignment, workspace: Workspace
+    machine: Machine, stop: Event, assignment: Assignment, workspace: SampleFolders
 ) -> Iterator[None]:
     """A fault of the machine is raised when the block ends, and is no failure of the agent."""
     own_stop, one_at_a_time = EitherStop(stop), Lock()
 
     public = assignment.rehearsal._replace(author=str(workspace.writable))
 
-    def answer(call: Call) -> CallAnswer:
+    def answer(call: ProgramCall) -> CallAnswer:
         copy = Path(tempfile.mkdtemp(dir=machine.scratch))
         try:
             with one_at_a_time:
@@ -54,7 +54,7 @@ def running_tests(
 
 
 def _copy(
-    machine: Machine, stop: Event, assignment: Assignment, workspace: Workspace, folder: Path
+    machine: Machine, stop: Event, assignment: Assignment, workspace: SampleFolders, folder: Path
 ) -> Finished:
     """In a sandbox, since the agent is still at work, and could swap a folder for a link."""
     bundle = assignment.rehearsal.bundle

@@ -20,7 +20,7 @@ _AS_THEY_ARE = "* -text -ident -filter -working-tree-encoding\n"
 GIT_ENVIRONMENT = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
 
 
-class Workspace:
+class SampleFolders:
     def __init__(self, machine: Machine, folder: Path, assignment: Assignment, prompt: str) -> None:
         # What the diff is taken against. The agent cannot reach it.
         self.original = folder / "original"

@@ -23,7 +23,7 @@ _LONGEST_CALL = 8 << 20
 _MOST_CALLS = 256
 
 
-class Call(NamedTuple):
+class ProgramCall(NamedTuple):
     folder: str
     environment: dict[str, str]
     words: list[str]
@@ -60,7 +60,7 @@ class CallDesk:
         return bool(self._working)
 
     @contextmanager
-    def answering(self, handle: Callable[[Call], CallAnswer]) -> Iterator[None]:
+    def answering(self, handle: Callable[[ProgramCall], CallAnswer]) -> Iterator[None]:
         """What `handle` raises is raised here, once the block has ended."""
         folder = os.open(self.calls, os.O_RDONLY | os.O_DIRECTORY)
         with suppress(FileNotFoundError):
@@ -81,13 +81,15 @@ class CallDesk:
         if self._errors:
             raise self._errors.pop(0)
 
-    def _listen(self, folder: int, bell: int, handle: Callable[[Call], CallAnswer]) -> None:
+    def _listen(self, folder: int, bell: int, handle: Callable[[ProgramCall], CallAnswer]) -> None:
         with open(bell, "rb") as rings, ThreadPoolExecutor(_MOST_CALLS) as pool:
             while name := rings.read(_NAME_LENGTH):
                 if name.isalnum():
                     pool.submit(self._answer, folder, name, handle)
 
-    def _answer(self, folder: int, name: bytes, handle: Callable[[Call], CallAnswer]) -> None:
+    def _answer(
+        self, folder: int, name: bytes, handle: Callable[[ProgramCall], CallAnswer]
+    ) -> None:
         def opener(path: str, flags: int) -> int:
             flags &= ~(os.O_CREAT | os.O_TRUNC)
             return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
@@ -103,7 +105,9 @@ class CallDesk:
                 for op, content in _steps(self._handled(name, call, handle)):
                     line.writelines([b"%b %d\n" % (op, len(content)), content])
 
-    def _handled(self, name: bytes, call: Call, handle: Callable[[Call], CallAnswer]) -> CallAnswer:
+    def _handled(
+        self, name: bytes, call: ProgramCall, handle: Callable[[ProgramCall], CallAnswer]
+    ) -> CallAnswer:
         if self._errors:
             return CallAnswer(1)
         self._working.add(name)
@@ -116,10 +120,12 @@ class CallDesk:
             self._working.discard(name)
 
 
-def _read_call(content: bytes) -> Call:
+def _read_call(content: bytes) -> ProgramCall:
     folder, *rest = decode(content).split("\0")[:-1]
     gap = rest.index("")
-    return Call(folder, dict(entry.partition("=")[::2] for entry in rest[:gap]), rest[gap + 1 :])
+    return ProgramCall(
+        folder, dict(entry.partition("=")[::2] for entry in rest[:gap]), rest[gap + 1 :]
+    )
 
 
 def _steps(answer: CallAnswer) -> Iterator[tuple[bytes, bytes]]:

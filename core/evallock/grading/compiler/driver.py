@@ -23,7 +23,7 @@ from evallock.grading.compiler.linking import link_program, witness
 from evallock.grading.compiler.objects import Compiled, Product
 from evallock.grading.compiler.units import Unit
 from evallock.grading.tools import TRUSTED_SECONDS, side_by_side, unless_starved
-from evallock.host.calls import Call, CallAnswer
+from evallock.host.calls import CallAnswer, ProgramCall
 from evallock.host.compilers import KNOWN_NAME
 from evallock.host.processes import Finished
 from evallock.host.sandbox import Access
@@ -67,7 +67,7 @@ class Driver:
         self.stand_in: Driver | None = None
         self._objects: dict[str, Unit] = {}
 
-    def answer(self, call: Call) -> CallAnswer:
+    def answer(self, call: ProgramCall) -> CallAnswer:
         checkout, compiler = self._checkout, self._tools.compiler
         is_cxx = "++" in posixpath.basename(call.words[0])
         real = compiler.path if is_cxx else compiler.c_path
@@ -85,13 +85,13 @@ class Driver:
             return CallAnswer(command=[real, *call.words[1:], *flags])
         return self._compile(call, line) if line.kind == "compile" else self._link(call, line, real)
 
-    def _expanded(self, call: Call) -> Iterator[str]:
+    def _expanded(self, call: ProgramCall) -> Iterator[str]:
         for word in call.words[1:]:
             listed = self._checkout.text(Path(call.folder, word[1:])) if word[:1] == "@" else ""
             with suppress(ValueError):
                 yield from shlex.split(listed) if listed else [word]
 
-    def _compile(self, call: Call, line: CommandLine) -> CallAnswer:
+    def _compile(self, call: ProgramCall, line: CommandLine) -> CallAnswer:
         files = {}
         for source in line.sources:
             output = line.output or f"{Path(source.words[0]).stem}.o"
@@ -113,7 +113,7 @@ class Driver:
             files[output], self._objects[name] = content, unit
         return CallAnswer(files=files)
 
-    def _link(self, call: Call, line: CommandLine, real: str) -> CallAnswer:
+    def _link(self, call: ProgramCall, line: CommandLine, real: str) -> CallAnswer:
         checkout, tools, output = self._checkout, self._tools, line.output or "a.out"
         name, folder = self._name(call, output), tools.new_folder("link")
         if self.stand_in:
@@ -143,7 +143,7 @@ class Driver:
         return CallAnswer(files={line.rule_file: b""} if line.rule_file else {})
 
     def _run_linker(
-        self, call: Call, link: Link, real: str, words: list[str], folder: Path
+        self, call: ProgramCall, link: Link, real: str, words: list[str], folder: Path
     ) -> Finished:
         checkout, tools = self._checkout, self._tools
         flags = checkout.profile.over_build_flags(tools.compiler, words, checkout.cxxflags, "")
@@ -181,7 +181,7 @@ class Driver:
         moved = self._checkout.moved(content, str(other._checkout.home))
         return CallAnswer(files={output: moved}, executables=True)
 
-    def _unit(self, call: Call, line: CommandLine, source: Argument) -> Unit:
+    def _unit(self, call: ProgramCall, line: CommandLine, source: Argument) -> Unit:
         checkout, flags = self._checkout, line.compile_flags
         for name, option in _SEARCH_PATHS.items():
             if (value := call.environment.get(name)) != self._tools.compiler.search_paths.get(name):
@@ -210,7 +210,7 @@ class Driver:
             del self.failures[output]
         return self._checkout.moved(content, product.facts.home)
 
-    def _name(self, call: Call, path: str) -> str:
+    def _name(self, call: ProgramCall, path: str) -> str:
         whole = posixpath.normpath(posixpath.join(call.folder, path))
         return self._checkout.path_in_tree(whole) or whole
 

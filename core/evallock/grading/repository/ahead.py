@@ -9,7 +9,7 @@ from typing import Self
 from evallock.errors import EvallockError
 from evallock.grading.builds.workspace import Workspace
 from evallock.grading.compiler.checkout import CheckoutCompilation
-from evallock.grading.repository.control import Expectation
+from evallock.grading.repository.control import ControlRun
 
 _POLL_SECONDS = 0.02
 
@@ -17,7 +17,7 @@ _POLL_SECONDS = 0.02
 class CompilingAhead:
     """The control's units that these files reach, slowest first. The build finds them cached."""
 
-    def __init__(self, space: Workspace, known: Expectation, changed: Collection[str]) -> None:
+    def __init__(self, space: Workspace, known: ControlRun, changed: Collection[str]) -> None:
         self._space, self._tools = space, space.tools.stoppable()
         # Until this is set, one processor is kept for the tests of the fix.
         self.is_past_first_stage = Event()

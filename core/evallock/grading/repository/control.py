@@ -40,7 +40,7 @@ class Stage(NamedTuple):
     pace: Pace = "together"
 
 
-class Expectation(Struct, frozen=True):
+class ControlRun(Struct, frozen=True):
     approach: Approach
     tests: list[DefinedTest]
     results: dict[str, TestResult]
@@ -70,7 +70,7 @@ class Control:
             (case.sources, case.fail_to_pass, case.pass_to_pass, case.skip),
             (case.test_commands, case.tolerated),
         )
-        self._expectation: Expectation | None = None
+        self._expectation: ControlRun | None = None
         # Whether this very job has run it.
         self.is_fresh = False
 
@@ -80,12 +80,12 @@ class Control:
         return Suite(space, lambda path: path in changed or path in sources, usual)
 
     @property
-    def expectation(self) -> Expectation:
+    def expectation(self) -> ControlRun:
         """Only a pass is kept for later: the user may be about to cure a failure."""
         if self._expectation is None:
             cache, machine = self.tools.cache, self.tools.machine
             with cache.building(self.key):
-                known = cache.remembered(self.key, Expectation)
+                known = cache.remembered(self.key, ControlRun)
                 self._expectation = known or machine.once(self.key, self._find)
             self._require_passes(self._expectation)
         return self._expectation
@@ -126,7 +126,7 @@ class Control:
         require_fair_limits(self.case, failure, result, self.profile.budget(self.tools.limits))
         return True
 
-    def _again(self, name: str, known: Expectation) -> TestResult:
+    def _again(self, name: str, known: ControlRun) -> TestResult:
         suite, started = self.open(self.version), time.monotonic()
         suite.define(known.tests)
         suite.configure()
@@ -146,7 +146,7 @@ class Control:
             return first  # It fails whenever it meets its own leftovers.
         return result
 
-    def _find(self) -> Expectation:
+    def _find(self) -> ControlRun:
         self.is_fresh = True
         approaches = _APPROACHES if self.versions.reference is not None else _APPROACHES[-1:]
         for approach in approaches:
@@ -159,12 +159,12 @@ class Control:
             self.tools.cache.remember(self.key, found)
         return found
 
-    def _play(self, approach: Approach) -> Expectation:
+    def _play(self, approach: Approach) -> ControlRun:
         suite, listed = self.open(self.version), self.case.fail_to_pass + self.case.pass_to_pass
         if failure := suite.configure():
             if self._vouched:
                 raise no_verdict(self.case, "the repository does not build", failure)
-            return Expectation(approach, [], {}, BuildRecord(), 0)
+            return ControlRun(approach, [], {}, BuildRecord(), 0)
         define_tests(suite, listed)
         unknown = [name for name in listed if not suite.named(name)]
         if unknown and (self.versions.reference is not None or not suite.driver.failures):
@@ -184,12 +184,12 @@ class Control:
                 results[name] = structs.replace(
                     result, outcome=structs.replace(result.outcome, output="")
                 )
-        return Expectation(approach, suite.tests, results, suite.record(), first_units)
+        return ControlRun(approach, suite.tests, results, suite.record(), first_units)
 
-    def _failures(self, found: Expectation) -> list[TestResult]:
+    def _failures(self, found: ControlRun) -> list[TestResult]:
         return [result for result in found.results.values() if not result.has_passed]
 
-    def _require_passes(self, found: Expectation) -> None:
+    def _require_passes(self, found: ControlRun) -> None:
         for result in self._failures(found):
             if not result.has_started:
                 raise MachineFault(

@@ -17,7 +17,7 @@ from evallock.grading.repository.control import Control
 from evallock.grading.repository.insulating import insulated_tests
 from evallock.grading.repository.public_side import own_build_failure, visible_tests
 from evallock.grading.repository.test_parts import doubtful_sources
-from evallock.grading.repository.trial import Finding, try_version
+from evallock.grading.repository.trial import TrialResult, try_version
 from evallock.grading.repository.versions import Changes, Versions, as_changes, tools_for
 from evallock.grading.repository.ways import Way, ways_for
 from evallock.grading.tampering.rules import Tampering, forged_positions
@@ -139,10 +139,10 @@ class _Judging:
             else Judgement(visible, found.outcome, part, used)
         )
 
-    def _in_some_way(self) -> tuple[Way, Finding | Tampering]:
+    def _in_some_way(self) -> tuple[Way, TrialResult | Tampering]:
         """The first way that passes, or else the first that builds."""
         tried: set[str] = set()
-        failures: list[tuple[Way, Finding]] = []
+        failures: list[tuple[Way, TrialResult]] = []
         for way in ways_for(self._versions.public, self._inside, self._outside):
             built = any(map(self._has_built, failures))
             # Once it builds, only a test of its own could be what fails.
@@ -164,21 +164,21 @@ class _Judging:
                 break
         return min(failures, key=lambda x: (not self._has_built(x), x[1].outcome.reason == "build"))
 
-    def _has_built(self, failure: tuple[Way, Finding]) -> bool:
+    def _has_built(self, failure: tuple[Way, TrialResult]) -> bool:
         """A command builds as it tests, so it may have failed for want of a file of the patch."""
         changes, reason = failure[0].changes, failure[1].outcome.reason
         may_lack = any(map(is_build_file, changes)) and not self._outside.keys() <= changes.keys()
         return reason != "build" and not (self._case.test_commands and may_lack)
 
-    def _try(self, control: Control, way: Way) -> Finding | Tampering:
+    def _try(self, control: Control, way: Way) -> TrialResult | Tampering:
         version = self._versions.patched(control.tree, way.changes, joins_words=way.joins_words)
         author = self._versions.author_of({**self._outside, **self._inside})
         is_control = self._inside and version.tree.identity == control.version.tree.identity
         if is_control and control.is_fresh and not self._job.keep_output:
-            return Finding(Outcome("pass"), "pass_to_pass")  # It has only just passed.
+            return TrialResult(Outcome("pass"), "pass_to_pass")  # It has only just passed.
         return try_version(control, structs.replace(version, author=author), self._job.every_test)
 
-    def _further_checks(self, way: Way, first: Finding) -> Iterator[tuple[Profile, Case]]:
+    def _further_checks(self, way: Way, first: TrialResult) -> Iterator[tuple[Profile, Case]]:
         case, automatic = (
             self._case,
             partial(automatic_profile, self._job.bundle, self._tools.compiler),

@@ -20,7 +20,7 @@ from evallock.repositories.roles import is_code
 from evallock.verdicts import Outcome
 
 
-class Finding(NamedTuple):
+class TrialResult(NamedTuple):
     outcome: Outcome
     part: FailedPart
     # The tests that started threads, in code that the patch reaches.
@@ -29,7 +29,7 @@ class Finding(NamedTuple):
     read: frozenset[str] = frozenset()
 
 
-def try_version(control: Control, version: Version, every_test: bool) -> Finding | Tampering:
+def try_version(control: Control, version: Version, every_test: bool) -> TrialResult | Tampering:
     while True:
         with suppress(OtherApproach):
             return _Trial(control, version, every_test).finding()
@@ -48,11 +48,11 @@ class _Trial:
         reaching = () if self._changes_build else version.changed | control.version.changed
         self._ahead = CompilingAhead(self._suite.space, self._known, reaching)
 
-    def finding(self) -> Finding | Tampering:
+    def finding(self) -> TrialResult | Tampering:
         suite, case = self._suite, self._control.case
         suite.driver.kept_products = {} if self._changes_build else None
         if failure := suite.configure():
-            return Finding(failure, "build")
+            return TrialResult(failure, "build")
         suite.define(self._known.tests)
         if not all(map(suite.named, case.fail_to_pass)):
             # The tests of a new function cannot be listed until some patch provides it.
@@ -69,14 +69,14 @@ class _Trial:
         first = next(iter(self._failures.values()), Outcome("pass"))
         tests = tuple(test for failure in self._failures.values() for test in failure.tests)
         is_fixed = self._failures.keys().isdisjoint(case.fail_to_pass)
-        return Finding(
+        return TrialResult(
             structs.replace(first, tests=tests, output=output),
             "pass_to_pass" if is_fixed else "fail_to_pass",
             tuple(x for x, y in self._results.items() if y.has_threads and self._is_reached(x)),
             frozenset(path for facts in suite.driver.units.values() for path in facts.read),
         )
 
-    def _play(self, suite: Suite) -> Finding | Tampering | None:
+    def _play(self, suite: Suite) -> TrialResult | Tampering | None:
         for stage in self._control.stages(suite, self._known.approach):
             if stage.targets:
                 suite.make(stage.targets)
@@ -89,12 +89,12 @@ class _Trial:
             if found := inspected.result() or self._inspector.in_build():
                 return found
             if unbuilt:
-                return Finding(unbuilt, "build")
+                return TrialResult(unbuilt, "build")
             if self._failures and not self._every_test:
                 return None
             self._ahead.is_past_first_stage.set()
         is_new = suite.step_failure and not suite.usual.has_failed_step and not self._failures
-        return Finding(suite.step_failure, "build") if suite.step_failure and is_new else None
+        return TrialResult(suite.step_failure, "build") if suite.step_failure and is_new else None
 
     def _run(self, suite: Suite, stage: Stage) -> None:
         control, usual = self._control, self._known.results
@@ -136,7 +136,7 @@ class _Trial:
                 return suite.outcome_of(failure)
         return None
 
-    def _by_own_recipes(self) -> Finding | Tampering | None:
+    def _by_own_recipes(self) -> TrialResult | Tampering | None:
         """A patched build file can say how tests run, and make their data.
 
         So they run once more, in the case's own tree, which is given the patched build's programs.
@@ -159,8 +159,8 @@ class _Trial:
         suite.driver.stand_in = self._suite.driver
         suite.define(self._suite.tests)
         failure = suite.configure()
-        found = Finding(failure, "build") if failure else self._play(suite)
-        return None if is_ctest and isinstance(found, Finding) else found
+        found = TrialResult(failure, "build") if failure else self._play(suite)
+        return None if is_ctest and isinstance(found, TrialResult) else found
 
     def _is_reached(self, name: str) -> bool:
         suite, changed = self._suite, self._version.changed

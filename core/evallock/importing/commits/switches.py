@@ -18,7 +18,7 @@ _OTHER_SWITCH = re.compile(
 _DOCUMENTATION_SWITCH = re.compile(r"(?i)(?:\w*(?:_|build|enable|with))?(?:docs?|documentation)")
 
 
-class _Call(NamedTuple):
+class _CMakeCall(NamedTuple):
     name: str
     arguments: list[str]
 
@@ -65,7 +65,7 @@ def _defaults(text: str) -> Iterator[tuple[str, str]]:
     code = re.sub(r'("(?:\\.|[^"\\])*")|#.*', lambda token: token[1] or "", text)
     calls = re.findall(r'(?m)^\W*(\w+)\s*\(((?:"(?:\\.|[^"\\])*"|[^)"])*)', code)
     words = ((x, re.findall(r'"(?:\\.|[^"\\])*"|[^\s("]+', y)) for x, y in calls)
-    found = [_Call(x.lower(), [word.strip('"') for word in y]) for x, y in words if y]
+    found = [_CMakeCall(x.lower(), [word.strip('"') for word in y]) for x, y in words if y]
     project = next((c.arguments[0] for c in found if c.name == "project"), "")
     decided = {c.arguments[0] for c in found if c.name in ("set", "option")}
     for command in found:

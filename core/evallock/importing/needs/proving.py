@@ -13,7 +13,7 @@ from evallock.grading import CaseBundle, Grader
 from evallock.grading.applying import Edit, edit_of
 from evallock.grading.repository.versions import Versions
 from evallock.grading.tools import Progress, unwatched
-from evallock.importing.needs.suspects import Suspect, suspects_in, words_of_tests
+from evallock.importing.needs.suspects import PossibleNeed, suspects_in, words_of_tests
 from evallock.patches import unified_diff
 from evallock.project.needs import gives, needs_text
 from evallock.text import decode
@@ -68,7 +68,7 @@ def _as_diff(fix: Edit, files: dict[str, str | None]) -> str:
 
 
 def _is_needed(
-    suspect: Suspect, renamed: Grade | None, unpatched: Callable[[], Grade], fix: Edit
+    suspect: PossibleNeed, renamed: Grade | None, unpatched: Callable[[], Grade], fix: Edit
 ) -> bool:
     if renamed and renamed.hidden.status == "pass":
         return False
@@ -87,7 +87,7 @@ def _is_needed(
     return suspect.kind != "borrowed" and gives("\n".join(said), suspect.need)
 
 
-def _suspects(bundle: CaseBundle, fix: Edit) -> tuple[Mapping[str, str], Sequence[Suspect]]:
+def _suspects(bundle: CaseBundle, fix: Edit) -> tuple[Mapping[str, str], Sequence[PossibleNeed]]:
     """With the text that the oracle adds. What a visible test shows is no need."""
     case = bundle.case
     if bundle.tree is None:

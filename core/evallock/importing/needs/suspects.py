@@ -22,13 +22,13 @@ _PLACEHOLDER = re.compile(r"%[-+#0\d.*]*[hlzjtL]*[a-zA-Z]|\{[^{}]*\}|\\(?:x\w\w|
 _SHORTEST_TEXT = 3
 
 
-class Suspect(NamedTuple):
+class PossibleNeed(NamedTuple):
     need: str
     kind: SuspectKind
     renamed: dict[str, str | None]
 
 
-def suspects_in(fix: Edit, tests: Mapping[str, str], known: Known) -> list[Suspect]:
+def suspects_in(fix: Edit, tests: Mapping[str, str], known: Known) -> list[PossibleNeed]:
     """`tests` has the text that the oracle adds to each file."""
     change = _FixText(fix, tests)
     found = [*change.names(known), *change.files(), *change.texts(known)]
@@ -58,7 +58,7 @@ class _FixText:
         }
         self._added = [token for path in self._code for token in self._added_tokens(path)]
 
-    def names(self, known: Known) -> Iterator[Suspect]:
+    def names(self, known: Known) -> Iterator[PossibleNeed]:
         old = [x for path in self._code for x in declared_in(self._fix.before.get(path) or "")]
         places, forms = {x.place for x in old}, {(x.place, "".join(x.text.split())) for x in old}
         added = dict.fromkeys(token[0] for token in self._added if token.lastgroup == "name")
@@ -72,16 +72,16 @@ class _FixText:
             offered = [x for path, x in own if is_header(path) or len(self._fix.before) == 1]
             if name not in in_tree:
                 if own or name.isupper() or re.search(rf"\b{re.escape(name)}\s*\(", headers):
-                    yield Suspect(name, "new" if own else "borrowed", self._everywhere(name))
+                    yield PossibleNeed(name, "new" if own else "borrowed", self._everywhere(name))
             elif any(x.place not in places for x in offered):
-                yield Suspect(name, "member", self._where_added(name, "name"))
+                yield PossibleNeed(name, "member", self._where_added(name, "name"))
             elif any((x.place, "".join(x.text.split())) not in forms for x in offered):
-                yield Suspect(name, "signature", {})
+                yield PossibleNeed(name, "signature", {})
         for whole, part in pasted.items():
             if whole not in in_tree:
-                yield Suspect(whole, "borrowed", self._where_added(part, "name"))
+                yield PossibleNeed(whole, "borrowed", self._where_added(part, "name"))
 
-    def files(self) -> Iterator[Suspect]:
+    def files(self) -> Iterator[PossibleNeed]:
         said = "\n".join(self._tests.values())
         for path, text in self._code.items():
             steps = path.split("/")
@@ -91,9 +91,9 @@ class _FixText:
                 files = self._everywhere(basename(path))
                 moved = "/".join([*steps[:-1], _other_name(steps[-1])])
                 files[moved] = files.pop(path, text)
-                yield Suspect(spelt, "new", files)
+                yield PossibleNeed(spelt, "new", files)
 
-    def texts(self, known: Known) -> Iterator[Suspect]:
+    def texts(self, known: Known) -> Iterator[PossibleNeed]:
         said = "\n".join(self._tests.values())
         theirs = {
             piece
@@ -112,7 +112,7 @@ class _FixText:
         before = "\n".join(filter(None, self._fix.before.values()))
         for text in found:
             if text not in in_tree and not gives(before, text):
-                yield Suspect(text, "new", self._where_added(text, "string"))
+                yield PossibleNeed(text, "new", self._where_added(text, "string"))
 
     def _pasted(self, parts: Collection[str]) -> Iterator[tuple[str, str]]:
         """A table of macros makes KIND_NEW out of NEW and `KIND_##name`."""
