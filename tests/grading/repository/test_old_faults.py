@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.tiny_library import MENDED, TinyLibrary, source
+from tests.tiny_library import CMAKE, MENDED, RIGHT, TinyLibrary, program, source
 
 MAKEFILE = """\
 test:
@@ -33,3 +33,13 @@ def test_an_old_report_is_tolerated_and_a_new_one_is_not(folder, kind):
     assert library.verdict(version(f"return {MENDED};", "\n\n/* Lines move. */")) == "PASS"
     grade = library.grade(version(with_fault(kind, "fresh", f"return {MENDED};")))
     assert (grade.verdict, grade.hidden.reason) == ("UNFIXED", kind)
+
+
+def test_a_leak_that_the_reference_shares_needs_no_entry(folder):
+    leaky = program("void* kept = malloc(9); return twice(4) != 8 || !kept;", HEADERS)
+    library = TinyLibrary(
+        folder, {"CMakeLists.txt": CMAKE, "tests/twice_test.c": leaky}
+    ).with_case()
+    assert library.verdict(RIGHT) == "PASS"
+    grade = library.grade(source(twice=with_fault("leak", "", "return 2 * value;"), before=HEADERS))
+    assert (grade.verdict, grade.hidden.reason) == ("BROKE_TESTS", "leak")

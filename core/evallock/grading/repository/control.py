@@ -5,6 +5,7 @@ It defines the tests, so a patch cannot redefine them, and it shows what each of
 
 import time
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
@@ -77,7 +78,15 @@ class Control:
     def open(self, version: Version, usual: BuildRecord | None = None) -> Suite:
         space = Workspace(self.tools, self.case, self.profile, version)
         sources, changed = self.versions.sources, version.changed
-        return Suite(space, lambda path: path in changed or path in sources, usual)
+        suite = Suite(space, lambda path: path in changed or path in sources, usual)
+        suite.tolerated = partial(self._tolerates, version is self.version)
+        return suite
+
+    def _tolerates(self, is_control: bool, finding: str) -> bool:
+        """Whether a leak shows can turn on a stale pointer, so a case may lack one of its own."""
+        results = self._expectation.results.values() if self._expectation else ()
+        is_old = is_control or any(finding in result.findings for result in results)
+        return finding in self.case.tolerated or (finding.startswith("leak:") and is_old)
 
     @property
     def expectation(self) -> ControlRun:

@@ -176,6 +176,12 @@ int end_main(int status) {
     return status;
 }
 
+// What main left on the stack would hide a leak in one build, and not in the next.
+__attribute__((noinline)) void wipe_stack() {
+    char used[1 << 16];
+    explicit_bzero(used, sizeof used);
+}
+
 // Code under test that runs before main could otherwise make GoogleTest skip tests.
 void forget_framework_settings() {
     for (char** entry = environ; *entry != nullptr && !has_journal; ++entry) {
@@ -189,7 +195,9 @@ extern "C" {
 
 int __wrap_main(int count, char** arguments, char**) {
     forget_framework_settings();
-    return end_main(__real_main(count, arguments, environ));
+    int status = end_main(__real_main(count, arguments, environ));
+    if (has_journal) wipe_stack();
+    return status;
 }
 
 // What `exit` means in a piped test's own text. The same call from the code under test is no ending.
