@@ -1,8 +1,8 @@
-"""`evallock grade` on repository cases, against a full build and against incremental Ninja.
+"""`evallock grade` on repository cases, against Ninja: incremental, and from nothing.
 
 python -m bench.repository [PROJECT [CASE...]]
 
-Without a project, it makes one of the demo's library. All three sides use every core, and every
+Without a project, it makes one of the demo's library. Both sides use every core, and every
 patch is new to the cache: it adds a comment to each file of code that it changes.
 """
 
@@ -29,7 +29,7 @@ from evallock.project.schema import CMake
 from evallock.repositories.roles import is_code
 from evallock.text import decode, encode
 
-ROUNDS = 3
+ROUNDS = 5
 CORES = str(processor_count())
 EVALLOCK = Path(sys.executable).with_name("evallock")
 
@@ -83,14 +83,6 @@ class Comparison:
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(content)
 
-    def full_build(self, files):
-        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-            configure = self.checkout(Path(folder))
-            self.write(Path(folder), files)
-            run(*configure, cwd=folder)
-            run("make", "-k", "-j", CORES, cwd=f"{folder}/bench-build", check=False)
-            run("ctest", "-j", CORES, cwd=f"{folder}/bench-build", check=False)
-
     def start_ninja(self):
         """With evallock's flags, and none of a build type's."""
         flags = shlex.join(
@@ -130,26 +122,23 @@ class Comparison:
         return Counter(path for path in paths if path in known and path in self.versions.sources)
 
     def print_rows(self):
-        self.start_ninja()
+        full = seconds(self.start_ninja)
         readers = self.readers()
         main = max(readers, key=readers.__getitem__)
         wrong = {main: decode(self.versions.public.read(main))}
-        for label, files, verdict in (("right", self.fix, "PASS"), ("wrong", wrong, "UNFIXED")):
-            # Each side has seen such a patch before, as in the middle of a run.
-            self.grade(fresh(files), verdict)
-            self.incremental(fresh(files))
-            full = seconds(self.full_build, files)
-            ninja, ours = [], []
-            for _ in range(ROUNDS):  # In turns, so that a busy moment hits both sides.
-                ninja.append(seconds(self.incremental, fresh(files)))
-                ours.append(seconds(self.grade, fresh(files), verdict))
-            reach = max(readers[path] for path in files)
-            print(
-                f"{self.case.id}, {label} patch to {', '.join(files)} (read by {reach} objects): "
-                f"full {full:.1f} s, Ninja {median(ninja):.1f} s, evallock {median(ours):.1f} s: "
-                f"{full / median(ours):.1f}x and {median(ninja) / median(ours):.2f}x",
-                flush=True,
-            )
+        # The case is warm, as in the middle of a run.
+        self.grade(self.fix, "PASS")
+        ninja, right = [], []
+        for _ in range(ROUNDS if full < 60 else 2):  # In turns, so that a busy moment hits both.
+            ninja.append(seconds(self.incremental, fresh(self.fix)))
+            right.append(seconds(self.grade, fresh(self.fix), "PASS"))
+        failed = [seconds(self.grade, fresh(wrong), "UNFIXED") for _ in range(2)]
+        for label, rival, theirs, ours in (
+            (f"right patch to {', '.join(self.fix)}", "Ninja", median(ninja), median(right)),
+            (f"wrong patch to {main}", "full build", full, median(failed)),
+        ):
+            times = f"{rival} {theirs:.1f} s, evallock {ours:.1f} s"
+            print(f"{self.case.id}, {label}: {times}: {theirs / ours:.2f}x", flush=True)
 
 
 def fresh(files):

@@ -109,3 +109,10 @@ def test_a_member_that_another_file_declares():
     old, new = (f"int S::get() {{\n    return {x};\n}}\n" for x in ("0", "count"))
     assert may_read_unset(old, new, ["struct S { int count; int get(); };"])
     assert not may_read_unset(old, new, ["struct S { int count = 0; int get(); };"])
+
+
+def test_a_member_of_a_plain_struct_counts_only_if_it_is_no_longer_set():
+    others = ["struct S { int count; };"]
+    old = "int get(S s) {\n    s.count = 1;\n    return s.count;\n}\n"
+    assert not may_read_unset(old, old.replace("return s.count", "return s.count + 1"), others)
+    assert may_read_unset(old, old.replace("    s.count = 1;\n", ""), others)

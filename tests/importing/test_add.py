@@ -118,14 +118,14 @@ def test_a_repository_that_cannot_be_built_gets_the_tools_words_and_writes_nothi
     assert [path.name for path in home.path.iterdir()] == ["evallock.toml"]
 
 
-def test_a_build_that_downloads_is_told_that_it_has_no_network(home):
+def test_a_build_that_downloads_is_told_what_is_missing(home):
     download = (
         "include(FetchContent)\nFetchContent_Declare(extra URL http://127.0.0.1:1/extra.zip)\n"
         "FetchContent_MakeAvailable(extra)\nadd_library(spans "
     )
     write(home, {"CMakeLists.txt": ("add_library(spans ", download)})
     done = add(home)
-    assert (done.returncode, "allows a build no network" in done.stderr) == (70, True), done.stderr
+    assert (done.returncode, "cannot download" in done.stderr) == (70, True), done.stderr
 
 
 @pytest.mark.parametrize(

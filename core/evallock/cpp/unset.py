@@ -52,13 +52,22 @@ def may_read_unset(old: str, new: str, others: Sequence[str] = ()) -> bool:
         for name in _unset(x)
     ):
         return True
-    members = (x for root in roots for x in _nodes(root, "field_declaration"))
-    is_made = b"struct" in words or b"class" in words or bool(removed.strip())
     return any(
-        name.text in words and (is_made or _lacks_constructor(x, name))
-        for x in members
-        for name in _unset(x)
+        _is_left_unset(member, name, root is roots[0] and _spans(member, rows), added, removed)
+        for root in roots
+        for member in _nodes(root, "field_declaration")
+        for name in _unset(member)
+        if name.text in words
     )
+
+
+def _is_left_unset(member: "Node", name: "Node", is_new: bool, added: str, removed: str) -> bool:
+    """Whoever makes a plain struct sets its members, so merely reading one says nothing."""
+    setting = rf"\b{re.escape(decode(name.text or b''))}\s*(?:=(?!=)|[({{])"
+    if len(re.findall(setting, removed)) > len(re.findall(setting, added)):
+        return True
+    has_methods = next(_nodes(member.parent or member, "function_declarator"), None) is not None
+    return (is_new or has_methods) and _lacks_constructor(member, name)
 
 
 def _without_comment(token: re.Match[str]) -> str:
