@@ -12,7 +12,8 @@ RUN npm ci --ignore-scripts && npm run package
 
 FROM python:3.12-bookworm
 RUN apt-get update && apt-get install -y --no-install-recommends \
-        build-essential git git-lfs cmake clang libclang-rt-dev valgrind bubblewrap mold \
+        build-essential git git-lfs cmake meson ninja-build autoconf automake libtool \
+        clang libclang-rt-dev valgrind bubblewrap mold \
         libgtest-dev catch2 doctest-dev \
     && rm -rf /var/lib/apt/lists/*
 # Mounted, so that the example's oracles stay out of the image.

@@ -31,7 +31,7 @@ class CompilingAhead:
 
     def __enter__(self) -> Self:
         machine = self._tools.machine
-        if len(machine.jobs) == 1 and len(self._todo) > 1:
+        if len(machine.jobs) == 1 and self._todo:
             for number in range(machine.processors):
                 self._pool.submit(self._work, is_kept=number == 0)
         return self
