@@ -85,13 +85,16 @@ def _judge(
         tests = versions.hidden
         whole = judging(tests, inside)
         parts = doubtful_sources(whole.control, inside)
-    # An edit to what may be a part of a test must not be what makes the patch pass.
-    if parts:
-        result = judging(tests, {x: y for x, y in inside.items() if x not in parts}).judgement()
+    # An edit to what may be a part of a test must not be what makes the patch pass. Nor may it
+    # hide the harm of another such edit, which is to the library after all.
+    but_one = [parts - {part} for part in sorted(parts)] if len(parts) > 1 else []
+    for left_out in [parts, *but_one] if parts else ():
+        result = judging(tests, {x: y for x, y in inside.items() if x not in left_out}).judgement()
         if isinstance(result, Tampering):
             return result
-        if result.verdict is not Verdict.PASS:
-            return result._replace(used=result.used | dict.fromkeys(sorted(parts), False))
+        needs_another = left_out != parts and result.hidden.reason == "build"
+        if result.verdict is not Verdict.PASS and not needs_another:
+            return result._replace(used=result.used | dict.fromkeys(sorted(left_out), False))
     return whole.judgement()
 
 
