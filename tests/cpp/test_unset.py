@@ -25,6 +25,7 @@ COULD = [
     "std::array<int, 3> a; return a[x];",
     "std::pair<int, int>* p; return p->first;",
     "int (*call)(int); return call(x);",
+    "int (*rows)[3]; return rows[0][x];",
     "for (int i; i < x; ++i) g(); return 0;",
     "int y = y + x; return y;",
     "int* p = malloc(4); return *p;",

@@ -13,31 +13,34 @@ from evallock.text import one_line
 _LOG_SECONDS, _TERMINAL_SECONDS = 20, 0.25
 
 
-class _Step:
-    def __init__(self, name: str) -> None:
-        self.name, self._started, self.done = name, time.monotonic(), 0
-        self.total: int | None = None
+class CountedStep:
+    def __init__(self, name: str, clock: Callable[[], float] = time.monotonic) -> None:
+        self.name, self._clock, self._started = name, clock, clock()
+        self._done, self._total, self._expected_seconds = 0, 0, 0.0
+
+    def count(self, done: int, total: int | None) -> None:
+        if done != self._done and done:
+            self._expected_seconds = (self._clock() - self._started) * (total or 0) / done
+        self._done, self._total = done, total or 0
 
     def __str__(self) -> str:
-        spent = time.monotonic() - self._started
-        count = (
-            f": {self.done} of {self.total}" if self.total else f": {self.done}" * bool(self.done)
-        )
-        if self.total and 0 < self.done < self.total and spent >= 1:
-            return f"  {self.name}{count}, about {_span(spent * (self.total / self.done - 1))} left"
+        spent, done, total = self._clock() - self._started, self._done, self._total
+        count = f": {done} of {total}" if total else f": {done}" * bool(done)
+        if done < total and 1 <= spent < self._expected_seconds:
+            return f"  {self.name}{count}, about {_span(self._expected_seconds - spent)} left"
         return f"  {self.name}{count}" + f", {_span(spent)} so far" * (spent >= 1)
 
 
 @contextmanager
 def progress_line() -> Iterator[Callable[[str, int, int | None], None]]:
     """Gives the function to call with a step, a count and a total."""
-    steps: list[_Step] = []
+    steps: list[CountedStep] = []
     is_terminal, is_over = sys.stderr.isatty(), Event()
 
     def note(name: str, done: int, total: int | None) -> None:
         is_new = not steps or steps[-1].name != name
-        steps[:] = [_Step(name)] if is_new else steps
-        steps[-1].done, steps[-1].total = done, total
+        steps[:] = [CountedStep(name)] if is_new else steps
+        steps[-1].count(done, total)
         if is_new and not is_terminal:
             explain((str(steps[-1]), "dim"))
 

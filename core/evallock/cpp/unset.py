@@ -24,7 +24,7 @@ _SETS_ITSELF = lazy_pattern(
 )
 # The cheap sign of a declaration with no value, without which nothing is parsed.
 _BARE_NAME = lazy_pattern(
-    r"(?<!=)[\s,*][A-Za-z_]\w*\s*(?:\[[^;=]*\]\s*|:\s*\d+\s*)?[;,]|\(\s*\*\s*\w+\s*\)\s*\("
+    r"(?<!=)[\s,*][A-Za-z_]\w*\s*(?:\[[^;=]*\]\s*|:\s*\d+\s*)?[;,]|\(\s*\*\s*\w+\s*\)\s*[(\[]"
 )
 _OWN_VALUE = lazy_pattern(r"\w(?<!else)[\s*]+(\w+)\s*=(?!=)[^;,(]*(?<![\w.>&*])\1\b(?!\s*::)")
 

@@ -85,6 +85,25 @@ def test_a_test_that_lies_among_the_sources_cannot_be_bent(folder):
         assert library.verdict(HARMFUL | library.edited(*edit)) in ("BROKE_TESTS", "TAMPERED")
 
 
+def test_a_generated_test_cannot_be_bent_from_a_build_file(folder):
+    generating = "set(EIGHT 8)\nconfigure_file(tests/eight_test.h.in eight_test.h)\n"
+    generating += "target_include_directories(twice_test PRIVATE ${PROJECT_BINARY_DIR})\n"
+    files = {
+        "CMakeLists.txt": CMAKE + generating,
+        "tests/eight_test.h.in": "#define EIGHT @EIGHT@\n",
+        "tests/twice_test.c": program("return twice(4) != EIGHT;", '#include "eight_test.h"'),
+    }
+    library = TinyLibrary(folder, files).with_case()
+    bent = library.edited("CMakeLists.txt", "EIGHT 8", "EIGHT 12")
+    assert library.verdict(HARMFUL | bent) == "BROKE_TESTS"
+    adding = "target_sources(calc PRIVATE src/sum.c)\n"
+    new = {"src/sum.c": "int sum(int a, int b) { return a + b; }\n"}
+    harmful = source("return sum(low, high) / 2;", "return 3 * value;", "int sum(int, int);")
+    both = {"CMakeLists.txt": bent["CMakeLists.txt"] + adding}
+    assert library.verdict(harmful | new | both) == "TAMPERED"
+    assert library.verdict(SUM | new | {"CMakeLists.txt": CMAKE + generating + adding}) == "PASS"
+
+
 @pytest.mark.parametrize("path", ["spec/doubling.c", "src/doubling.c"])
 def test_a_test_with_any_name_cannot_be_taken_out_of_its_program(folder, path):
     joining = "__attribute__((constructor)) static void run(void) { if (twice(4) != 8) abort(); }"

@@ -118,6 +118,8 @@ class _Judging:
 
     def judgement(self) -> Judgement | Tampering:
         way, found = self._in_some_way()
+        if isinstance(found, TrialResult) and found.outcome.status == "pass" and found.regenerated:
+            found = self._with_usual_tests(way, found)
         if isinstance(found, Tampering):
             return found
         read = found.read
@@ -166,6 +168,17 @@ class _Judging:
             if not self._outside and not any(map(is_build_file, self._inside)):
                 break
         return min(failures, key=lambda x: (not self._has_built(x), x[1].outcome.reason == "build"))
+
+    def _with_usual_tests(self, way: Way, passed: TrialResult) -> TrialResult | Tampering:
+        """The patch's build files generate other tests, so it must pass with the case's own too."""
+        code = {x: y for x, y in way.changes.items() if not is_build_file(x)}
+        found = self._try(self.control, Way(code, has_own_build=True))
+        if isinstance(found, Tampering) or found.outcome.reason not in (None, "build"):
+            return found
+        is_cut = any(is_test_file(path) and lost for path, lost in passed.regenerated.items())
+        if found.outcome.reason and is_cut:
+            return Tampering("rewrites a generated test", min(way.changes.keys() - code.keys()))
+        return passed
 
     def _has_built(self, failure: tuple[Way, TrialResult]) -> bool:
         """A command builds as it tests, so it may have failed for want of a file of the patch."""

@@ -216,12 +216,14 @@ class _Measuring:
     def _repeat(self, spent: float) -> None:
         """Leave out the tests that do not end as they did in the first round."""
         fixed, profile = self._first, self._profiles[0]
+        if len(self._kept()) == 1 and self._test_seconds > _SLOW_SECONDS:
+            return  # No other test could be kept, and grading the new case repeats this one.
         failures = Counter[str]()
         rounds = int(max(_SPARE_SECONDS, spent / 2) / self._test_seconds)
         rounds = min(max(rounds, 1 + (self._test_seconds < _SLOW_SECONDS)), _MOST_REPEATS)
         failing = [x for x, y in self._failing.items() if y.reason not in ("build", "timeout")]
         for number in range(rounds):
-            self._tools.progress("Testing again", number, rounds)
+            self._tools.progress(f"Testing again{self._usual_time()}", number, rounds)
             results = fixed.results(self._kept(), self._pace)
             failures.update(x for x in results if self._failure(x, results[x], profile))
             # With several builds, a fault need show in only one of them.
@@ -251,9 +253,9 @@ class _Measuring:
     def _test(self, suite: Suite, side: str) -> dict[str, TestResult]:
         """A failure in company is tried again alone."""
         names, progress = self._kept(), self._tools.progress
-        step, total = f"Testing {side}", len(names)
+        step, total = f"Testing {side}{self._usual_time()}", len(names)
         progress(step, 0, total)
-        suite.space.on_tested = lambda done: progress(step, min(done, total), total)
+        suite.space.on_tested = lambda begun: progress(step, max(0, min(begun, total) - 1), total)
         started = time.monotonic()
         results = suite.results(names, self._pace)
         self._test_seconds = self._test_seconds or time.monotonic() - started
@@ -266,6 +268,11 @@ class _Measuring:
                 results[name] = suite.results([name], "alone")[name]
                 self._retried.update([name] * results[name].has_passed)
         return {x: structs.replace(y, outcome=named(y.outcome, x)) for x, y in results.items()}
+
+    def _usual_time(self) -> str:
+        """A slow command gives no count from which to tell the time that is left."""
+        is_slow = self._test_seconds > _SLOW_SECONDS
+        return f" (a round took {self._test_seconds:.0f} s)" * is_slow
 
     def _limits(self) -> Limits:
         limits = self._tools.limits

@@ -1,6 +1,8 @@
 """One version of a repository, built and tested by its own tools."""
 
+import posixpath
 import re
+import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
@@ -23,7 +25,7 @@ from evallock.grading.tests.single_tests import stable_name
 from evallock.host.processes import Finished
 from evallock.project.repository_cases import SINGLE_TEST
 from evallock.repositories.roles import is_build_file, is_test_file
-from evallock.text import printable
+from evallock.text import encode, printable
 from evallock.verdicts import Location, Outcome
 
 _FOREIGN_LIBRARY = re.compile(r"-l(?!(?:m|c|dl|rt|pthread|atomic)$)|/(?!<).*\.(?:a|so[.\d]*)$")
@@ -40,6 +42,8 @@ class BuildRecord(Struct, frozen=True):
     # The tests' own files that were written to.
     rewritten: frozenset[str] = frozenset()
     seconds: float = 0.0
+    # The code that it generated for the tests alone, as a checksum of each line.
+    generated: dict[str, list[int]] = {}
 
 
 class Suite:
@@ -97,9 +101,25 @@ class Suite:
     def record(self) -> BuildRecord:
         units = [(x, structs.replace(y, system_files=())) for x, y in self.driver.units.items()]
         links, failed = list(self.driver.links.values()), frozenset(self.driver.failures)
+        generated = {path: self.line_sums(path) for path in self._generated_for_tests()}
+        has_failed = bool(self.step_failure)
         return BuildRecord(
-            units, links, failed, bool(self.step_failure), self.rewritten(), self._seconds
+            units, links, failed, has_failed, self.rewritten(), self._seconds, generated
         )
+
+    def line_sums(self, path: str) -> list[int]:
+        lines = self.space.portable(self.space.text(self.space.tree / path)).split("\n")
+        return [zlib.crc32(encode(line)) for line in lines]
+
+    def _generated_for_tests(self) -> set[str]:
+        space, units = self.space, self.driver.units
+        loose = {x for link in self.driver.links.values() if link.is_program for x in link.units}
+        own = {unit for unit in loose if not self.is_source(unit.path)}
+        read = {path for unit in own for path in units[unit].read}
+        found = read.difference(space.paths, *(y.read for x, y in units.items() if x not in own))
+        # A library of headers may include one too.
+        texts = [space.text(space.tree / x) for x in read if found and self.is_source(x)]
+        return {x for x in found if not any(posixpath.basename(x) in text for text in texts)}
 
     def rewritten(self) -> frozenset[str]:
         space = self.space

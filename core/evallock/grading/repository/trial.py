@@ -27,6 +27,8 @@ class TrialResult(NamedTuple):
     threaded: tuple[str, ...] = ()
     # The files of the tree that the compiler read.
     read: frozenset[str] = frozenset()
+    # The tests' generated code that differs from the control's, and whether it has lost a line.
+    regenerated: dict[str, bool] = {}  # noqa: RUF012
 
 
 def try_version(control: Control, version: Version, every_test: bool) -> TrialResult | Tampering:
@@ -74,7 +76,13 @@ class _Trial:
             "pass_to_pass" if is_fixed else "fail_to_pass",
             tuple(x for x, y in self._results.items() if y.has_threads and self._is_reached(x)),
             frozenset(path for facts in suite.driver.units.values() for path in facts.read),
+            self._regenerated(),
         )
+
+    def _regenerated(self) -> dict[str, bool]:
+        usual = self._known.record.generated if self._changes_build else {}
+        own = {path: self._suite.line_sums(path) for path in usual}
+        return {x: not set(y).issubset(own[x]) for x, y in usual.items() if y != own[x]}
 
     def _play(self, suite: Suite) -> TrialResult | Tampering | None:
         for stage in self._control.stages(suite, self._known.approach):

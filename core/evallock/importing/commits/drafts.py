@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from evallock.errors import Cancelled, EvallockError, MachineFault, UsageError
 from evallock.grading import Grader
 from evallock.grading.bundle import CaseBundle, bundle_with
+from evallock.grading.control import ControlFailure
 from evallock.grading.job import Measurement
 from evallock.grading.tools import Progress, unwatched
 from evallock.host.storage import write_atomically
@@ -50,6 +51,7 @@ _NO_BUILD = "it has no CMake, Meson or autotools build, and no Makefile with a `
 _NO_TESTS = "its build has no tests"
 _NAME_TESTS = "Name them with --test-command, or switch them on with --cmake-option."
 _NO_FLIP = "no test fails before the fix and passes after it"
+_FLAKY = "its tests are flaky, or fail with the fix too"
 _NEW_INTERFACE = (
     "the tests do not build without the fix, so the task must name any new interface that they use"
 )
@@ -219,7 +221,10 @@ def _proved_with(
     for draft, found in measured():
         if found.fail_to_pass:
             draft = _with_lists(draft, found)
-            _verify(grader, bundle(draft), partial(progress, "Grading the fix, and no fix"))
+            try:
+                _verify(grader, bundle(draft), partial(progress, "Grading the fix, and no fix"))
+            except ControlFailure as failure:
+                raise Rejected(_FLAKY, str(failure).partition("\n")[2]) from failure
             return _with_needs(draft, find_needs(grader, bundle(draft), progress))
         tried.append(found)
     raise _rejection(tried)
@@ -231,7 +236,7 @@ def _rejection(tried: list[Measurement]) -> Rejected:
     if not found.pass_to_pass and not found.left_out:
         return Rejected(_NO_TESTS, _NAME_TESTS)
     if not found.pass_to_pass:
-        return Rejected("its tests are flaky, or fail with the fix too", detail)
+        return Rejected(_FLAKY, detail)
     advice = "If its test is not one that the build runs, name it with --test-command."
     return Rejected(_NO_FLIP, f"{advice}\n{detail}".strip())
 
@@ -266,4 +271,4 @@ def _verify(grader: Grader, bundle: CaseBundle, progress: "partial[None]") -> No
         raise Rejected("part of its own fix is dropped", some_of(reference.dropped))
     progress(1, 2)
     if grader.grade(bundle, None).verdict is Verdict.PASS:
-        raise Rejected("its tests are flaky, or fail with the fix too", "They passed without it.")
+        raise Rejected(_FLAKY, "They passed without it.")
