@@ -24,8 +24,10 @@ _SETS_ITSELF = lazy_pattern(
 )
 # The cheap sign of a declaration with no value, without which nothing is parsed.
 _BARE_NAME = lazy_pattern(
-    r"(?<!=)[\s,*][A-Za-z_]\w*\s*(?:\[[^;=]*\]\s*|:\s*\d+\s*)?[;,]|\(\s*\*\s*\w+\s*\)\s*[(\[]"
+    r"(?<!=)[\s,*][A-Za-z_]\w*\s*(?:\[[^;=]*\]\s*|:\s*\d+\s*)?[;,]|\(\s*\*\s*\w+\s*\)\s*\("
 )
+# The parser takes a pointer to an array for a call.
+_ARRAY_POINTER = lazy_pattern(r"\w(?<!return)\s+\(\s*\*\s*\w+\s*\)\s*\[[^;=]*\]\s*;")
 _OWN_VALUE = lazy_pattern(r"\w(?<!else)[\s*]+(\w+)\s*=(?!=)[^;,(]*(?<![\w.>&*])\1\b(?!\s*::)")
 
 
@@ -33,7 +35,7 @@ def may_read_unset(old: str, new: str, others: Sequence[str] = ()) -> bool:
     """`others` are further sources, which may declare the members that it uses."""
     before, after = (TOKEN.sub(_without_comment, text).split("\n") for text in (old, new))
     rows, added, removed = _changes(before, after)
-    if _RAW_MEMORY.search(added) or _OWN_VALUE.search(added):
+    if any(sign.search(added) for sign in (_RAW_MEMORY, _OWN_VALUE, _ARRAY_POINTER)):
         return True
     words = set(re.findall(rb"\w+", encode(f"{added}\n{removed}")))
     code = "\n".join(after)
