@@ -5,9 +5,12 @@ import re
 
 import pytest
 
-from evallock.console import progress
+from evallock.cli import main
+from evallock.grading import Grader
+from evallock.grading.job import Measurement
+from evallock.project.schema import CaseLimits
 from tests.support import needs
-from tests.tiny_library import CMAKE, HIDDEN, REFERENCE, TinyLibrary, program
+from tests.tiny_library import CMAKE, FILES, HIDDEN, REFERENCE, TinyLibrary, program
 
 MAKEFILE = "all:\n\t{}\ntest: all\n\tcc -Isrc src/calc.c tests/mid_test.c {} && ./a.out\n"
 MESON = "project('calc', 'c')\n{}\n"
@@ -54,13 +57,27 @@ def test_add_finds_test_programs_that_ctest_does_not_have_and_shows_its_steps(fo
     assert re.search(r"(?s)Building.*Testing with the fix: 0 of 2.*Grading", done.stderr)
 
 
-def test_a_step_has_a_count_and_the_time_left(monkeypatch):
-    monkeypatch.setattr(progress.time, "monotonic", iter([0, 10]).__next__)
-    step = progress._Step("Building")
-    step.done, step.total = 2, 8
-    line = str(step)
-    monkeypatch.undo()
-    assert line == "  Building: 2 of 8, about 30 s left"
+def test_add_keeps_test_programs_that_each_have_a_folder_and_one_name(folder):
+    base = {x.replace("_test.c", "/check.c"): y for x, y in FILES.items()}
+    hidden = {x.replace("_test.c", "/check.c"): y for x, y in HIDDEN.items()}
+    steps = "".join(f"\tcc -Isrc src/calc.c {x} -o {x[:-2]}\n" for x in base if "check" in x)
+    library = TinyLibrary(folder, {"Makefile": f"all:\n{steps}test:\n\tfalse\n"}, hidden, base=base)
+    case = library.added()
+    assert case["fail_to_pass"] == ["tests/mid/check"]
+    assert case["pass_to_pass"] == ["tests/twice/check"]
+
+
+def test_a_test_that_fails_only_when_the_new_case_is_graded_is_left_out(folder, monkeypatch):
+    """The measurement stands for one in which a slow and flaky test happened to pass."""
+    library = TinyLibrary(
+        folder, {"CMakeLists.txt": CMAKE, "tests/twice_test.c": program("return 1;")}
+    )
+    lucky = Measurement(("mid",), ("twice",), (), CaseLimits(), {}, needs_new_interface=False)
+    monkeypatch.setattr(Grader, "measure", lambda *arguments: lucky)
+    monkeypatch.chdir(library.path)
+    assert main(["add", "../calc", "fix", "--id", "mid"]) == 0
+    case = library.json("golden/mid.json")
+    assert (case["fail_to_pass"], case.get("pass_to_pass")) == (["mid"], None)
 
 
 def test_import_builds_only_the_listed_tests(folder, tmp_path, monkeypatch):

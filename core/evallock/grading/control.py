@@ -57,8 +57,10 @@ def require_fair_limits(case: Case, failure: Outcome, control: TestResult, budge
 def no_verdict(case: Case, what: str, words: str | Outcome) -> "ControlFailure":
     """Editors and runs keep the first line alone, so only the rest may quote the oracle."""
     version = "even with its reference fix" if case.reference else "without any patch"
-    words = words if isinstance(words, str) else words_of(words)
-    return ControlFailure(f"case `{case.id}`: {what} {version}, so there is no verdict.\n{words}")
+    said = words if isinstance(words, str) else words_of(words)
+    failure = ControlFailure(f"case `{case.id}`: {what} {version}, so there is no verdict.\n{said}")
+    failure.tests = () if isinstance(words, str) else words.tests
+    return failure
 
 
 def words_of(failure: Outcome) -> str:
@@ -68,6 +70,8 @@ def words_of(failure: Outcome) -> str:
 
 class ControlFailure(EvallockError):
     """The case's own version fails, so the case or the machine is at fault."""
+
+    tests: tuple[str, ...] = ()
 
 
 def _short(message: str) -> Outcome:

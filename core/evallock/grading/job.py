@@ -16,6 +16,8 @@ from evallock.project.schema import CaseLimits
 from evallock.repositories.asked import Asked
 from evallock.verdicts import Grade, Location, Outcome, Verdict
 
+FLAKY_TEST = "flaky: it passes in some runs and fails in others"
+
 
 class GradingJob(Struct, frozen=True):
     bundle: CaseBundle

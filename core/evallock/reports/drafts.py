@@ -19,7 +19,9 @@ def print_draft(path: str, draft: Draft) -> None:
     for command in case.test_commands.values():
         print_row("tests", "dim", f"with `{one_line(command)}`")
     print_row("fixes", "dim", some_of(case.fail_to_pass))
-    print_row("keeps", "dim", f"{plural(len(case.pass_to_pass), 'other test')} passing")
+    is_one_command = bool(case.test_commands) and not case.pass_to_pass
+    kept = "its other checks" if is_one_command else plural(len(case.pass_to_pass), "other test")
+    print_row("keeps", "dim", f"{kept} passing")
     print_row("sources", "dim", some_of(case.sources, 10))
     if case.needs:
         print_row("needs", "dim", one_line(some_of(case.needs, 10)))

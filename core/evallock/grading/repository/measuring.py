@@ -2,6 +2,7 @@
 
 import math
 import posixpath
+import re
 import time
 from collections import Counter
 from threading import Event
@@ -12,7 +13,7 @@ from evallock.grading.builds.commands import Pace
 from evallock.grading.bundle import CaseBundle
 from evallock.grading.compiler.profiles import Profile, profiles_for
 from evallock.grading.control import held_to, no_verdict
-from evallock.grading.job import Measurement
+from evallock.grading.job import FLAKY_TEST, Measurement
 from evallock.grading.repository.control import Control, define_tests
 from evallock.grading.repository.suite import Suite, named
 from evallock.grading.repository.versions import Versions, tools_for
@@ -32,7 +33,7 @@ _MOST_SKIPPING_STEPS = 12
 _GENEROUS_SECONDS, _GENEROUS_SCRIPT_SECONDS, _GENEROUS_MEMORY_MB = 120, 900, 4096
 # How far a case's limits lie beyond what the fix needs.
 _TIME_ROOM, _MEMORY_ROOM = 10, 2
-_FLAKY = "flaky: it passes in some runs and fails in others"
+_NEVER_ENDS = re.compile(r"(?i)fuzz|bench|perf|stress")
 _WITH, _WITHOUT = "with the fix", "without it"
 
 
@@ -216,25 +217,28 @@ class _Measuring:
     def _repeat(self, spent: float) -> None:
         """Leave out the tests that do not end as they did in the first round."""
         fixed, profile = self._first, self._profiles[0]
-        if len(self._kept()) == 1 and self._test_seconds > _SLOW_SECONDS:
-            return  # No other test could be kept, and grading the new case repeats this one.
-        failures = Counter[str]()
-        rounds = int(max(_SPARE_SECONDS, spent / 2) / self._test_seconds)
-        rounds = min(max(rounds, 1 + (self._test_seconds < _SLOW_SECONDS)), _MOST_REPEATS)
+        # Grading the new case runs the slow ones again.
+        quick = [x for x in self._kept() if self._with_fix[x, profile].seconds < _SLOW_SECONDS]
         failing = [x for x, y in self._failing.items() if y.reason not in ("build", "timeout")]
+        failing, failures = [name for name in failing if name in quick], Counter[str]()
+        seconds = self._test_seconds
+        if len(quick) < len(self._kept()):
+            seconds = sum(self._with_fix[name, profile].seconds for name in quick) + 1
+        rounds = int(max(_SPARE_SECONDS, spent / 2) / seconds)
+        rounds = min(max(rounds, 1 + (seconds < _SLOW_SECONDS)), _MOST_REPEATS) if quick else 0
         for number in range(rounds):
-            self._tools.progress(f"Testing again{self._usual_time()}", number, rounds)
-            results = fixed.results(self._kept(), self._pace)
+            self._tools.progress("Testing again", number, rounds)
+            results = fixed.results(quick, self._pace)
             failures.update(x for x in results if self._failure(x, results[x], profile))
             # With several builds, a fault need show in only one of them.
             if self._unfixed and failing and len(self._profiles) == 1 and number < 3:
                 results = self._unfixed.results(failing, self._pace)
                 self._left_out |= {
-                    x: _FLAKY for x in results if not self._failure(x, results[x], profile)
+                    x: FLAKY_TEST for x in results if not self._failure(x, results[x], profile)
                 }
         for name in self._kept():
             if (failures[name] or name in self._retried) and self._wavers(name):
-                self._left_out[name] = _FLAKY
+                self._left_out[name] = FLAKY_TEST
 
     def _wavers(self, name: str) -> bool:
         """Unless another test was in its way, or it fails whenever it meets its own leftovers."""
@@ -333,6 +337,10 @@ class _Measuring:
         hidden = {
             x for name in folders if self._holds_hidden_tests(fixed, name) for x in folders[name]
         }
+        # Each test may have a folder of its own, below the one for all tests.
+        above = {x for x in map(posixpath.dirname, hidden) if is_test_file(f"{x}/")}
+        beside = {x for y in folders.values() for x in y if posixpath.dirname(x) in above}
+        hidden |= {x for x in beside if not _NEVER_ENDS.search(x)}
         return tuple(name for name in folders if folders[name] & hidden)
 
     def _holds_hidden_tests(self, fixed: Suite, program: str) -> bool:

@@ -1,7 +1,7 @@
 """A repository case before it is written: drafted from a fix and its tests, and then proved."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 import msgspec
@@ -11,7 +11,7 @@ from evallock.errors import Cancelled, EvallockError, MachineFault, UsageError
 from evallock.grading import Grader
 from evallock.grading.bundle import CaseBundle, bundle_with
 from evallock.grading.control import ControlFailure
-from evallock.grading.job import Measurement
+from evallock.grading.job import FLAKY_TEST, Measurement
 from evallock.grading.tools import Progress, unwatched
 from evallock.host.storage import write_atomically
 from evallock.importing.commits.layout import library_globs
@@ -22,6 +22,7 @@ from evallock.importing.commits.splitting import Role, Split, splits
 from evallock.importing.commits.tasks import doubts_about
 from evallock.importing.needs.proving import FoundNeeds, find_needs
 from evallock.project import Case, Project
+from evallock.project.repository_cases import SINGLE_TEST
 from evallock.project.schema import Canary, Repository
 from evallock.project.snapshot import join
 from evallock.repositories.git import RepositoryError
@@ -220,11 +221,7 @@ def _proved_with(
     tried = []
     for draft, found in measured():
         if found.fail_to_pass:
-            draft = _with_lists(draft, found)
-            try:
-                _verify(grader, bundle(draft), partial(progress, "Grading the fix, and no fix"))
-            except ControlFailure as failure:
-                raise Rejected(_FLAKY, str(failure).partition("\n")[2]) from failure
+            draft = _steady(grader, bundle, _with_lists(draft, found), progress)
             return _with_needs(draft, find_needs(grader, bundle(draft), progress))
         tried.append(found)
     raise _rejection(tried)
@@ -258,6 +255,29 @@ def _with_needs(draft: Draft, found: FoundNeeds) -> Draft:
     warnings = tuple(x for x in draft.warnings if x != _NEW_INTERFACE or not found.needs)
     case = structs.replace(draft.case, needs=found.needs)
     return structs.replace(draft, case=case, warnings=warnings, interface=found.text_for(""))
+
+
+def _steady(
+    grader: Grader, bundle: Callable[[Draft], CaseBundle], draft: Draft, progress: Progress
+) -> Draft:
+    """Grading the fix runs each test once more, and one that fails only now is flaky."""
+    while True:
+        try:
+            _verify(grader, bundle(draft), partial(progress, "Grading the fix, and no fix"))
+            return draft
+        except ControlFailure as failure:
+            case = draft.case
+            failed = {*failure.tests, *(x.rpartition(SINGLE_TEST)[0] for x in failure.tests)}
+            flaky = [name for name in case.fail_to_pass + case.pass_to_pass if name in failed]
+            failing, passing = (
+                tuple(name for name in names if name not in flaky)
+                for names in (case.fail_to_pass, case.pass_to_pass)
+            )
+            if not flaky or not failing:
+                raise Rejected(_FLAKY, str(failure).partition("\n")[2]) from failure
+            case = structs.replace(case, fail_to_pass=failing, pass_to_pass=passing)
+            left_out = draft.left_out | dict.fromkeys(flaky, FLAKY_TEST)
+            draft = structs.replace(draft, case=case, left_out=left_out)
 
 
 def _verify(grader: Grader, bundle: CaseBundle, progress: "partial[None]") -> None:

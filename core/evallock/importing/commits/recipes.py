@@ -58,9 +58,11 @@ def with_own_tests(case: Case, tree: StagedTree, programs: tuple[str, ...]) -> I
     """For a build whose runner does not have the commit's tests: its programs, or else a script."""
     if programs:
         top = posixpath.normpath((case.cmake or case.meson or Meson()).folder)
+        names = [posixpath.basename(program) for program in programs]
+        names = names if len(set(names)) == len(names) else list(programs)
         for folders in (map(posixpath.dirname, programs), [top] * len(programs)):
             starts = zip(programs, (folder or "." for folder in folders), strict=True)
-            commands = {posixpath.basename(x): _started_in(y, x) for x, y in starts}
+            commands = {x: _started_in(z, y) for x, (y, z) in zip(names, starts, strict=True)}
             yield structs.replace(case, test_commands=case.test_commands | commands)
     for script in sorted(filter(_RUNNER.fullmatch, tree.files()), key=len)[:1]:
         interpreter = "python3" if script.endswith(".py") else "bash"
