@@ -57,6 +57,13 @@ def test_add_finds_test_programs_that_ctest_does_not_have_and_shows_its_steps(fo
     assert re.search(r"(?s)Building.*Testing with the fix: 0 of 2.*Grading", done.stderr)
 
 
+def test_add_joins_a_program_that_ctest_lacks_to_the_tests_that_it_has(folder):
+    one = CMAKE.replace("  add_test(NAME ${name} COMMAND ${name}_test)\n", "")
+    library = TinyLibrary(folder, {"CMakeLists.txt": f"{one}add_test(twice twice_test)\n"})
+    case = library.added()
+    assert (case["fail_to_pass"], case["pass_to_pass"]) == (["mid_test"], ["twice"])
+
+
 def test_add_keeps_test_programs_that_each_have_a_folder_and_one_name(folder):
     base = {x.replace("_test.c", "/check.c"): y for x, y in FILES.items()}
     hidden = {x.replace("_test.c", "/check.c"): y for x, y in HIDDEN.items()}

@@ -5,6 +5,8 @@ import posixpath
 import re
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from threading import Event
 
 from msgspec import structs
@@ -79,7 +81,9 @@ class _Measuring:
         self._first = fixed = self._suite(self._profiles[0], is_fixed=True)
         if failure := fixed.configure():
             raise no_verdict(self._case, "the repository does not build", failure)
-        self._names = self._wanted(fixed)
+        # Listing the tests may take most of the build.
+        with self._showing_build(fixed, _WITH):
+            self._names = self._wanted(fixed)
         self._make(fixed, _WITH)
         self._first_round(fixed)
         if self._failing:
@@ -319,11 +323,16 @@ class _Measuring:
         return suite
 
     def _make(self, suite: Suite, side: str) -> None:
+        with self._showing_build(suite, side):
+            suite.make({*suite.targets_for(self._kept()), *["all"] * (not self._is_narrowed)})
+
+    @contextmanager
+    def _showing_build(self, suite: Suite, side: str) -> Iterator[None]:
         total, driver = suite.build.unit_count() or len(suite.usual.units) or None, suite.driver
         step = f"Building {side}"
         driver.on_compiled = lambda: self._tools.progress(step, len(driver.units), total)
         driver.on_compiled()
-        suite.make({*suite.targets_for(self._kept()), *["all"] * (not self._is_narrowed)})
+        yield
         driver.on_compiled = lambda: None
 
     def _unlisted_programs(self, fixed: Suite) -> tuple[str, ...]:

@@ -213,10 +213,16 @@ def _proved_with(
             others = with_own_tests(draft.case, parts.tested, found.unlisted_programs)
             for case in () if fix.recipe.test_commands else others:
                 other = structs.replace(draft, case=case)
-                more = grader.measure(bundle(other), progress)
-                # Beside a real suite, a program that merely fails to build is a tool, and no test.
-                if not (found.pass_to_pass and more.needs_new_interface):
-                    yield other, more
+                if not found.pass_to_pass or tells_apart(other, build.test_commands):
+                    yield other, grader.measure(bundle(other), progress)
+
+    def tells_apart(draft: Draft, tried: Collection[str]) -> bool:
+        """Whether its further tests do, which is found without running a whole suite again."""
+        further = tuple(name for name in draft.case.test_commands if name not in tried)
+        case = structs.replace(draft.case, fail_to_pass=further, pass_to_pass=())
+        found = grader.measure(bundle(structs.replace(draft, case=case)), progress)
+        # Beside a real suite, a program that merely fails to build is a tool, and no test.
+        return bool(found.fail_to_pass) and not found.needs_new_interface
 
     tried = []
     for draft, found in measured():
