@@ -25,6 +25,7 @@ from bench.recipe import CHECKOUT, Recipe
 
 FEW_CASES = 10
 GROWTH = 10
+REPEATS = 5
 MAX_KEYSTROKE_RATIO = 2.0
 MAX_FIRST_DRIFT_RATIO = 3.0
 MAX_LISTING_SECONDS = 1.0
@@ -58,14 +59,21 @@ class Client:
     def request(self, method: str, params: object) -> Any:
         number = next(self._numbers)
         self.notify(method, params, id=number)
-        answer = self.wait_for(lambda message: message.get("id") == number)
-        if "error" in answer:
-            sys.exit(f"{method} failed: {answer['error']}")
-        return answer["result"]
+        return self._answer(number)
+
+    def start(self, command: str, path: Path) -> int:
+        params = {"command": f"evallock.{command}", "arguments": [{"uri": path.as_uri()}]}
+        self.notify("workspace/executeCommand", params, id=(number := next(self._numbers)))
+        return number
 
     def run(self, command: str, path: Path) -> Any:
-        params = {"command": f"evallock.{command}", "arguments": [{"uri": path.as_uri()}]}
-        return self.request("workspace/executeCommand", params)
+        return self._answer(self.start(command, path))
+
+    def _answer(self, number: int) -> Any:
+        answer = self.wait_for(lambda message: message.get("id") == number)
+        if "error" in answer:
+            sys.exit(f"A request failed: {answer['error']}")
+        return answer["result"]
 
     def wait_for(self, is_it: Callable[[Message], bool]) -> Message:
         while True:
@@ -112,8 +120,10 @@ class Figures(NamedTuple):
     memory_mb: float
     keystrokes: dict[str, list[float]]
     during_checks: list[float]
-    # Seconds to list the cases, as for the Test Explorer.
+    # Seconds for what the Test Explorer asks: the cases, and their rates in a stored run.
+    first_listing: float
     listing: float
+    during_listings: list[float]
 
 
 def timed(work: Callable[..., Any], *arguments: object) -> tuple[float, Any]:
@@ -162,8 +172,31 @@ def type_during_checks(client: Client, path: Path, anchor: str, keys: int) -> li
     return times
 
 
+def type_during_listings(client: Client, path: Path, anchor: str, keys: int) -> list[float]:
+    """Before each key, the Test Explorer asks for its list again."""
+    saved, times = path.read_text(), []
+    for count in range(1, keys + 1):
+        for name in ("cases", "rates"):
+            client.start(name, path)
+        times.append(timed(client.show, path, saved.replace(anchor, anchor + "z" * count))[0])
+        client.run("rates", path)
+    return times
+
+
+def list_cases(client: Client, root: Path, cases: int) -> None:
+    if not len(client.run("cases", root)) == len(client.run("rates", root)) == cases:
+        sys.exit("A case or its rate is missing from the list.")
+
+
+def store_run(root: Path, cases: int) -> None:
+    for number, repeat in itertools.product(range(cases), range(1, REPEATS + 1)):
+        (folder := root / "runs/bench" / case_id(number)).mkdir(parents=True, exist_ok=True)
+        (folder / f"{repeat}.json").write_text(json.dumps({"verdict": "pass", "reply": "x" * 2000}))
+
+
 def measure(folder: Path, cases: int, keys: int) -> Figures:
     root = make_project(folder / str(cases), cases, model=True)
+    store_run(root, cases)
     first_start, start = seconds_to_start(root), min(seconds_to_start(root) for _ in range(2))
     with serving(root) as client:
         keystrokes = {
@@ -172,10 +205,12 @@ def measure(folder: Path, cases: int, keys: int) -> Figures:
         }
         path, anchor = _TYPED["system prompt"]
         during_checks = type_during_checks(client, root / path, anchor, keys)
-        listing = median(timed(client.run, "cases", root)[0] for _ in range(5))
+        first_listing, *listings = (timed(list_cases, client, root, cases)[0] for _ in range(6))
+        during_listings = type_during_listings(client, root / path, anchor, keys)
         memory = psutil.Process(client.process.pid).memory_info().rss / 2**20
     first_drift = median(seconds_to_drift(root) for _ in range(3))
-    return Figures(first_drift, first_start, start, memory, keystrokes, during_checks, listing)
+    listed = first_listing, median(listings), during_listings
+    return Figures(first_drift, first_start, start, memory, keystrokes, during_checks, *listed)
 
 
 def spread(times: list[float]) -> str:
@@ -189,7 +224,8 @@ def report(cases: int, figures: Figures, few: Figures) -> Iterator[str]:
     ratio = figures.first_drift / few.first_drift
     print(f"  first drift {figures.first_drift:.2f} s, {ratio:.1f}x that at {FEW_CASES} cases")
     print(f"  start {figures.start:.2f} s ({figures.first_start:.2f} s the first time)")
-    print(f"  list of the cases {figures.listing * 1000:.0f} ms")
+    print(f"  cases and rates {figures.listing:.3f} s ({figures.first_listing:.3f} s at first)")
+    print(f"  keystroke during a listing: {spread(figures.during_listings)}")
     print(f"  memory {figures.memory_mb:.0f} MB")
     print(f"  keystroke during a check of everything: {spread(figures.during_checks)}")
     for kind, times in figures.keystrokes.items():
@@ -206,8 +242,8 @@ def editing(folder: Path, cases: int, keys: int, *, growth: bool) -> Iterator[st
     yield from report(cases, many, few)
     if (ratio := many.first_drift / few.first_drift) > MAX_FIRST_DRIFT_RATIO:
         yield f"the first drift takes {ratio:.1f}x as long at {cases:,} cases"
-    if many.listing > MAX_LISTING_SECONDS:
-        yield f"listing {cases:,} cases takes {many.listing:.1f} s"
+    if many.first_listing > MAX_LISTING_SECONDS:
+        yield f"listing {cases:,} cases takes {many.first_listing:.1f} s"
     if growth:
         most = measure(folder, cases * GROWTH, keys)
         yield from report(cases * GROWTH, most, few)

@@ -29,6 +29,8 @@ def to_diagnostics(remarks: Iterable[Remark], ruler: Ruler, root: Path) -> list[
             source="evallock",
             code=str(found.code),
             message=printable(f"{found.message}\n{advice_for_editor(found.advice)}".rstrip()),
+            # The editor fades the line, as it does dead code.
+            tags=[types.DiagnosticTag.Unnecessary] if found.code == "unreached" else None,
             related_information=[_related(root, link) for link in links] or None,
         )
         for found, links in remarks

@@ -35,8 +35,9 @@ class BackgroundJob:
         self._grader: Grader | None = None
 
     def report(self, done: int, total: int, things: str) -> None:
-        self.progress = f"{done} of {total} {things}"
-        self._show(self.progress, 100 * done // max(total, 1))
+        earlier, self.progress = self.progress, f"{done} of {total} {things}"
+        if self.progress != earlier:
+            self._show(self.progress, 100 * done // max(total, 1))
 
     def report_step(self, step: str, done: int, total: int | None) -> None:
         count = f" ({done} of {total})" if total else ""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from evallock.editing.replies import (
     Candidates,
     candidate_cases,
+    holds_tests,
     is_patch,
     is_reply_for,
     may_be_reply,
@@ -52,7 +53,8 @@ async def is_gradable(server: Server, uri: str) -> bool:
     if path is None and not uri.startswith("untitled:"):
         return False  # An old revision, an output pane and the like.
     if is_patch(name, document.language if document else ""):
-        return bool(await sessions_for(server, uri))
+        sessions = await sessions_for(server, uri)
+        return bool(sessions) and not (path and any(holds_tests(x.view(), path) for x in sessions))
     if document is None or not may_be_reply(name, document.text):
         return False
     projects = [session.view() for session in await sessions_for(server, uri)]

@@ -47,3 +47,4 @@ class Server(LanguageServer):
         self.editor = Editor(self)
         self.shared_jobs = SharedJobs()
         self.projects = OpenProjects(self.editor)
+        self.last_error: Exception | None = None

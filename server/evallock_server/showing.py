@@ -43,6 +43,22 @@ def show_file(editor: Editor, file: Path, otherwise: str) -> None:
         editor.tell(otherwise)
 
 
+async def show_line(editor: Editor, file: Path, line: int, beside: View | None = None) -> None:
+    """An editor that shows one file at a time ends on this one, and not on the view."""
+    if beside and not editor.abilities.has_views:
+        show_view(editor, beside)
+    if editor.abilities.shows_documents:
+        start = types.Position(line=line - 1, character=0)
+        here = types.Range(start=start, end=start)
+        await editor.connection.window_show_document_async(
+            types.ShowDocumentParams(uri=file.as_uri(), take_focus=True, selection=here)
+        )
+    else:
+        editor.tell(f"See {file}:{line}.")
+    if beside and editor.abilities.has_views:
+        show_view(editor, beside)
+
+
 def remove_views() -> None:
     _private_folder().cleanup()
 

@@ -22,7 +22,7 @@ local function retype(text)
 end
 
 local function act(title)
-  vim.lsp.buf.code_action({ apply = true, filter = function(x) return x.title == title end })
+  vim.lsp.buf.code_action({ apply = true, filter = function(x) return x.title == title or x.title:match("^" .. title) end })
 end
 
 local function wait_until_clean()
@@ -73,6 +73,21 @@ seen.run = seen.messages[#seen.messages]
 act("Open a sample…")
 wait_for("the sample", function() return vim.bo.filetype == "diff" end)
 seen.sample = table.concat(vim.fn.getline(1, "$"), "\n")
+
+open(arg[2] .. "/golden/leap.json")
+vim.cmd("Evallock add repository=../calc commit=fix " .. arg[3])
+wait_for("the new task", function() return diagnostic("raw-task") ~= nil end)
+vim.api.nvim_buf_set_lines(0, 0, -1, true, { "Mend it." })
+wait_for("an unfair task", function() return diagnostic("unfair") ~= nil end)
+act("Add what the tests")
+wait_until_clean()
+seen.task = table.concat(vim.fn.getline(1, "$"), "\n")
+
+vim.cmd("Evallock strengthen case=leap")
+wait_for("the new checks", function() return diagnostic("new-check") ~= nil end)
+seen.marked_line = vim.fn.line(".")
+act("Accept %d+ new checks")
+wait_for("the accepted checks", function() return diagnostic("drift") ~= nil end)
 
 open("harness/prompt.tmpl")
 retype("{{ sources }}")

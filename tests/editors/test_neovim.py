@@ -4,12 +4,14 @@ from pathlib import Path
 
 import pytest
 
+from tests.editors.libraries import OWN_BUILD, library_without_a_build
 from tests.editors.programs import program
-from tests.support import CHECKOUT, MASKED, needs, wrap_patch
+from tests.strengthen.test_ordinary import leap_years
+from tests.support import CHECKOUT, MASKED, Folder, needs, wrap_patch
 
 
 @needs("g++")
-def test_type_relock_and_grade_with_the_documented_setup(repo, tmp_path):
+def test_a_days_work_with_the_documented_setup(repo, tmp_path):
     nvim = program("nvim")
     if repo.run(nvim, "--clean", "-es", "+if !has('nvim-0.11') | cquit | endif").returncode:
         pytest.skip("the documented set-up needs Neovim 0.11")
@@ -22,9 +24,11 @@ def test_type_relock_and_grade_with_the_documented_setup(repo, tmp_path):
     script = Path(__file__).with_name("neovim_session.lua")
     homes = {f"XDG_{kind}_HOME": str(tmp_path / kind) for kind in ("STATE", "CACHE", "DATA")}
 
-    done = repo.run(
-        nvim, "--clean", "--headless", "-n", "-l", script, tmp_path / "setup.lua", env=homes
-    )
+    second = leap_years(library_without_a_build(Folder(tmp_path).below("second")))
+    second.lock()
+    arguments = tmp_path / "setup.lua", second.path, OWN_BUILD
+
+    done = repo.run(nvim, "--clean", "--headless", "-n", "-l", script, *arguments, env=homes)
 
     assert done.returncode == 0, done.stderr
     seen = json.loads(done.stdout)
@@ -38,3 +42,6 @@ def test_type_relock_and_grade_with_the_documented_setup(repo, tmp_path):
     assert seen["messages"][1] == "Locked harness/system.txt."
     assert "Be terse.\n" in repo.read("harness/system.txt")
     assert repo.findings() == []
+    assert "int thrice(int value);" in seen["task"]
+    assert seen["marked_line"] == 6
+    assert second.read("oracles/hidden.cpp").count("assert(") > 3

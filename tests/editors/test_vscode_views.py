@@ -9,8 +9,11 @@ import tomli_w
 from playwright.sync_api import expect
 
 from tests.agents.scripts import CLIENT, online
+from tests.editors.libraries import OWN_BUILD, library_without_a_build
 from tests.model_server import serving
-from tests.support import LOCK, Folder, needs
+from tests.server.test_weaknesses import FIX, JULIAN
+from tests.strengthen.test_ordinary import ALSO_RIGHT, NO_CENTURIES, graded_run, leap_years
+from tests.support import CHECKOUT, LOCK, Folder, needs
 
 pytestmark = needs("g++")
 
@@ -76,6 +79,8 @@ def test_the_walkthrough_leads_from_an_empty_folder_to_why_a_patch_failed(window
     window.command("File: Revert File")
 
     step("Grade a patch", "Open the Patch")
+    # The step takes the focus as it unfolds, and an editor that loses it fetches no lens.
+    window.line("inline int midpoint").click()
     window.lens("Grade against the hidden oracle").dblclick()
     expect(window.notification("OVERFIT on midpoint")).to_be_visible()
     window.lens("Why it failed").click()
@@ -208,3 +213,67 @@ def test_cases_run_in_the_test_explorer(window, started):
     window.page.get_by_role("button", name="Cancel Test Run").first.click()
     expect(window.notification("Testing the cases was cancelled")).to_be_visible()
     started.write({RIGHT: fix})
+
+
+def test_a_weak_oracle_is_marked_and_strengthened(window, started):
+    graded_run(leap_years(started).write({FIX: JULIAN}), "old", NO_CENTURIES, ALSO_RIGHT)
+    started.lock()
+    window.command("View: Show Explorer")
+    window.open("golden/leap.json")
+    window.lens("Audit this case").click()
+    expect(window.notification("leap is sound, but")).to_be_visible()
+    expect(window.line("? 365 : 366").locator(".squiggly-inline-unnecessary").first).to_be_visible()
+    window.hover("1582", "becomes `1583`")
+    window.picture("weak")
+
+    window.line("? 365 : 366").click()
+    window.quick_fix("Strengthen leap")
+    expect(window.line("Either side may be wrong")).to_be_visible()
+    window.hover("2023", "old/leap/1")
+    window.picture("dispute")
+    window.line("2023").click()
+    window.quick_fix("Dismiss the disputed", picture="decisions")
+    window.lens("new checks").click()
+    expect(window.notification("checks into oracles/hidden.cpp")).to_be_visible()
+    window.lens("Accept the disputed").click()
+    expect(window.notification("Wrote 1 check into")).to_be_visible()
+    expect(window.lens("Accept")).to_be_hidden()
+    expect(window.status).to_contain_text("1 drifted")
+    assert started.read("oracles/hidden.cpp").count("assert(") > 4
+
+
+def test_a_rejected_commit_is_added_with_options_and_its_task_made_fair(window, started):
+    library_without_a_build(Folder(started.path.parent))
+
+    def add(**answers):
+        window.command("evallock: Add a Case from a Commit")
+        for question in ("repository", "commit", "options"):
+            expect(window.page.locator(".quick-input-title")).to_contain_text(question)
+            if question in answers:
+                window.page.locator(".quick-input-box input").fill(answers[question])
+            window.picture(question)
+            window.page.keyboard.press("Enter")
+
+    add(repository="../calc", commit="fix")
+    expect(window.line("--build-command")).to_be_visible()
+    window.picture("rejected")
+    add(options=OWN_BUILD)
+    expect(window.line("it fixes mid")).to_be_visible()
+    window.line("The middle").click()
+    window.picture("added")
+
+    window.page.keyboard.press("Control+a")
+    window.page.keyboard.type("Mend it.")
+    expect(window.status).to_contain_text("1 error")
+    window.quick_fix("Add what the tests of calc")
+    expect(window.line("int thrice(int value);")).to_be_visible()
+    window.command("evallock: Re-lock Everything")
+    expect(window.status).to_contain_text("locked")
+
+
+def test_the_tour_shows_the_pictures_of_the_readme(window, started):
+    window.command("evallock: Show the Tour")
+    pictures = window.report().locator("img")
+    expect(pictures).to_have_count((CHECKOUT / "vscode-client/README.md").read_text().count("!["))
+    for picture in pictures.all():
+        expect(picture).not_to_have_js_property("naturalWidth", 0)

@@ -19,11 +19,12 @@ class Workbench:
     def choose(self, typed, label):
         """Pick a file, or after `>` a command, in the palette."""
         row = self.page.locator(".quick-input-list .monaco-list-row", has_text=label).first
-        # An open palette does not learn of an extension that loads meanwhile.
+        # An open palette does not learn of an extension that loads meanwhile, and it closes when
+        # a page takes the focus.
         for tries_left in reversed(range(_TRIES)):
             self.page.keyboard.press("F1")
-            self.page.locator(".quick-input-box input").fill(typed)
             try:
+                self.page.locator(".quick-input-box input").fill(typed, timeout=_MS_FOR_A_TRY)
                 row.click(timeout=_MS_FOR_A_TRY)
                 break
             except PlaywrightTimeout:
@@ -63,6 +64,12 @@ class Workbench:
         if picture:
             self.picture(picture)
         self.page.keyboard.press("Enter")
+
+    def hover(self, line, text):
+        """By the keyboard, since a line that moves takes a mouse's hover away."""
+        self.line(line).click()
+        self.command("Show or Focus Hover")
+        expect(self.page.locator(".monaco-hover:visible", has_text=text).first).to_be_visible()
 
     def notification(self, text):
         return self.page.locator(".notification-list-item", has_text=text).first

@@ -1,11 +1,18 @@
 import re
+import shlex
+from argparse import ArgumentParser
 
 import pytest
 from pygls.exceptions import JsonRpcException
 
 from demo.spans import FIRST
+from evallock.cli.recipe_options import add_recipe_options, recipe_from
+from evallock.editing.add_options import mining_options
 from evallock.editing.completion import suggestions
 from evallock.editing.results import grade_remarks
+from evallock.editing.wording import error_for_editor
+from evallock.errors import UsageError
+from evallock.importing.commits.mining import MiningOptions
 from evallock.repositories.clones import clones_folder
 from evallock.verdicts import Grade, Outcome, Verdict
 from tests.repositories import (
@@ -72,6 +79,39 @@ async def test_a_case_is_added_from_a_commit(start, spans):
         getattr(x, "message", "") for each in ide.client.progress_reports.values() for x in each
     ]
     assert any(re.search(r"\(\d+ of \d+\)", step or "") for step in steps)
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("--jobs 2", "not `--jobs, 2`"),
+        ('--test-command "make', "no closing quotation"),
+        ("--cmake-option -DX=1", "expected one argument"),
+        ("--cmake-option=-DX=1 --build-command=make", "only one of"),
+        ("--test-command=", "must not be empty"),
+        ("--test-command=a=x --test-command=a=y", "two test commands are named `a`"),
+    ],
+)
+def test_wrong_options_of_add_are_explained(line, complaint):
+    with pytest.raises(UsageError, match=complaint) as raised:
+        mining_options(line)
+    assert "command line" not in error_for_editor(raised.value)
+
+
+def test_the_options_of_add_mean_what_they_do_on_the_command_line():
+    line = "--meson-option=-Da=b --test-command 'unit=make check' --test-command 'CC=cc make'"
+    add_recipe_options(parser := ArgumentParser())
+    recipe = recipe_from(parser.parse_args(shlex.split(line)))
+    assert mining_options(f"{line} --tests 'qa/**' --force") == MiningOptions(
+        ("qa/**",), recipe, True
+    )
+
+
+async def test_the_diff_of_a_cases_tests_is_not_offered_a_grade(start, spans):
+    ide, case = await start(spans), spans.load().case("fix")
+    for path in (case.hidden_patch, case.reference.patch):
+        ide.open(path)
+        assert (LENS in await ide.lenses(path)) == (path != case.hidden_patch)
 
 
 async def test_offering_a_grade_does_not_read_the_repository(start, spans):

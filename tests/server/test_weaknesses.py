@@ -1,17 +1,22 @@
 import asyncio
+import re
 
 import msgspec
 import pytest
+from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from evallock.editing.weaknesses import line_in_diff
 from evallock.project.raw_tasks import mark_of
 from evallock.strengthen import store
 from evallock.strengthen.proposals import CaseProposal, Dispute, Dissent, NewCheck, SurvivingMutant
-from tests.strengthen.test_ordinary import NO_CENTURIES, ORACLE, graded_run, leap_years
+from tests.strengthen.test_ordinary import NO_CENTURIES, ORACLE, RIGHT, STUB, graded_run, leap_years
 from tests.support import CASE, diff, needs
 
 HIDDEN, FIX = "oracles/hidden.cpp", "oracles/reference.diff"
+# The oracle has no year so early.
+_EARLY = "if (year < 1582)\n        return year % 4 ? 365 : 366;\n    "
+JULIAN = diff("days.h", STUB, STUB.replace("return 365", f"{_EARLY}return {RIGHT}"))
 
 
 async def codes(ide, path):
@@ -35,6 +40,29 @@ async def test_strengthen_tries_the_latest_run_and_marks_the_oracle(start, folde
     proposal = await ide.run("strengthen", max_mutants=0)
     assert await codes(ide, HIDDEN) == {("new-check", 6), ("dispute", 6)}
     assert proposal["disputes"][0]["input"] in await ide.hover(HIDDEN, 6)
+    shown = ide.client.shown_documents[-1]
+    assert (shown.uri, shown.selection.start.line + 1) == (ide.uri(HIDDEN), 6)
+
+
+@needs("g++")
+async def test_an_audit_marks_the_open_fix_until_the_oracle_changes(start, folder):
+    project = leap_years(folder).write({FIX: JULIAN})
+    project.lock()
+    ide = await start(project, "neovim")
+    await ide.run("audit")
+    assert re.fullmatch(r"leap is sound, but .* \d+ mutants and misses 1 line .*", ide.messages[-1])
+    [shown] = ide.client.shown_documents
+    assert (shown.uri, shown.selection.start.line + 1) == (ide.uri(FIX), 8)
+    assert await codes(ide, FIX) == set()
+
+    ide.open(FIX)
+    _, unreached, _ = await ide.sees(FIX, ("mutant", 8), ("unreached", 9), ("mutant", 10))
+    assert list(unreached.tags) == [types.DiagnosticTag.Unnecessary]
+    assert "`1582` becomes `1583`" in await ide.hover(FIX, 8)
+    assert "Strengthen leap" in await ide.actions(FIX, 9)
+    assert "1582" not in repr(ide.ever_shown) + repr(ide.messages)
+    project.edit(HIDDEN, "2023", "1023")
+    await ide.sees(FIX)
 
 
 async def test_a_stored_proposal_is_marked_and_decided_in_place(start, folder):

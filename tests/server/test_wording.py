@@ -1,7 +1,9 @@
 import pytest
+from pygls.exceptions import JsonRpcException
 
 from evallock.editing.wording import error_for_editor
 from evallock.errors import EvallockError, UsageError
+from tests.support import RIGHT, needs, wrap_patch
 
 
 @pytest.mark.parametrize(
@@ -29,7 +31,7 @@ from evallock.errors import EvallockError, UsageError
         ),
         (
             EvallockError("the oracle does not build:\nhidden.cpp:3: secret"),
-            "The oracle does not build. For details, run the same job on the command line.",
+            "The oracle does not build.",
         ),
     ],
 )
@@ -45,3 +47,13 @@ async def test_advice_names_the_quick_fix_and_not_the_terminal(start, repo, mode
     assert drift.message.endswith(advice)
     titles = await ide.actions("harness/system.txt", 2)
     assert {"Replay", "Re-lock"} <= {title.split()[0] for title in titles}
+
+
+@needs("g++")
+async def test_what_an_error_leaves_out_opens_on_purpose(start, repo):
+    repo.write({"oracles/hidden.cpp": "int secret_line(}\n", "a.diff": wrap_patch(RIGHT)})
+    ide = await start(repo)
+    with pytest.raises(JsonRpcException, match='"Show the Last Error" shows more'):
+        await ide.run("grade", uri=ide.uri("a.diff"))
+    assert "expected" not in repr(ide.messages)
+    assert "error: expected" in (await ide.run("lastError"))["text"]

@@ -18,7 +18,7 @@ import { Jobs } from "./jobs";
 
 // The others start a compiler or a model that the workspace names, or run its template.
 const SAFE_WITHOUT_TRUST = [
-  ...["check", "lockedText", "restore", "fix", "cancel"],
+  ...["check", "lockedText", "restore", "fix", "cancel", "lastError"],
   ...["cases", "runs", "rates", "samples", "report"],
 ].map((name) => `evallock.${name}`);
 // The server shows these failures itself, and a cancellation needs no more words.

@@ -10,6 +10,7 @@ import { Row } from "./runs";
 import type { Views } from "./views";
 
 const WALKTHROUGH = "evallock.evallock#start";
+const TOUR = vscode.Uri.file(path.join(__dirname, "..", "Tour.md"));
 
 export function registerCommands(connection: Connection, views: Views): vscode.Disposable {
   const onProject = (name: string) => () => connection.run(name, activeProject(connection));
@@ -19,6 +20,7 @@ export function registerCommands(connection: Connection, views: Views): vscode.D
   const commands = {
     init: () => connection.run("init", {}),
     walkthrough: openWalkthrough,
+    readme: () => vscode.commands.executeCommand("markdown.showPreview", TOUR),
     openExample: (file: string) => openExample(connection, file),
     details: onFile((uri) => connection.run("details", { uri: uri.toString() })),
     grade: onFile((uri) => connection.run("grade", { uri: uri.toString() })),
@@ -40,12 +42,13 @@ export function registerCommands(connection: Connection, views: Views): vscode.D
     strengthen: onProject("strengthen"),
     replay: onProject("replay"),
     blame: onProject("blame"),
-    add: () => addCase(connection),
+    add: caseAdder(connection),
     run: onProject("run"),
     baseline: onRow("baseline"),
     report: onRow("report"),
     sample: onRow("sample"),
     explainSample: onRow("explainSample"),
+    lastError: () => connection.run("lastError", {}),
     cancel: () => connection.run("cancel", {}),
     showLog: () => connection.log.show(),
     restart: () => connection.restart(),
@@ -75,17 +78,26 @@ function openExample(connection: Connection, file: string): Thenable<unknown> {
     : vscode.window.showErrorMessage(`There is no ${file}. Start a project in an empty folder.`);
 }
 
-async function addCase(connection: Connection): Promise<void> {
-  const project = activeProject(connection);
-  const ask = async (prompt: string) =>
-    (
-      await vscode.window.showInputBox({ title: "Add a Case", prompt, ignoreFocusOut: true })
-    )?.trim();
-  const repository = await ask("A git URL, or a clone's folder from the project's root");
-  const commit = repository && (await ask("The commit that fixed a fault, or a range A..B"));
-  if (commit) {
-    await connection.run("add", { ...project, repository, commit });
-  }
+/** A rejection may name an option, so the next try starts from the last one's answers. */
+function caseAdder(connection: Connection): () => Promise<void> {
+  const questions = {
+    repository: "A git URL, or a clone's folder from the project's root",
+    commit: "The commit that fixed a fault, or a range A..B",
+    options: 'Usually none. For example: --cmake-option=-DTESTS=ON --test-command="make check"',
+  };
+  const answers = new Map<string, string>();
+  return async () => {
+    const project = activeProject(connection);
+    for (const [key, prompt] of Object.entries(questions)) {
+      const box = { title: `Add a Case: ${key}`, value: answers.get(key), ignoreFocusOut: true };
+      const answer = (await vscode.window.showInputBox({ ...box, prompt }))?.trim();
+      if (answer === undefined || (!answer && key !== "options")) {
+        return;
+      }
+      answers.set(key, answer);
+    }
+    await connection.run("add", { ...project, ...Object.fromEntries(answers) });
+  };
 }
 
 /** Buttons and menus pass their file. The palette means the active one. */

@@ -78,6 +78,8 @@ export class Views implements vscode.TextDocumentContentProvider, vscode.Disposa
 }
 
 function besideTheUsersFile(): vscode.ViewColumn {
-  const isOurs = vscode.window.activeTextEditor?.document.uri.scheme === SCHEME;
-  return isOurs ? vscode.ViewColumn.Two : vscode.ViewColumn.Beside;
+  const { activeTextEditor, tabGroups } = vscode.window;
+  const isOurs = activeTextEditor?.document.uri.scheme === SCHEME;
+  const isEmpty = tabGroups.activeTabGroup.tabs.length === 0;
+  return isOurs || isEmpty ? vscode.ViewColumn.Active : vscode.ViewColumn.Beside;
 }

@@ -7,20 +7,22 @@ from typing import Literal
 
 from msgspec import Struct
 
+from evallock.editing.add_options import mining_options
 from evallock.editing.views import View, document, heading, prose, quoted
 from evallock.errors import Cancelled, EvallockError, MachineFault, UsageError
 from evallock.grading import Grader
 from evallock.importing.commits.drafts import Rejected
 from evallock.importing.commits.history import Commit, commits_named
-from evallock.importing.commits.mining import Miner, MiningOptions
+from evallock.importing.commits.mining import Miner
 from evallock.project import BrokenProject, Project
 from evallock.repositories.addresses import is_url
+from evallock.text import plural, some_of
 
 
 class MinedCommit(Struct, frozen=True):
     case: str
     status: Literal["added", "kept", "rejected"]
-    # Warnings about a new case, or why there is none.
+    # What a new case tests and what to beware of, or why there is none.
     notes: tuple[str, ...] = ()
     task: str | None = None
     # A build's or a test's own words, which may quote the oracle.
@@ -32,6 +34,7 @@ def add_cases(
     grader: Grader,
     repository: str,
     revision: str,
+    options: str,
     progress: Callable[[str, int, int | None], None],
 ) -> Iterator[MinedCommit]:
     """`repository` is a URL, or a path from the project's root."""
@@ -42,7 +45,7 @@ def add_cases(
         repository = str(project.root / repository)
         with suppress(ValueError):  # On another drive. Otherwise the case keeps a relative path.
             repository = os.path.relpath(repository)
-    miner = Miner(project, repository, [revision], MiningOptions())
+    miner = Miner(project, repository, [revision], mining_options(options))
     commits = commits_named(miner.clone, [revision])
 
     def mine(number: int, commit: Commit) -> MinedCommit:
@@ -61,7 +64,9 @@ def add_cases(
             return MinedCommit(case_id, "rejected", ("it cannot be built",), detail=str(error))
         left_out = (f"left out {name}: {why}" for name, why in draft.left_out.items())
         tolerated = (f"it tolerates {finding}" for finding in draft.case.tolerated)
-        notes = (*draft.warnings, *tolerated, *left_out)
+        fixes = f"it fixes {some_of(draft.case.fail_to_pass)}"
+        keeps = f"it keeps {plural(len(draft.case.pass_to_pass), 'other test')} passing"
+        notes = (fixes, keeps, *draft.warnings, *tolerated, *left_out)
         return MinedCommit(case_id, "added", notes, draft.case.prompt)
 
     return (mine(number, commit) for number, commit in enumerate(commits, 1))
@@ -72,4 +77,6 @@ def mining_view(mined: list[MinedCommit]) -> View:
     for each in mined:
         notes = "\n".join(f"- {prose(note)}" for note in each.notes)
         blocks += [heading(2, f"{each.case}: {each.status}"), notes, quoted(each.detail)]
+    if any(each.status == "rejected" and " --" in each.detail for each in mined):
+        blocks.append("To give an option that is named above, add the commit again.")
     return View("What became of each commit", document(*blocks))

@@ -83,7 +83,7 @@ def _result(
     except Cancelled:
         raise
     except EvallockError as error:
-        return CaseTestResult(*test, "errored", error_for_editor(error)), None
+        return CaseTestResult(*test, "errored", error_for_editor(error, "Audit")), None
     case = project.cases[test.case]
     canary = next((x for x in case.canaries if x.patch == test.patch), None)
     proof = canary_proof(canary, grade, 1) if canary else unpatched_proof(grade)

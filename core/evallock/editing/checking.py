@@ -59,7 +59,8 @@ class Checker:
         last, loaded = self._last, self._live.load(buffers)
         finds_leaks = self._leak_index is not None or not quickly
         is_same = last and loaded is last.loaded and (last.is_complete or not finds_leaks)
-        if last and is_same and not (last.guarded and self.weaknesses.are_outdated(loaded.project)):
+        is_outdated = self.weaknesses.are_outdated
+        if last and is_same and not (last.guarded and is_outdated(loaded.project, buffers)):
             return last
         if last and loaded.saved is not last.loaded.saved:
             self.history.forget_misses()
@@ -76,7 +77,7 @@ class Checker:
         findings = [*self._check(project, index), *self._machine]
         self.measurements.update(project)
         findings += list(self.measurements.beside(project, findings))
-        findings += self.weaknesses.update(project)
+        findings += self.weaknesses.update(project, buffers)
         self._last = Checked(loaded, True, findings, self._on_disk(loaded, findings), index)
         return self._last
 

@@ -20,7 +20,7 @@ from evallock.verdicts import Grade, Location, Outcome, Verdict
 
 _LINES_AROUND = 3
 _TESTS_NAMED = 40
-_SECRET = "This quotes the oracle. Keep it from the model, and from your editor's assistant."
+_SECRET = "This may quote the oracle. Keep it from the model, and from your editor's assistant."
 
 
 def grade_details(project: Project, case: Case, grade: Grade, reply: str | None) -> View:
@@ -56,6 +56,11 @@ def audit_details(audit: CaseAudit) -> View:
         blocks += [heading(2, f"{proof.status}: {proof.message}"), prose(proof.advice)]
         blocks.append(quoted(proof.detail))
     return View(f"The audit of {audit.case}", document(*blocks))
+
+
+def error_details(error: Exception) -> View:
+    title = "The last error"
+    return View(title, document(heading(1, title), _SECRET, quoted(str(error))))
 
 
 def _failure(case: Case, name: str, outcome: Outcome, read: Callable[[str], str]) -> Iterator[str]:

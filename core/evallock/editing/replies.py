@@ -145,3 +145,9 @@ def _changes(project: Project, case: Case, reply: str) -> bool:
         return bool(apply_reply(reply, sources | dict.fromkeys(case.new_sources)).files)
     except (BadPatch, OutsideSources):
         return False
+
+
+def holds_tests(project: Project, file: Path) -> bool:
+    """A repository case keeps its tests as diffs, which are no patches to grade."""
+    path = file.relative_to(project.root).as_posix() if file.is_relative_to(project.root) else ""
+    return any(path in (x.hidden_patch, x.visible_patch) for x in project.cases.values())

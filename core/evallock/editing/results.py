@@ -132,17 +132,28 @@ def audit_remarks(audit: "CaseAudit") -> list[Remark]:
     more = f'The action "{AUDIT_DETAILS}" shows more.'
     doubts = [
         on_case(
-            "warning" if x.status == "warning" else "error", x.line, x.message, x.advice or more
+            "warning" if x.status == "warning" else "error",
+            x.line,
+            x.message,
+            x.advice if x.advice and "`evallock grade" not in x.advice else more,
         )
         for x in audit.proofs
         if x.status not in ("ok", "skipped")
     ]
-    held = plural(sum(proof.status == "ok" for proof in audit.proofs), "check")
-    state = "is sound" if audit.sound else "is not shown to be sound"
-    return [
-        on_case("hint", 1, f"{audit.case} {state}: {held} of {len(audit.proofs)} held.", ""),
-        *doubts,
-    ]
+    held = f"{sum(proof.status == 'ok' for proof in audit.proofs)} of {len(audit.proofs)}"
+    state = f"is sound{_weak_spots(audit)}"
+    state = state if audit.sound else f"is not shown to be sound: {held} checks held"
+    return [on_case("hint", 1, f"{audit.case} {state}.", ""), *doubts]
+
+
+def _weak_spots(audit: "CaseAudit") -> str:
+    """Sound must not be read as strong."""
+    if (found := audit.mutation) is None:
+        return ""
+    passed, missed = found.tried_on_fix - found.killed_on_fix, len(found.unreached)
+    gaps = [f"passes {passed} of {plural(found.tried_on_fix, 'mutant')}"] * bool(passed)
+    gaps += [f"misses {plural(missed, 'line')}"] * bool(missed)
+    return f", but its oracle {' and '.join(gaps)} of the fix" if gaps else ""
 
 
 def _test_line(case: Case, outcome: Outcome, what: str) -> Iterator[RelatedLine]:

@@ -1,4 +1,4 @@
-"""What `strengthen` found, on the lines of the oracle and of the reference fix.
+"""What `strengthen` and `audit` found, on the lines of the oracle and of the reference fix.
 
 A finding says only what kind of thing is there. The code is in the mark's `quote`, for a hover.
 """
@@ -6,9 +6,9 @@ A finding says only what kind of thing is there. The code is in the mark's `quot
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from textwrap import dedent
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from evallock.editing.views import View, document, heading, prose, quoted
 from evallock.project import Case, Project
@@ -17,8 +17,14 @@ from evallock.strengthen import store
 from evallock.strengthen.proposals import CaseProposal, Dispute, NewCheck, SurvivingMutant
 from evallock.text import first_words, plural, some_of
 
-WEAKNESSES = frozenset({"mutant", "new-check", "dispute"})
-_DECIDE = "Hover to see the code. The quick fixes accept or dismiss it."
+if TYPE_CHECKING:
+    from evallock.audit.results import CaseAudit, Mutation
+
+WEAKNESSES = frozenset({"mutant", "unreached", "new-check", "dispute"})
+_EITHER_SIDE = (
+    "Either side may be wrong. Accept a dispute if the reference is right: it becomes a check, "
+    "which those replies fail. Otherwise dismiss it."
+)
 _HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
 
 
@@ -33,27 +39,28 @@ class Weakness(NamedTuple):
     finding: Finding
     case: str
     quote: str
-    # The first covers all of them.
+    # The first is the likeliest: all of the checks, or the first dispute.
     decisions: tuple[Decision, ...] = ()
 
 
 class Weaknesses:
-    """Proposals are stored outside the project, so no snapshot notices a new one."""
+    """Both results are stored outside the project, so no snapshot notices a new one."""
 
     def __init__(self) -> None:
         self._stamps: dict[str, tuple[int, int]] = {}
+        self._audits: dict[str, Mutation] = {}
         self._by_path: dict[str, tuple[str | None, list[Weakness]]] = {}
 
-    def are_outdated(self, project: Project) -> bool:
-        return _stamps(project) != self._stamps
+    def are_outdated(self, project: Project, opened: Collection[str]) -> bool:
+        return _stamps(project) != self._stamps or _audits(project, opened) != self._audits
 
-    def update(self, project: Project) -> list[Finding]:
-        self._stamps = _stamps(project)
+    def update(self, project: Project, opened: Collection[str]) -> list[Finding]:
+        self._stamps, self._audits = _stamps(project), _audits(project, opened)
         marks: defaultdict[str, list[Weakness]] = defaultdict(list)
-        for name in self._stamps:
-            if proposal := store.stored_proposal(project, name.removesuffix(".json")):
-                for mark in _marks(project, proposal):
-                    marks[mark.finding.path].append(mark)
+        for name in sorted({x.removesuffix(".json") for x in self._stamps} | self._audits.keys()):
+            proposal = store.stored_proposal(project, name)
+            for mark in _marks(project, name, proposal, self._audits.get(name)):
+                marks[mark.finding.path].append(mark)
         self._by_path = {x: (project.snapshot.digest(x), found) for x, found in marks.items()}
         return [mark.finding for found in marks.values() for mark in found]
 
@@ -63,12 +70,13 @@ class Weaknesses:
 
 
 def proposal_headline(proposal: CaseProposal) -> str:
-    found = (
-        f"{plural(len(proposal.checks), 'new check')}, {plural(len(proposal.disputes), 'dispute')}"
-    )
+    found = plural(len(proposal.checks), "new check")
+    found += f", {plural(len(proposal.disputes), 'dispute')}" * bool(proposal.disputes)
     count, mutants = proposal.mutants, ""
     if count.total:
-        after = f", and {count.killed_after} with the new checks" * bool(proposal.checks)
+        after = f", and {count.killed_after} with the new checks" * (
+            count.killed_after > count.killed_before
+        )
         mutants = (
             f" The oracle fails {count.killed_before} of {plural(count.total, 'mutant')}{after}."
         )
@@ -78,16 +86,16 @@ def proposal_headline(proposal: CaseProposal) -> str:
 def proposal_view(proposal: CaseProposal) -> View:
     blocks = [heading(1, f"Strengthening {proposal.case}"), prose(proposal_headline(proposal))]
     blocks += map(prose, proposal.notes)
+    if proposal.disputes:
+        blocks += [heading(2, "Disputes"), _EITHER_SIDE]
+        blocks += (quoted(_dispute_text(dispute)) for dispute in proposal.disputes)
     if proposal.checks:
         blocks += [heading(2, "New checks"), "Accept them only if the task asks for these results."]
         blocks.append(quoted("\n".join(map(_check_text, proposal.checks)), "cpp"))
-    for dispute in proposal.disputes:
-        blocks += [heading(2, "A dispute, in which either side may be wrong")]
-        blocks.append(quoted(_dispute_text(dispute)))
     for suspicion in proposal.suspicions:
         blocks += [heading(2, "Suspect"), prose(suspicion.message), quoted(suspicion.detail)]
     if proposal.survivors:
-        lines = (f"{x.path}:{x.line}: {_survivor_text(x)}" for x in proposal.survivors)
+        lines = map(_survivor_text, proposal.survivors)
         blocks += [heading(2, "Mutants that the oracle passes"), quoted("\n".join(lines))]
     return View(f"Strengthening {proposal.case}", document(*blocks))
 
@@ -116,45 +124,93 @@ def _stamps(project: Project) -> dict[str, tuple[int, int]]:
         return {}
 
 
-def _marks(project: Project, proposal: CaseProposal) -> Iterator[Weakness]:
-    case = project.cases[proposal.case]
+def _audits(project: Project, opened: Collection[str]) -> "dict[str, Mutation]":
+    """Only where the fix is open: an audit of a whole set would bury every other finding."""
+    cases = [x for x in project.cases.values() if x.reference and x.reference.patch in opened]
+    if not cases:
+        return {}
+    from evallock.audit.stored import stored_mutation
 
-    def at(place: tuple[str, int], code: str, severity: Severity, message: str) -> Finding:
-        advice = "Hover to see the change." if code == "mutant" else _DECIDE
-        path, line = place
-        return Finding(
-            code=code, severity=severity, path=path, line=line, message=message, advice=advice
-        )
+    return {case.id: found for case in cases if (found := stored_mutation(project, case))}
 
-    by_place: defaultdict[tuple[str, int], list[NewCheck]] = defaultdict(list)
-    for check in proposal.checks:
-        by_place[_place_of(project, case, check)].append(check)
-    for place, checks in by_place.items():
-        count = plural(len(checks), "new check")
-        own = [Decision(f"`{first_words(x.code, 60)}`", (x.id,)) for x in checks]
-        together = [Decision(count, tuple(x.id for x in checks))] * (len(checks) > 1)
-        finding = at(place, "new-check", "hint", f"{count} for {case.id} would go after this line")
-        yield Weakness(finding, case.id, "\n".join(map(_check_text, checks)), (*together, *own))
+
+def _marks(
+    project: Project, case_id: str, proposal: CaseProposal | None, audit: "Mutation | None"
+) -> Iterator[Weakness]:
+    if proposal:
+        yield from _on_oracle(project, project.cases[case_id], proposal)
+    if proposal or audit:
+        on_fix = _on_fix(project, project.cases[case_id], proposal, audit)
+        yield from sorted(on_fix, key=lambda mark: mark.finding.line)
+
+
+def _at(place: tuple[str, int], code: str, message: str, advice: str = "") -> Finding:
+    path, line = place
+    severity: Severity = "hint" if code == "new-check" else "warning"
+    return Finding(
+        code=code, severity=severity, path=path, line=line, message=message, advice=advice
+    )
+
+
+def _on_oracle(project: Project, case: Case, proposal: CaseProposal) -> Iterator[Weakness]:
+    disputes_at: defaultdict[tuple[str, int], list[Dispute]] = defaultdict(list)
     for dispute in proposal.disputes:
-        votes = (
-            f"{dispute.against_reference} of {dispute.against_reference + dispute.with_reference}"
-        )
-        message = f"on a new input, {votes} passing replies to {case.id} differ from the reference"
-        finding = at(_place_of(project, case, dispute.check), "dispute", "warning", message)
-        decision = Decision(f"the disputed `{first_words(dispute.check.code, 60)}`", (dispute.id,))
-        yield Weakness(finding, case.id, _dispute_text(dispute), (decision,))
-    fix = case.reference.patch if case.reference else ""
+        disputes_at[_place_of(project, case, dispute.check)].append(dispute)
+    for place, disputes in disputes_at.items():
+        inputs = plural(len(disputes), "new input")
+        message = f"on {inputs}, the reference of {case.id} and a passing reply differ"
+        each = tuple(Decision(f"the disputed {_named(x.check)}", (x.id,)) for x in disputes)
+        quote = "\n".join(map(_dispute_text, disputes))
+        yield Weakness(_at(place, "dispute", message), case.id, quote, each)
+    checks_at: defaultdict[tuple[str, int], list[NewCheck]] = defaultdict(list)
+    for check in proposal.checks:
+        checks_at[_place_of(project, case, check)].append(check)
+    for place, checks in checks_at.items():
+        count = plural(len(checks), "new check")
+        own = [Decision(_named(check), (check.id,)) for check in checks]
+        together = [Decision(count, tuple(x.id for x in checks))] * (len(checks) > 1)
+        finding = _at(place, "new-check", f"{count} for {case.id} would go after this line")
+        yield Weakness(finding, case.id, "\n".join(map(_check_text, checks)), (*together, *own))
+
+
+def _on_fix(
+    project: Project, case: Case, proposal: CaseProposal | None, audit: "Mutation | None"
+) -> Iterator[Weakness]:
+    if case.reference is None:
+        return
+    fix = case.reference.patch
+    diff = project.snapshot.text(fix)
+    unreached = {(x.path, x.line): x.patch_line for x in audit.unreached} if audit else {}
+    for line in sorted({row or line_in_diff(diff, *place) for place, row in unreached.items()}):
+        message = f"no test of {case.id} runs this line"
+        advice = "Add a check that does, or run `evallock strengthen`."
+        yield Weakness(_at((fix, line), "unreached", message, advice), case.id, "")
+    # A proposal also knows which of them its checks fail, so it has the last word.
+    audited = (
+        (SurvivingMutant(x.path, x.line, x.change, "") for x in audit.survivors) if audit else ()
+    )
+    proposed = proposal.survivors if proposal else ()
     by_line: defaultdict[int, list[SurvivingMutant]] = defaultdict(list)
-    for survivor in proposal.survivors:
-        by_line[line_in_diff(project.snapshot.text(fix), survivor.path, survivor.line)].append(
-            survivor
-        )
+    for each in {(x.path, x.line, x.change): x for x in (*audited, *proposed)}.values():
+        if (each.path, each.line) not in unreached:
+            by_line[line_in_diff(diff, each.path, each.line)].append(each)
     for line, survivors in by_line.items():
         caught = sum(survivor.is_killed_by_new_checks for survivor in survivors)
-        message = f"the oracle of {case.id} passes {plural(len(survivors), 'mutant')} of this line"
+        message = f"the oracle of {case.id} passes {plural(len(survivors), 'mutant')} of this code"
         message += f", and the new checks fail {caught}" * bool(caught)
+        advice = "Run `evallock strengthen` for new checks." * (proposal is None)
         quote = "\n".join(map(_survivor_text, survivors))
-        yield Weakness(at((fix, line), "mutant", "warning", message), case.id, quote)
+        yield Weakness(_at((fix, line), "mutant", message, advice), case.id, quote)
+
+
+def first_decision(project: Project, proposal: CaseProposal) -> tuple[str, int] | None:
+    marks = _on_oracle(project, project.cases[proposal.case], proposal)
+    return next(((mark.finding.path, mark.finding.line) for mark in marks), None)
+
+
+def first_weak_spot(project: Project, audit: "CaseAudit") -> tuple[str, int] | None:
+    marks = _on_fix(project, project.cases[audit.case], None, audit.mutation)
+    return min(((mark.finding.path, mark.finding.line) for mark in marks), default=None)
 
 
 def _place_of(project: Project, case: Case, check: NewCheck) -> tuple[str, int]:
@@ -164,9 +220,12 @@ def _place_of(project: Project, case: Case, check: NewCheck) -> tuple[str, int]:
     return case.hidden_patch, line_in_diff(diff, check.path, check.line)
 
 
+def _named(check: NewCheck) -> str:
+    return f"`{first_words(check.code, 60)}`"
+
+
 def _check_text(check: NewCheck) -> str:
-    first, end, rest = dedent(check.code).partition("\n")
-    return f"{first}  // {check.reason}{end}{rest}"
+    return f"// It {check.reason}.\n" * bool(check.reason) + dedent(check.code)
 
 
 def _dispute_text(dispute: Dispute) -> str:
@@ -176,4 +235,5 @@ def _dispute_text(dispute: Dispute) -> str:
 
 
 def _survivor_text(survivor: SurvivingMutant) -> str:
-    return survivor.change + " (the new checks fail it)" * survivor.is_killed_by_new_checks
+    caught = " (the new checks fail it)" * survivor.is_killed_by_new_checks
+    return f"{survivor.path}:{survivor.line}: {survivor.change}{caught}"

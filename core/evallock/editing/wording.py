@@ -11,6 +11,7 @@ _ALTERNATIVE_WITH_FLAG = re.compile(rf", or [^.,`]*{_FLAG}[^.,]*")
 _CODE_OR_CLAUSE_WITH_FLAG = re.compile(rf"`[^`]*`|({_FLAG}.*?)(?=[.,](?:\s|$)|$)")
 _PLAIN_FIRST_WORD = re.compile(r"(?!evallock)[a-z]+(?= )")
 _ACTIONS = {
+    "audit": "Audit",
     "baseline": "Set the Baseline",
     "blame": "Blame",
     "init": "Start a Project",
@@ -41,13 +42,14 @@ def for_editor(message: str) -> str:
     return printable(message[0].upper() + message[1:] if is_sentence else message)
 
 
-def error_for_editor(error: Exception) -> str:
+def error_for_editor(error: Exception, action: str = "") -> str:
+    """`action` is one that shows the lines which are left out."""
     first, _, rest = str(error).partition("\n")
     # In other errors, the lines that follow may be a compiler's or a test's output.
     if not rest.strip() or isinstance(error, BrokenProject | UsageError):
         return for_editor(str(error))
     first = for_editor(_LEAD_IN.sub(".", first))
-    return f"{first} For details, run the same job on the command line."
+    return f'{first} The action "{action}" shows more.' if action else first
 
 
 def _in_place_of(command: re.Match[str], kind: str) -> str:

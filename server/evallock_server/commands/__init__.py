@@ -7,6 +7,7 @@ import msgspec
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from evallock.editing.views import View
 from evallock.editing.wording import error_for_editor
 from evallock.errors import Cancelled, EvallockError, UsageError
 from evallock_server.commands import (
@@ -55,7 +56,16 @@ def register_commands(server: Server) -> None:
     _register(server, "strengthen", arguments.Strengthening, strengthening.strengthen)
     _register(server, "accept", arguments.OnProposal, strengthening.accept)
     _register(server, "dismiss", arguments.OnProposal, strengthening.dismiss)
+    _register(server, "lastError", arguments.OnProject, _last_error)
     _register(server, "cancel", arguments.Cancel, _cancel)
+
+
+async def _last_error(request: Invocation, _: arguments.OnProject) -> View:
+    from evallock.editing.details import error_details
+
+    if request.server.last_error is None:
+        raise UsageError("No command has failed.")
+    return request.show(error_details(request.server.last_error))
 
 
 async def _cancel(request: Invocation, wanted: arguments.Cancel) -> dict[str, int]:
@@ -75,7 +85,7 @@ def _register(
         except Cancelled:
             raise JsonRpcException("Cancelled.", types.LSPErrorCodes.RequestCancelled) from None
         except (EvallockError, OSError) as error:
-            message = error_for_editor(error)
+            message, server.last_error = error_for_editor(error, "Show the Last Error"), error
             # Some editors only log a failed request.
             server.editor.tell(message, types.MessageType.Error)
             misused = isinstance(error, UsageError)

@@ -67,6 +67,8 @@ class NewCases(OnProject, frozen=True, kw_only=True):
     repository: Annotated[str, Meta(min_length=1)]
     # One, or a range.
     commit: Annotated[str, Meta(min_length=1)]
+    # As on the command line.
+    options: str = ""
 
 
 class Strengthening(OnCase, frozen=True):

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from evallock.editing.results import AUDIT_DETAILS, audit_remarks, case_state
 from evallock.editing.views import View
+from evallock.editing.weaknesses import first_weak_spot
 from evallock_server.commands.arguments import OnCase
 from evallock_server.commands.invocation import Invocation
 from evallock_server.diagnostics import to_diagnostics
@@ -26,13 +27,21 @@ async def audit(request: Invocation, arguments: OnCase) -> "CaseAudit":
             job.report(done, total, "patches")
 
         with job.grader() as grader:
-            return next(
-                audit_cases(project, [case_id], grader, progress=report, cancel=job.cancelled)
+            [result] = audit_cases(
+                project,
+                [case_id],
+                grader,
+                progress=report,
+                steps=job.report_step,
+                cancel=job.cancelled,
             )
+        return result
 
     async def audit_and_tell() -> "CaseAudit":
         result = await request.run(f"Auditing {case_id}", work)
         request.tell(audit_remarks(result)[0].finding.message, warning=not result.sound)
+        if result.sound:
+            await request.go_to(session, first_weak_spot(project, result))
         return result
 
     def explain() -> View:

@@ -10,7 +10,6 @@ from evallock_server.commands.arguments import NewCases, OnProject
 from evallock_server.commands.invocation import Invocation
 from evallock_server.documents import path_of
 from evallock_server.jobs import BackgroundJob
-from evallock_server.showing import show_file
 
 if TYPE_CHECKING:
     from evallock.editing.adding import MinedCommit
@@ -44,7 +43,7 @@ async def add(request: Invocation, arguments: NewCases) -> "list[MinedCommit]":
     session, project = await request.fresh_project(arguments.uri)
 
     def work(job: BackgroundJob) -> "list[MinedCommit]":
-        wanted = arguments.repository, arguments.commit
+        wanted = arguments.repository, arguments.commit, arguments.options
         with job.grader() as grader:
             return list(add_cases(project, grader, *wanted, job.report_step))
 
@@ -53,10 +52,8 @@ async def add(request: Invocation, arguments: NewCases) -> "list[MinedCommit]":
     if tasks := [each.task for each in mined if each.task]:
         advice = "Reword each task to say what is wrong, and then re-lock."
         request.tell(f"Added {plural(len(tasks), 'case')}. {advice}")
-        show_file(request.server.editor, session.root / tasks[0], f"See {tasks[0]}.")
     else:
         why = next((x.notes[0] for x in mined if x.notes), "it is a case already")
         request.tell(f"No case was added: {why}.", warning=True)
-    if any(each.notes for each in mined):
-        request.show(mining_view(mined))
+    await request.go_to(session, (tasks[0], 1) if tasks else None, mining_view(mined))
     return mined

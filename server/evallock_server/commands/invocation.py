@@ -13,7 +13,7 @@ from evallock_server.documents import path_of
 from evallock_server.jobs import BackgroundJob, run_job
 from evallock_server.server import Server
 from evallock_server.session import ProjectSession
-from evallock_server.showing import show_view
+from evallock_server.showing import show_line, show_view
 
 T = TypeVar("T")
 _LISTED = 10
@@ -37,6 +37,14 @@ class Invocation:
     def show(self, view: View) -> View:
         show_view(self.server.editor, view)
         return view
+
+    async def go_to(
+        self, session: ProjectSession, place: tuple[str, int] | None, beside: View | None = None
+    ) -> None:
+        if place:
+            await show_line(self.server.editor, session.root / place[0], place[1], beside)
+        elif beside:
+            self.show(beside)
 
     async def pick(self, noun: str, choices: Mapping[str, T], if_none: str = _INIT) -> T:
         """The only choice, or the one that the user makes."""

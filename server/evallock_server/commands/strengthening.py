@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING
 from lsprotocol import types
 
 from evallock.editing.results import case_state
-from evallock.editing.weaknesses import Decision, Weakness, proposal_headline, proposal_view
+from evallock.editing.weaknesses import (
+    Decision,
+    Weakness,
+    first_decision,
+    proposal_headline,
+    proposal_view,
+)
 from evallock.errors import EvallockError, UsageError
 from evallock.project import Project
 from evallock.strengthen.proposals import CaseProposal
@@ -17,7 +23,6 @@ from evallock_server.commands.arguments import OnProposal, Strengthening, comman
 from evallock_server.commands.invocation import Invocation
 from evallock_server.jobs import BackgroundJob
 from evallock_server.session import ProjectSession
-from evallock_server.showing import show_file
 
 if TYPE_CHECKING:
     from evallock.runs.store import Run
@@ -38,7 +43,7 @@ async def strengthen(request: Invocation, arguments: Strengthening) -> CasePropo
         from evallock.strengthen.strengthener import StrengthenOptions, strengthen_cases
 
         def report(done: int, total: int, stage: str) -> None:
-            job.report_step(stage, 0, None)
+            job.report_step(stage.removeprefix(f"{case.id}: "), 0, None)
 
         options = StrengthenOptions(
             runs=_runs(session, project, case.id, arguments.runs), mutants=arguments.max_mutants
@@ -55,13 +60,7 @@ async def strengthen(request: Invocation, arguments: Strengthening) -> CasePropo
             raise EvallockError(proposal.error)
         await session.refresh()
         request.tell(proposal_headline(proposal), warning=bool(proposal.disputes))
-        if proposal.checks or proposal.disputes:
-            oracle = (
-                case.hidden_patch
-                or (*proposal.checks, *(x.check for x in proposal.disputes))[0].path
-            )
-            show_file(request.server.editor, session.root / oracle, f"See the marks in {oracle}.")
-        request.show(proposal_view(proposal))
+        await request.go_to(session, first_decision(project, proposal), proposal_view(proposal))
         return proposal
 
     subject = session, arguments, case_state(project, case.id)

@@ -11,6 +11,7 @@ from evallock.project.findings import Finding
 from evallock_server.commands.arguments import (
     Cancel,
     NamedFix,
+    OnCase,
     OnFile,
     OnModel,
     OnPatch,
@@ -137,9 +138,12 @@ def _measured(findings: list[Finding]) -> list[Finding]:
 
 
 def _deciding(place: Place, here: list[Finding]) -> Iterator[types.Command]:
-    for mark in place.session.weaknesses_in(place.path):
-        for decision in mark.decisions if mark.finding in here else ():
+    marks = [mark for mark in place.session.weaknesses_in(place.path) if mark.finding in here]
+    for mark in marks:
+        for decision in mark.decisions:
             yield from deciding_on(place.session, mark, decision)
+    for case in dict.fromkeys(mark.case for mark in marks if not mark.decisions):
+        yield command(f"Strengthen {case}", "strengthen", OnCase(place.session.root.as_uri(), case))
 
 
 def _reporting(place: Place, here: list[Finding]) -> Iterator[types.Command]:

@@ -16,7 +16,8 @@ from evallock_server.server import Server
 async def hover(server: Server, params: types.HoverParams) -> types.Hover | None:
     here = types.Range(start=params.position, end=params.position)
     for session, project, path in await server.projects.places(params.text_document.uri):
-        if quotes := [x.quote for x in session.weaknesses_in(path) if touches(x.finding, here)]:
+        marks = (x for x in session.weaknesses_in(path) if touches(x.finding, here))
+        if quotes := [mark.quote for mark in marks if mark.quote]:
             return types.Hover(_code(server, "\n".join(quotes)))
         for found in session.findings_in(path):
             if found.code != "drift" or not touches(found, here):

@@ -26,10 +26,9 @@ async def code_lenses(server: Server, params: types.CodeLensParams) -> list[type
 
 
 def _on_proposals(place: Place) -> Iterator[types.CodeLens]:
-    """The disputes of a line would not fit above it, so the first stands for them."""
-    marks = reversed(place.session.weaknesses_in(place.path))
-    firsts = {(mark.finding.line, mark.finding.code): mark for mark in marks if mark.decisions}
-    for (line, _), mark in reversed(firsts.items()):
+    """Only one decision fits above a line. Its checks come first, and then each dispute."""
+    marks = place.session.weaknesses_in(place.path)
+    for line, mark in {mark.finding.line: mark for mark in marks if mark.decisions}.items():
         accept, dismiss = deciding_on(place.session, mark, mark.decisions[0])
         dismiss.title = "Dismiss"
         yield from (_lens(line, accept), _lens(line, dismiss))
