@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from evallock.editing.guilt import Guilt
     from evallock.editing.stored_runs import RunCatalog
 
+_PAUSE_PER_SECOND_OF_READING = 10
+
 _log = logging.getLogger(__name__)
 
 
@@ -57,6 +59,7 @@ class ProjectSession:
         self._pace = Pace()
         self._watcher: asyncio.Task[None] | None = None
         self._reading_oracles: asyncio.Task[None] | None = None
+        self._runs_notice: asyncio.TimerHandle | None = None
         self._has_reported = self._closed = False
 
     @property
@@ -158,8 +161,15 @@ class ProjectSession:
     def disk_changed(self, path: Path) -> None:
         self._pace.hurry()
         runs = self._checked and self.root / self._checked.loaded.project.settings.paths.runs
-        if runs and path.is_relative_to(runs):
-            self._editor.changed("runs")
+        is_wanted = self._editor.abilities.has_views and not self._runs_notice
+        if runs and is_wanted and path.is_relative_to(runs):
+            # A job stores samples all the time, and each notice has the run read again.
+            pause = self.runs.seconds_to_read * _PAUSE_PER_SECOND_OF_READING
+            self._runs_notice = asyncio.get_running_loop().call_later(pause, self._announce_runs)
+
+    def _announce_runs(self) -> None:
+        self._runs_notice = None
+        self._editor.changed("runs")
 
     async def _watch(self) -> None:
         reported = ""
@@ -194,7 +204,7 @@ class ProjectSession:
             self._editor.refresh_lenses()
         if earlier is not None:
             old, new = earlier.loaded.project, checked.loaded.project
-            if (old.cases, old.case_paths) != (new.cases, new.case_paths):
+            if _listed(old) != _listed(new):
                 self._editor.changed("cases")
             if _runs_state(old) != _runs_state(new):
                 self._editor.changed("runs")
@@ -279,6 +289,10 @@ def _marks(checked: Checked | None) -> list[Finding]:
     """The findings that have lenses."""
     findings = checked.findings if checked else []
     return [found for found in findings if found.code == "evidence" or found.code in WEAKNESSES]
+
+
+def _listed(project: Project) -> object:
+    return project.case_paths, [case.canaries for case in project.cases.values()]
 
 
 def _runs_state(project: Project) -> object:

@@ -1,6 +1,7 @@
 """The runs folder as an editor lists it: runs, replays and blames, and each case's latest rate."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -59,6 +60,8 @@ class RunCatalog:
 
     def __init__(self) -> None:
         self._read: dict[Path, tuple[object, str, Scores]] = {}
+        # Of the run that was read last.
+        self.seconds_to_read = 0.0
 
     def entries(self, project: Project) -> list[RunEntry]:
         """The latest first."""
@@ -101,7 +104,9 @@ class RunCatalog:
     def _dated_scores(self, run: Run) -> tuple[str, Scores]:
         stamp = sorted((entry.name, entry.stat().st_mtime_ns) for entry in os.scandir(run.folder))
         if run.folder not in self._read or self._read[run.folder][0] != stamp:
+            started = time.thread_time()
             self._read[run.folder] = stamp, _started(run), run.scores()
+            self.seconds_to_read = time.thread_time() - started
         return self._read[run.folder][1:]
 
 
