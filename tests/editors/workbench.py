@@ -1,11 +1,12 @@
 """VS Code's window, as a user works it."""
 
+from contextlib import suppress
 from urllib.parse import quote
 
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
-_TRIES, _MS_FOR_A_TRY = 8, 10_000
+_TRIES, _MS_FOR_A_TRY = 12, 10_000
 
 
 class Workbench:
@@ -19,18 +20,13 @@ class Workbench:
     def choose(self, typed, label):
         """Pick a file, or after `>` a command, in the palette."""
         row = self.page.locator(".quick-input-list .monaco-list-row", has_text=label).first
-        # An open palette does not learn of an extension that loads meanwhile, and it closes when
-        # a page takes the focus.
-        for tries_left in reversed(range(_TRIES)):
+
+        def pick():
             self.page.keyboard.press("F1")
-            try:
-                self.page.locator(".quick-input-box input").fill(typed, timeout=_MS_FOR_A_TRY)
-                row.click(timeout=_MS_FOR_A_TRY)
-                break
-            except PlaywrightTimeout:
-                if not tries_left:
-                    raise
-                self.page.keyboard.press("Escape")
+            self.page.locator(".quick-input-box input").fill(typed, timeout=_MS_FOR_A_TRY)
+            row.click(timeout=_MS_FOR_A_TRY)
+
+        self._insist(pick)
         self.page.mouse.move(0, 0)  # Left over a tab, it would bring up a tooltip.
 
     def command(self, title):
@@ -52,9 +48,14 @@ class Workbench:
         self.page.keyboard.type(text)
 
     def quick_fix(self, title, picture=None):
-        bulbs = self.page.locator(".lightBulbWidget:visible, [class*=codicon-gutter-lightbulb]")
-        expect(bulbs.first).to_be_visible()
-        self.page.keyboard.press("Control+.")
+        row = self.page.locator(".action-widget .monaco-list-row", has_text=title).first
+
+        def open_menu():
+            self.page.keyboard.press("Control+.")
+            row.wait_for(timeout=_MS_FOR_A_TRY)
+
+        # VS Code may lose the light bulb in an editor that has shown another file.
+        self._insist(open_menu)
         focused = self.page.locator(".action-widget .monaco-list-row.focused")
         expect(focused).to_be_visible()
         for _ in range(self.page.locator(".action-widget .monaco-list-row").count()):
@@ -98,3 +99,11 @@ class Workbench:
     def picture(self, name):
         """For a person to look at. The extension's README and walkthrough show some."""
         self.page.screenshot(path=self._scratch / f"{name}.png")
+
+    def _insist(self, attempt):
+        """An open menu does not learn what comes later, and closes if a page takes the focus."""
+        for _ in range(_TRIES - 1):
+            with suppress(PlaywrightTimeout):
+                return attempt()
+            self.page.keyboard.press("Escape")
+        return attempt()
