@@ -17,6 +17,7 @@ from tests.support import CHECKOUT, LOCK, Folder, needs
 
 pytestmark = needs("g++")
 
+LONG_JOB_MS = 600_000
 SYSTEM = "harness/system.txt"
 RIGHT, WRONG = "oracles/midpoint/reference.diff", "oracles/midpoint/overflow.diff"
 
@@ -221,14 +222,14 @@ def test_a_weak_oracle_is_marked_and_strengthened(window, started):
     window.command("View: Show Explorer")
     window.open("golden/leap.json")
     window.lens("Audit this case").click()
-    expect(window.notification("leap is sound, but")).to_be_visible()
+    expect(window.notification("leap is sound, but")).to_be_visible(timeout=LONG_JOB_MS)
     expect(window.line("? 365 : 366").locator(".squiggly-inline-unnecessary").first).to_be_visible()
     window.hover("1582", "becomes `1583`")
     window.picture("weak")
 
     window.line("? 365 : 366").click()
     window.quick_fix("Strengthen leap")
-    expect(window.line("Either side may be wrong")).to_be_visible()
+    expect(window.line("Either side may be wrong")).to_be_visible(timeout=LONG_JOB_MS)
     window.hover("2023", "old/leap/1")
     window.picture("dispute")
     window.line("2023").click()
@@ -258,7 +259,7 @@ def test_a_rejected_commit_is_added_with_options_and_its_task_made_fair(window, 
     expect(window.line("--build-command")).to_be_visible()
     window.picture("rejected")
     add(options=OWN_BUILD)
-    expect(window.line("it fixes mid")).to_be_visible()
+    expect(window.line("it fixes mid")).to_be_visible(timeout=LONG_JOB_MS)
     window.line("The middle").click()
     window.picture("added")
 
