@@ -26,7 +26,8 @@ T = TypeVar("T")
 
 _FORMAT = 2
 _MANIFEST, _VALUE = "manifest", "value"
-_DEFAULT_LIMIT_MB = 2048
+# The objects of one C++ repository can take gigabytes.
+_LEAST_DEFAULT_MB, _MOST_DEFAULT_MB = 2 << 10, 20 << 10
 # The tally file grows by a byte for each of these that is stored, which tells when to prune.
 _TALLY_UNIT = 16 << 10
 # Larger files are precompiled headers: slow to sum, and a build that fails with one is redone.
@@ -53,7 +54,7 @@ def cache_key(*parts: object) -> str:
 class BuildCache:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        limit = os.environ.get("EVALLOCK_CACHE_MB", str(_DEFAULT_LIMIT_MB))
+        limit = os.environ.get("EVALLOCK_CACHE_MB", str(_default_limit_mb(folder)))
         if not limit.isdecimal():
             raise UsageError(f"EVALLOCK_CACHE_MB must be a whole number, not `{limit}`.")
         self._limit = int(limit) << 20
@@ -167,6 +168,13 @@ class BuildCache:
         for _, size, folder in sorted(entries):
             if total > target and self._discard(folder):
                 total -= size
+
+
+def _default_limit_mb(folder: Path) -> int:
+    with suppress(OSError):
+        share = (shutil.disk_usage(folder).free >> 20) // 4
+        return min(max(share, _LEAST_DEFAULT_MB), _MOST_DEFAULT_MB)
+    return _LEAST_DEFAULT_MB
 
 
 @contextmanager

@@ -154,3 +154,11 @@ def test_pruning_keeps_what_is_recent_or_in_use(tmp_path, monkeypatch):
             os.utime(cache.folder / key, (age, age))
         cache.prune()
         assert [key for key in keys if cache.find(key, holds)] == [keys[0], *keys[7:]]
+
+
+@pytest.mark.parametrize(("free_gb", "limit_gb"), [(4, 2), (40, 10), (400, 20)])
+def test_the_default_size_follows_the_free_disk(tmp_path, monkeypatch, free_gb, limit_gb):
+    usage = shutil.disk_usage(tmp_path)._replace(free=free_gb << 30)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: usage)
+    monkeypatch.delenv("EVALLOCK_CACHE_MB", raising=False)
+    assert BuildCache(tmp_path)._limit == limit_gb << 30
