@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence, Set
+from operator import ne
 
 from evallock.strengthen.candidates import Candidate
 from evallock.strengthen.inputs.strings import tokens_of
@@ -34,6 +35,7 @@ class Selection:
         self._features = {x: features_of(x.variant, x.reading, variation) for x in candidates}
         self._counts = Counter(feature for each in self._features.values() for feature in each)
         self._covered = {x for pair in tested.items() for x in features_of(*pair, variation)}
+        self._appeal = {x: _appeal_of(x, tested, variation) for x in candidates}
         self._chosen: dict[Candidate, str] = {}
 
     def choose(
@@ -75,7 +77,7 @@ class Selection:
     def _novelty(self, candidate: Candidate) -> float:
         new = self._features[candidate] - self._covered
         weight = sum(_WEIGHTS.get(str(x[0]), 1) / self._counts[x] ** 0.25 for x in new)
-        return float(round(weight, 6) / (8 + candidate.variant.size[0]) ** 0.25)
+        return float(round(weight * self._appeal[candidate], 6))
 
     def _take(self, candidate: Candidate, reason: str) -> None:
         if len(self._chosen) < MOST_CHECKS:
@@ -85,12 +87,45 @@ class Selection:
 
 def features_of(variant: Variant, reading: Reading, variation: Variation) -> set[Feature]:
     """The kinds of input and the branches that it is an example of, with its kind of result."""
-    outcome = tuple(map(_kind_of, reading.values.values()))
+    outcome = _outcome_of(reading)
     features: set[Feature] = {("input", trait, outcome) for trait in variation.traits(variant)}
     for branch, hits in reading.branches.items():
-        uses = outcome, min(hits.bit_length(), 3)
+        times = min(hits.bit_length(), 3)
+        uses = outcome, times, (outcome, times)
         features |= {("branch", branch), *(("use of a branch", branch, use) for use in uses)}
     return features | {("path", frozenset(reading.branches), outcome)}
+
+
+def _appeal_of(
+    candidate: Candidate, tested: Mapping[Variant, Reading], variation: Variation
+) -> float:
+    """A short input reads best, and one within the tests' own range is the fairest.
+
+    Where a test's input changes in one place and gives another kind of result, that place alone
+    decides, and nothing else in the input can hide a patch's mistake about it.
+    """
+    variant, outcome = candidate.variant, _outcome_of(candidate.reading)
+    is_a_near_miss = any(
+        _outcome_of(reading) != outcome and _differs_in_one_place(x.values, variant.values)
+        for x, reading in tested.items()
+        if x.scenario.roles == variant.scenario.roles
+    )
+    appeal = (1 + is_a_near_miss) / (1 + variation.strays(variant))
+    return float(appeal / (8 + variant.size[0]) ** 0.25)
+
+
+def _differs_in_one_place(one: Value, other: Value) -> bool:
+    ours, theirs = _pieces_of(one), _pieces_of(other)
+    return len(ours) == len(theirs) and sum(map(ne, ours, theirs)) == 1
+
+
+def _pieces_of(value: Value) -> list[Value]:
+    split = (tokens_of(x) if isinstance(x, str) else [x] for x in leaves_of(value))
+    return [piece for each in split for piece in each]
+
+
+def _outcome_of(reading: Reading) -> tuple[object, ...]:
+    return tuple(map(_kind_of, reading.values.values()))
 
 
 def _kind_of(result: Value) -> object:
@@ -122,13 +157,9 @@ def _form(values: Value) -> list[str]:
 
 
 def _moved_parts(variant: Variant) -> set[object]:
-    def pieces(value: Value) -> list[Value]:
-        split = (tokens_of(x) if isinstance(x, str) else [x] for x in leaves_of(value))
-        return [piece for each in split for piece in each]
-
     moved = set[object]()
     for old, new in zip(variant.scenario.inputs, variant.values, strict=True):
-        before, after = pieces(old.value), pieces(new)
+        before, after = _pieces_of(old.value), _pieces_of(new)
         moved |= {(old.role, piece) for piece in set(before) - set(after)}
         sizes = [len(x) if isinstance(x, str | tuple) else x for x in (old.value, new)]
         aspects = {"start": before[:1] != after[:1], "end": before[-1:] != after[-1:]}

@@ -32,6 +32,8 @@ class NumberDomain:
         widest = next((width for width in widths if most <= width and -least <= width + 1), size)
         self._high = min(max(most + slack, marked), widest) if most > 0 else most
         self._low = max(least - slack, -widest - 1) if least < 0 else min(least, 2)
+        if sum(x < 0 for x in distinct) > 2:  # One or two may be codes, such as -1 for "none".
+            self._low = min(self._low, -min(most + slack, widest))
         if most < 0:
             self._high = max(most, -2)
         self._allows_zero = 0 in distinct or (least < 0 < most and len(examples) < 40)
@@ -87,5 +89,3 @@ class NumberDomain:
         yield "parity", value > 0, value % 2 if value * 2 == int(value * 2) else None
         yield from (("near", x, abs(value) - x) for x in self._marks if abs(abs(value) - x) <= 1)
         yield from (("multiple", x) for x in self._marks if abs(value) > x and value % x == 0)
-        if value > self._examples[-1]:
-            yield "above"

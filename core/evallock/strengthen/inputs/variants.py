@@ -63,10 +63,16 @@ class Variation:
                 for each in scenario.inputs:
                     values[each.role].append(each.value)
         self._domains = {role: MixedDomain(x, constants, alone=True) for role, x in values.items()}
+        self._reach = {role: _reach_of(tuple(x)) for role, x in values.items()}
         self._relations = {roles: [*_shared(roles, x)] for roles, x in self._kinds.items()}
 
     def is_known(self, variant: Variant) -> bool:
         return variant.values in self._kinds[variant.scenario.roles]
+
+    def strays(self, variant: Variant) -> bool:
+        """Whether a number is larger than any of the tests', and so perhaps past a limit."""
+        pairs = zip(variant.scenario.roles, variant.values, strict=True)
+        return any(_reach_of(value) > self._reach[role] for role, value in pairs)
 
     def admits(self, variant: Variant) -> bool:
         scenario, values = variant
@@ -155,6 +161,10 @@ class Variation:
             if relation.mend and not relation.holds(values[i], values[j]):
                 values[i] = relation.mend(values[i], values[j])
         return Variant(variant.scenario, tuple(values))
+
+
+def _reach_of(value: Value) -> float:
+    return max((abs(x) for x in leaves_of(value) if isinstance(x, _NUMBERS)), default=0)
 
 
 def _own_form(variant: Variant) -> object:

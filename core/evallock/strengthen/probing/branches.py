@@ -6,6 +6,7 @@ from tree_sitter import Node
 
 from evallock.audit.mutants import changed_lines
 from evallock.cpp.syntax import parse
+from evallock.strengthen.reading.literals import Char, value_of
 from evallock.strengthen.reading.nodes import (
     Splice,
     bare,
@@ -20,7 +21,7 @@ from evallock.strengthen.reading.nodes import (
 )
 from evallock.text import encode
 
-MOST_BRANCHES = 600
+MOST_BRANCHES, _COUNTERS = 800, 4
 _HITS = "branch_hits_of_the_reference"
 _DEFINITION = f"""#ifndef COUNTS_BRANCH_HITS
 #define COUNTS_BRANCH_HITS
@@ -34,15 +35,15 @@ _CONSTANT = ("template_argument_list", "static_assert_declaration", "array_decla
 def with_counted_branches(
     before: Mapping[str, str | None], fixed: Mapping[str, str]
 ) -> dict[str, str]:
-    """Each condition has three counters: false, true, and an order's two sides being equal."""
+    """A condition counts false and true. An order also counts the last value on each side."""
     counted, number = {}, 0
     for path, text in fixed.items():
         content, lines = encode(text), changed_lines(before.get(path), text)
         splices: list[Splice] = []
         for condition in _conditions_near(parse(content), lines):
-            if number + 3 <= MOST_BRANCHES:
+            if number + _COUNTERS <= MOST_BRANCHES:
                 splices += _counting(condition, number)
-                number += 3
+                number += _COUNTERS
         if splices:
             counted[path] = _DEFINITION + spliced(content, 0, len(content), splices).lstrip(
                 "\ufeff"
@@ -83,6 +84,10 @@ def _counting(condition: Node, number: int) -> list[Splice]:
     if operator_of(condition) in ("<", "<=", ">", ">=") and is_pure:
         left, right = (text_of(field(condition, side)) for side in ("left", "right"))
         tie = f"{_HITS}[{number + 2}] += !(({left}) < ({right})) && !(({right}) < ({left})), "
+        bound = value_of(field(condition, "right"))
+        if isinstance(bound, Char) or (type(bound) is int and 0 < bound < 2**31 - 1):
+            step = "+ 1" if operator_of(condition) in ("<=", ">") else "- 1"
+            tie += f"{_HITS}[{number + 3}] += ({left}) == ({right}) {step}, "
     outcomes = f"(++{_HITS}[{number + 1}], 1 == 1) : (++{_HITS}[{number}], 1 == 0)"
     return [
         (condition.start_byte, condition.end_byte, f"({tie}({text_of(condition)}) ? {outcomes})")
