@@ -85,7 +85,7 @@ class Problem:
 
     def results(self, labelled):
         halves = sorted({x["half"] for x in labelled} - {None})
-        for hidden in halves or [0] * bool(labelled):
+        for hidden in halves or [0]:
             seen = [self.mutants[index] for index in self.halves[1 - hidden]][:MUTANTS_OF_A_FILE]
             started = processor_seconds()
             material = CaseMaterial(seen)
@@ -94,6 +94,8 @@ class Problem:
                 "kind": "case",
                 "seconds": processor_seconds() - started,
                 "checks": len(proposal.checks),
+                "lines": sum(check.code.count("\n") + 1 for check in proposal.checks),
+                "notes": [*proposal.notes, *filter(None, [proposal.error])],
             }
             now = [x for x in labelled if x["half"] in (hidden, None)]
             labelled = [x for x in labelled if x not in now]
@@ -136,11 +138,12 @@ def kept(path, make):
 def print_summary(results, problems, unlabelled):
     cases = [x for x in results if x["kind"] == "case"]
     print(f"{problems} problems, of which {unlabelled} could not be labelled")
-    for key in ("seconds", "checks"):
+    for key in ("seconds", "checks", "lines"):
         ordered = sorted(x[key] for x in cases)
         print(
             f"  {key} for a case: median {ordered[len(ordered) // 2]:.0f}, most {ordered[-1]:.0f}"
         )
+    print(f"  no check for {sorted({x['case'] for x in cases if not x['checks']})}")
     totals = Counter(x["kind"] for x in results)
     failed = Counter(x["kind"] for x in results if x.get("is_failed"))
     for kind in ("wrong mutant", "wrong sample", "right sample"):
@@ -179,9 +182,8 @@ def main():
                 labelled = kept(folder / f"labels/{each.id}.json", lambda: problem.labels(own))  # noqa: B023
             except Unlabelled:
                 labelled = kept(folder / f"labels/{each.id}.json", lambda: None)
-            if labelled is None:
-                unlabelled += 1
-                continue
+            unlabelled += labelled is None
+            labelled = labelled or []
             if arguments.only_label:
                 continue
             found = kept(folder / f"results/{each.id}.json", lambda: [*problem.results(labelled)])  # noqa: B023
