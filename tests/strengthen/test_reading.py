@@ -8,6 +8,7 @@ from evallock.cpp.syntax import parse
 from evallock.strengthen.candidates import Expectations
 from evallock.strengthen.inputs.variants import Variant
 from evallock.strengthen.probing.readings import Reading, SingleFloat, readings_in
+from evallock.strengthen.probing.source import WITH_REFERENCE, probe_sources
 from evallock.strengthen.reading.literals import Char, Spelling, value_of
 from evallock.strengthen.reading.nodes import descendants
 from evallock.strengthen.reading.scenarios import TestFile
@@ -138,6 +139,25 @@ def test_a_table_gets_a_check_with_one_row(table, rows, new_row):
         table.replace("ROWS", x).replace("SIZE", n) for x, n in ((rows, "2"), (new_row, "1"))
     )
     assert check_for(old, (5,), [6], "typedef struct { int in, out; } Row;", 1) == f"{{ {new} }}"
+
+
+def test_a_macro_of_the_test_that_stands_for_an_assertion_takes_inputs():
+    macros = "#define BAD(x) \\\n REQUIRE_THROWS_AS(f(x), error)\n#define WORSE(x, y) BAD(x + y)\n"
+    macros += "#define LOOP(x) LOOP(x)\n#define TWO(x) CHECK(f(x)); CHECK(g(x))\n"
+    assert check_for('BAD("a");', ("b",), [None], macros) == 'BAD("b");'
+    (scenario,) = scenarios("WORSE(1, 2); LOOP(3); TWO(4);", macros)
+    probe = probe_sources([Variant(scenario, (5, 6))], WITH_REFERENCE)["test.cpp"]
+    assert b"try { f(5 + 6); } catch (error const&) { return true; }" in probe
+
+
+def test_a_scenario_has_the_variables_that_a_constructor_is_given():
+    (scenario,) = scenarios('const char* name = "a"; Parser p(name); CHECK(p.size() == 1);')
+    assert scenario.values == ("a",)
+
+
+def test_a_variable_that_a_stream_fills_is_no_expected_value():
+    body = "int n = 0; CHECK((text(7) >> n)); CHECK(twice(7) == n);"
+    assert [each.expected for each in scenarios(body)[-1].observations] == [None, None]
 
 
 def test_a_section_starts_from_the_statements_of_its_test_case():

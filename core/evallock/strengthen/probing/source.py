@@ -10,7 +10,7 @@ from tree_sitter import Node
 
 from evallock.strengthen.inputs.variants import Variant
 from evallock.strengthen.probing.branches import MOST_BRANCHES
-from evallock.strengthen.reading.assertions import Equality
+from evallock.strengthen.reading.assertions import Equality, Truth, condition_of
 from evallock.strengthen.reading.nodes import (
     Splice,
     descendants,
@@ -144,27 +144,20 @@ def _by_statement(scenario: Scenario) -> dict[Node, list[Observation]]:
 def _observing(
     file: TestFile, observations: Sequence[Observation], inputs: Sequence[Splice]
 ) -> str:
-    def code(*nodes: Node) -> Iterator[str]:
-        return (spliced(file.content, x.start_byte, x.end_byte, inputs) for x in nodes)
+    def code(node: Node) -> str:
+        return spliced(file.content, node.start_byte, node.end_byte, inputs)
 
     steps = []
     for each in observations:
         claim = each.claim
         if each.actual is not None and isinstance(claim, Equality) and claim.length:
-            steps.append(
-                f"EVALLOCK_BYTES({each.id}, {', '.join(code(each.actual, claim.length))});"
-            )
+            steps.append(f"EVALLOCK_BYTES({each.id}, {code(each.actual)}, {code(claim.length)});")
         elif each.actual is not None:
-            steps.append(f"EVALLOCK_VALUE({each.id}, {next(code(each.actual))});")
-        elif isinstance(claim, Equality):
-            steps.append(f"EVALLOCK_HOLDS({claim.test.format(*code(claim.left, claim.right))});")
+            steps.append(f"EVALLOCK_VALUE({each.id}, {code(each.actual)});")
+        elif isinstance(claim, Truth) and claim.opposite and not each.is_indirect:
+            steps.append(f"EVALLOCK_TRUTH({each.id}, {condition_of(claim, code)})")
         else:
-            truth = f"{'' if claim.wanted else '!'}({claim.test.format(*code(*claim.operands))})"
-            steps.append(
-                f"EVALLOCK_TRUTH({each.id}, {truth})"
-                if claim.opposite and not each.is_indirect
-                else f"EVALLOCK_HOLDS({truth});"
-            )
+            steps.append(f"EVALLOCK_HOLDS({condition_of(claim, code)});")
     return f"{{ {' '.join(steps)} }}"
 
 

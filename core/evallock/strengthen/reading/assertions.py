@@ -1,11 +1,12 @@
 """What a statement of a test claims, with `assert`, a framework's macro or a plain `if`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from tree_sitter import Node
 
+from evallock.cpp.syntax import parse
 from evallock.strengthen.reading.literals import literal_in, value_of
 from evallock.strengthen.reading.nodes import (
     Splice,
@@ -19,6 +20,7 @@ from evallock.strengthen.reading.nodes import (
     parts,
     text_of,
 )
+from evallock.text import encode
 
 _ASSERTING = re.compile(r"(?i)(?:^|_)(?:assert|check|require|expect|verify|ensure|test)(?:$|_)")
 _EQUAL = re.compile(
@@ -51,16 +53,25 @@ class Truth(NamedTuple):
     wanted: bool = True
     # What makes the statement claim the opposite.
     opposite: Splice | None = None
+    # Whether the operands are a macro's arguments, so that a literal among them is an input.
+    takes_inputs: bool = False
 
 
 Claim = Equality | Truth
 
 
-class AssertionReader:
-    """`functions` are those that the test file defines."""
+def condition_of(claim: Claim, code: Callable[[Node], str]) -> str:
+    """A C++ expression that is true while the claim holds."""
+    if isinstance(claim, Equality):
+        return f"({claim.test.format(code(claim.left), code(claim.right))})"
+    return f"{'' if claim.wanted else '!'}({claim.test.format(*map(code, claim.operands))})"
 
-    def __init__(self, functions: Mapping[str, Node]) -> None:
-        self._functions = functions
+
+class AssertionReader:
+    """`functions` and `macros` are those that the test file defines."""
+
+    def __init__(self, functions: Mapping[str, Node], macros: Mapping[str, Node]) -> None:
+        self._functions, self._macros = functions, macros
 
     def claims(self, statement: Node) -> list[Claim] | None:
         """None for a statement that is no assertion, and no claims for one of an unknown form."""
@@ -71,6 +82,28 @@ class AssertionReader:
         call = parts(statement)[0]
         while operator_of(call) == "<<":  # GoogleTest's messages.
             call = field(call, "left")
+        claims = self._of_call(call)
+        return claims or self._of_own_macro(call) or claims
+
+    def _of_own_macro(self, call: Node) -> list[Claim] | None:
+        """One that stands for an assertion. Its arguments are inputs, for which it must hold."""
+        macro, given = self._macros.get(name := callee(call)), arguments(call)
+        names = [text_of(x) for x in parts(field(macro, "parameters"))] if macro else []
+        if not macro or not given or len(names) != len(given):
+            return None
+        body = text_of(field(macro, "value")).replace("\\\n", " ")
+        steps = parts(field(parts(parse(encode(f"void f() {{ {body}\n; }}")))[0], "body"))
+        others = {other: x for other, x in self._macros.items() if other != name}
+        claims = steps and AssertionReader(self._functions, others).claims(steps[0])
+        if not claims or any(map(parts, steps[1:])) or "#" in body:
+            return None
+        test = " && ".join(condition_of(claim, text_of) for claim in claims)
+        places = {parameter: f"{{{index}}}" for index, parameter in enumerate(names)}
+        places |= {"{": "{{", "}": "}}"}
+        test = re.sub(r'"[^"{}]*"|\w+|[{}]', lambda x: places.get(x[0], x[0]), test)
+        return [Truth(tuple(given), test, takes_inputs=True)]
+
+    def _of_call(self, call: Node) -> list[Claim] | None:
         name, given = callee(call), arguments(call)
         if not _ASSERTING.search(name) or not given:
             return None

@@ -22,10 +22,18 @@ def names_in_use(node: Node) -> frozenset[str]:
     return frozenset(
         name
         for x in descendants(node)
-        if x.type == "identifier" and x.parent and x.parent.type not in _NOT_VARIABLES
+        if x.type == "identifier" or _is_misread_argument(x)
+        if x.parent and x.parent.type not in _NOT_VARIABLES
         if not (name := text_of(x)).isupper() or len(name) == 1
         if x.parent.child_by_field_name("function") != x
     )
+
+
+def _is_misread_argument(node: Node) -> bool:
+    """With no compiler, `Parser parser(argc, argv);` reads as a function with two types."""
+    parent = node.parent
+    is_parameter = parent is not None and parent.type == "parameter_declaration"
+    return is_parameter and node.type == "type_identifier"
 
 
 def assigned(statement: Node) -> dict[str, Node | None]:

@@ -27,6 +27,7 @@ from evallock.strengthen.reading.nodes import (
     field,
     is_conversion,
     is_within,
+    operator_of,
     parts,
     text_of,
 )
@@ -107,7 +108,9 @@ class TestFile:
             for x in definitions
             if not (name := text_of(field(field(x, "declarator"), "declarator"))).isupper()
         }
-        self._claims = cache(AssertionReader(self.functions).claims)
+        defined = (x for x in descendants(self.root) if x.type == "preproc_function_def")
+        macros = {text_of(field(x, "name")): x for x in defined}
+        self._claims = cache(AssertionReader(self.functions, macros).claims)
         self._names = cache(names_in_use)
         self._assertions = cache(self._assertions_in)
 
@@ -260,10 +263,10 @@ class TestFile:
             for inner in descendants(call)
         }
         changed = {
-            text_of(parts(x)[0])
+            text_of(parts(x)[-1])
             for statement in context
             for x in descendants(statement)
-            if x.type == "update_expression"
+            if x.type == "update_expression" or operator_of(x) == ">>"
         }
         literals = {name: literal_in(to) for name, to in known.items()}
         return {name: x for name, x in literals.items() if x and name not in given | changed}
@@ -306,7 +309,8 @@ class TestFile:
                 yield Input(literal, value, Spelling.of(literal), role, has_size and not row)
 
     def _arguments(self, node: Node) -> Iterator[tuple[str, Node]]:
-        if claims := self._claims(node):
+        claims = self._claims(node)
+        if claims and not (isinstance(claims[0], Truth) and claims[0].takes_inputs):
             for claim in claims:
                 for side in _sides(claim):
                     yield from () if literal_in(side) else self._arguments(side)
