@@ -21,6 +21,7 @@ from random import Random
 
 from bench.humaneval_plus import Labeller, Unlabelled, python_reference, read_plus, same
 from evallock.audit.mutants import mutants_of
+from evallock.errors import MachineFault
 from evallock.grading import Grader, bundle_for
 from evallock.grading.applying import edit_of
 from evallock.importing.problems import case_files, read_problems
@@ -180,7 +181,7 @@ def main():
             own = [x["generation"] for x in samples if x["task_id"] == each.task_id]
             try:
                 labelled = kept(folder / f"labels/{each.id}.json", lambda: problem.labels(own))  # noqa: B023
-            except Unlabelled:
+            except (Unlabelled, MachineFault):
                 labelled = kept(folder / f"labels/{each.id}.json", lambda: None)
             unlabelled += labelled is None
             labelled = labelled or []

@@ -253,3 +253,15 @@ def test_regrading_a_samples_run_keeps_its_missing_cases_and_its_strictness(fold
         old, new = (project.json(f"runs/{run}/{name}") for run in ("old", "new"))
         assert (new["label"], new["grade"]["message"]) == ("BAD_PATCH", old["grade"]["message"])
     assert project.json("runs/new/run.status")["unanswered"] == ["other"]
+
+
+def test_a_case_that_this_machine_cannot_build_does_not_stop_the_others(folder):
+    project = leap_years(folder)
+    lacking = project.json("golden/leap.json") | {"id": "early", "hidden": "oracles/early.cpp"}
+    project.write({"golden/early.json": lacking})
+    project.write({"oracles/early.cpp": "#include <not/installed.h>\n" + ORACLE})
+    done = project.evallock("strengthen", "--json", "--max-mutants", 0)
+    early, leap = map(json.loads, done.stdout.splitlines())
+    assert (done.returncode, early["checks"]) == (70, [])
+    assert "not/installed.h" in early["error"]
+    assert leap["checks"]

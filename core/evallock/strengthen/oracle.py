@@ -18,6 +18,7 @@ from evallock.repositories.git import RepositoryError
 from evallock.repositories.public import with_case_patch
 from evallock.repositories.staging import StagedTree
 from evallock.strengthen.proposals import NewCheck
+from evallock.strengthen.reading.nodes import is_within
 from evallock.strengthen.reading.scenarios import Scenario
 from evallock.text import decode, encode, normalize
 
@@ -86,6 +87,12 @@ class RepositoryOracleTests(OracleTests):
         nodes += [each.expected or each.statement for each in scenario.observations]
         if not scenario.cuts:
             nodes += scenario.statements
+        # A new assertion has a scenario of its own, and those after it would only repeat it.
+        asserting = {each.statement for each in scenario.observations}
+        earlier = [
+            x for x in scenario.statements if x in asserting and x.end_byte <= scenario.anchor[1]
+        ]
+        nodes = [x for x in nodes if not any(is_within(x, statement) for statement in earlier)]
         new = self._new_lines[scenario.file.path]
         return any(
             not new.isdisjoint(range(x.start_point[0] + 1, x.end_point[0] + 2)) for x in nodes

@@ -8,7 +8,7 @@ from threading import Event
 
 from msgspec import Struct, structs
 
-from evallock.errors import Cancelled, EvallockError, MachineFault
+from evallock.errors import Cancelled, EvallockError
 from evallock.grading import Grader
 from evallock.models.exchange import Unusable
 from evallock.project import Case, Project
@@ -91,7 +91,7 @@ def strengthen_case(
         with open_oracle(project, case) as oracle:
             strengthener = CaseStrengthener(project, oracle, grader, stage, stop or Event())
             proposal, dissenters = strengthener.proposal(material)
-    except (Cancelled, MachineFault, Unusable):
+    except (Cancelled, Unusable):
         raise
     except EvallockError as error:
         return CaseProposal(case.id, error=str(error))
