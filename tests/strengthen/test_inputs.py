@@ -64,6 +64,11 @@ def test_inputs_move_towards_the_constants_of_the_fix():
     assert any("\t" in text for (text,) in variants(['"a b"'], r"if (c == ' ' || c == '\t') n++;"))
 
 
+def test_negative_numbers_reach_as_far_as_positive_ones_unless_they_may_be_codes():
+    assert min(variants(["-2", "-5", "-9", *map(str, range(100, 900, 50))])) < (-400,)
+    assert min(variants(["-1", *map(str, range(100, 900, 25))])) > (-100,)
+
+
 def test_the_size_of_an_array_is_no_limit_to_move_towards():
     assert max(variants(["1", "10", "12"], "int table[1000];")) < (30,)
 

@@ -14,7 +14,7 @@ from evallock.grading.tools import Progress, unwatched
 from evallock.patches import unified_diff
 from evallock.verdicts import Grade, Verdict
 
-_ASSIGNMENT = re.compile(r"without `[^=(]+=(?!=)")
+_ASSIGNMENT = re.compile(r"without `[^=(]+(?<![-+*/%&|^<>])=(?!=)")
 # `unreached` survives too. `invalid` does not build.
 Fate = Literal["killed", "survived", "unreached", "invalid"]
 
@@ -68,11 +68,11 @@ def fate_of(grade: Grade) -> Fate:
 
 
 def _needs_valgrind(bundle: CaseBundle, fix: Edit, mutant: Mutant) -> bool:
-    """Whether it removes an assignment, and its grade would look for a value that is never set."""
-    if mutant.replacement != ";" or not _ASSIGNMENT.match(mutant.change):
+    """Whether it removes an assignment, and its grade would look for a value that is never set.
+
+    A repository's tests take as long under Valgrind as hundreds of its mutants do without.
+    """
+    if bundle.tree or mutant.replacement != ";" or not _ASSIGNMENT.match(mutant.change):
         return False
-    before = [fix.before.get(mutant.path) or "", *[mutant.source] * bool(bundle.tree)]
     others = [text for path, text in fixed_code(fix).items() if path != mutant.path]
-    return all(
-        may_read_unset(old, mutant.text, () if bundle.tree else others) for old in before[::-1]
-    )
+    return may_read_unset(fix.before.get(mutant.path) or "", mutant.text, others)
