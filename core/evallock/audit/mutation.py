@@ -51,7 +51,9 @@ def try_mutants(
         if not passes or index in found.idle or not _needs_valgrind(bundle, fix, mutants[index])
     }
     grades = {
-        index: grader.submit(bundle, diff_of(fix, mutant), name=mutant.change)
+        index: grader.submit(
+            bundle, diff_of(fix, mutant), name=mutant.change, keep_output=_is_spared(bundle, mutant)
+        )
         for index, mutant in enumerate(mutants)
         if index not in fates
     }
@@ -67,11 +69,13 @@ def fate_of(grade: Grade) -> Fate:
     return "survived" if grade.hidden.status == "pass" else "killed"
 
 
-def _needs_valgrind(bundle: CaseBundle, fix: Edit, mutant: Mutant) -> bool:
-    """Whether it removes an assignment, and its grade would look for a value that is never set.
+def _is_spared(bundle: CaseBundle, mutant: Mutant) -> bool:
+    """A repository's tests take as long under Valgrind as hundreds of its mutants do without."""
+    return bundle.tree is not None and may_read_unset(mutant.source, mutant.text, ())
 
-    A repository's tests take as long under Valgrind as hundreds of its mutants do without.
-    """
+
+def _needs_valgrind(bundle: CaseBundle, fix: Edit, mutant: Mutant) -> bool:
+    """Whether it removes an assignment, and its grade would look for a value that is never set."""
     if bundle.tree or mutant.replacement != ";" or not _ASSIGNMENT.match(mutant.change):
         return False
     others = [text for path, text in fixed_code(fix).items() if path != mutant.path]
