@@ -5,10 +5,12 @@ import sys
 import pytest
 
 from demo.spans import FIRST
+from evallock.grading import Grader, bundle_for
 from evallock.grading.applying import Edit
+from evallock.importing.needs.proving import find_needs
 from evallock.importing.needs.suspects import suspects_in
 from tests.importing.test_add import add, home, write  # noqa: F401
-from tests.support import CASE, RIGHT, wrap_patch
+from tests.support import CASE, RIGHT, diff, wrap_patch
 
 HEADER, SOURCE, TEST = "include/spans/parse.h", "src/parse.c", "tests/parse_test.cpp"
 FIX = {
@@ -50,6 +52,33 @@ def test_add_proves_each_need_and_gives_it_in_a_task_that_a_model_words(home):  
     assert home.evallock("audit", "why", "--accept-task").returncode == 0
     home.lock()
     assert home.findings() == []
+
+
+def test_a_result_that_a_function_did_not_have_is_a_need(folder):
+    old = "inline void add(int* sum) { ++*sum; }\n"
+    new = "inline bool add(int* sum) { return ++*sum; }\n"
+    oracle = (
+        '#include "add.h"\nint main() {\n  int n = 0;\n  bool ok = add(&n);\n  return !ok;\n}\n'
+    )
+    case = {"id": "add", "prompt": "task.md", "sources": ["add.h"], "hidden": "oracles/hidden.cpp"}
+    case["canaries"] = [{"patch": "oracles/fix.diff", "expect": "PASS"}]
+    files = {"evallock.toml": "", "task.md": "Say more.\n", "add.h": old, "golden/add.json": case}
+    files |= {"oracles/hidden.cpp": oracle, "oracles/fix.diff": diff("add.h", old, new)}
+    project = folder.write(files).load()
+    with Grader() as grader:
+        assert find_needs(grader, bundle_for(project, project.case("add"))).needs == ("add",)
+
+
+def test_a_further_overload_is_proved_by_renaming_and_a_changed_function_is_not():
+    def renamed(new):
+        fix = Edit({"a.h": "int f(int);\n"}, {"a.h": new})
+        (suspect,) = suspects_in(fix, {"test.cpp": "f(1, 2);"}, lambda words: words)
+        return suspect.renamed
+
+    assert renamed("int f(int);\nint f(int, int);\n") == {
+        "a.h": "int f(int);\nint other_f(int, int);\n"
+    }
+    assert renamed("int f(int, int);\n") == {}
 
 
 def test_audit_finds_the_needs_of_a_case_that_lists_none(project):

@@ -43,7 +43,7 @@ def find_needs(
     """For a case whose reference passes. With nothing in common, it builds nothing."""
     assert bundle.case.reference is not None
     fix = edit_of(bundle, decode(bundle.files[bundle.case.reference.patch]))
-    tests, suspects = _suspects(bundle, fix)
+    tests, whole, suspects = _suspects(bundle, fix)
     unpatched = cache(lambda: wait(grader.submit(bundle, None)))
     if any(suspect.kind in ("member", "signature") for suspect in suspects):
         # Tests that build without the fix call nothing new by a name that the tree has.
@@ -56,7 +56,7 @@ def find_needs(
     needs = []
     for done, (suspect, grade) in enumerate(zip(suspects, grades, strict=True)):
         progress("Renaming what only the fix and its tests know", done, len(suspects))
-        if _is_needed(suspect, wait(grade) if grade else None, unpatched, fix):
+        if _is_needed(suspect, wait(grade) if grade else None, unpatched, fix, whole):
             needs.append(suspect.need)
     cleared = tuple(x.need for x in suspects if x.need not in needs)
     code = {path: text for path, text in fix.after.items() if text and is_code(path)}
@@ -68,7 +68,11 @@ def _as_diff(fix: Edit, files: dict[str, str | None]) -> str:
 
 
 def _is_needed(
-    suspect: PossibleNeed, renamed: Grade | None, unpatched: Callable[[], Grade], fix: Edit
+    suspect: PossibleNeed,
+    renamed: Grade | None,
+    unpatched: Callable[[], Grade],
+    fix: Edit,
+    tests: Mapping[str, str],
 ) -> bool:
     if renamed and renamed.hidden.status == "pass":
         return False
@@ -84,16 +88,22 @@ def _is_needed(
     errors = re.findall(r"(?m)\berror: .*", failure.detail) if failure.reason == "build" else []
     # A function that is only missing from the link has been declared as the tests call it.
     said = [x for x in (failure.message, *errors) if not re.search("undefined (?:ref|sym)", x)]
+    # An error about a function's result, or about a conversion, may not name the function.
+    for path, line in re.findall(r"(\S+?):(\d+):\d+: error: ", failure.detail):
+        if suspect.kind == "signature" and path in tests:
+            said += tests[path].split("\n")[int(line) - 1 : int(line)]
     return suspect.kind != "borrowed" and gives("\n".join(said), suspect.need)
 
 
-def _suspects(bundle: CaseBundle, fix: Edit) -> tuple[Mapping[str, str], Sequence[PossibleNeed]]:
-    """With the text that the oracle adds. What a visible test shows is no need."""
+def _suspects(
+    bundle: CaseBundle, fix: Edit
+) -> tuple[Mapping[str, str], Mapping[str, str], Sequence[PossibleNeed]]:
+    """With the text that the oracle adds, and its whole files. What is visible is no need."""
     case = bundle.case
     if bundle.tree is None:
         canaries = {canary.patch for canary in case.canaries}
         texts = {x: decode(y) for x, y in bundle.files.items() if x not in {case.prompt, *canaries}}
-        tests = {path: text for path, text in texts.items() if path in bundle.secret}
+        tests = whole = {path: text for path, text in texts.items() if path in bundle.secret}
         public = "\n".join(text for path, text in texts.items() if path not in tests)
         visible = "\n".join(texts[path] for path in case.visible_files if path not in tests)
 
@@ -107,8 +117,9 @@ def _suspects(bundle: CaseBundle, fix: Edit) -> tuple[Mapping[str, str], Sequenc
             versions = Versions(bundle, Path(scratch))
             old, new = versions.public, versions.hidden
             tests = {x: _added(old.read(x), new.read(x)) for x in sorted(new.changed_from(old))}
+            whole = {x: decode(new.read(x) or b"") for x in tests if is_code(x)}
             found = suspects_in(fix, tests, old.files_with)
-    return tests, [suspect for suspect in found if not gives(visible, suspect.need)]
+    return tests, whole, [suspect for suspect in found if not gives(visible, suspect.need)]
 
 
 def _added(old: bytes | None, new: bytes | None) -> str:

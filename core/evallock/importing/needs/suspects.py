@@ -76,7 +76,11 @@ class _FixText:
             elif any(x.place not in places for x in offered):
                 yield PossibleNeed(name, "member", self._where_added(name, "name"))
             elif any((x.place, "".join(x.text.split())) not in forms for x in offered):
-                yield PossibleNeed(name, "signature", {})
+                # Only a further overload can be renamed with no harm to the calls that there were.
+                had = {form for form in forms if form[0][-1] == name}
+                is_added = had <= {(x.place, "".join(x.text.split())) for _, x in own}
+                renamed = self._where_added(name, "name") if is_added else {}
+                yield PossibleNeed(name, "signature", renamed)
         for whole, part in pasted.items():
             if whole not in in_tree:
                 yield PossibleNeed(whole, "borrowed", self._where_added(part, "name"))
