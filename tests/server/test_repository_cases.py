@@ -1,18 +1,16 @@
 import re
-import shlex
-from argparse import ArgumentParser
 
 import pytest
 from pygls.exceptions import JsonRpcException
 
 from demo.spans import FIRST
-from evallock.cli.recipe_options import add_recipe_options, recipe_from
 from evallock.editing.add_options import mining_options
 from evallock.editing.completion import suggestions
 from evallock.editing.results import grade_remarks
 from evallock.editing.wording import error_for_editor
 from evallock.errors import UsageError
 from evallock.importing.commits.mining import MiningOptions
+from evallock.importing.commits.recipes import Recipe
 from evallock.repositories.clones import clones_folder
 from evallock.verdicts import Grade, Outcome, Verdict
 from tests.repositories import (
@@ -100,8 +98,8 @@ def test_wrong_options_of_add_are_explained(line, complaint):
 
 def test_the_options_of_add_mean_what_they_do_on_the_command_line():
     line = "--meson-option=-Da=b --test-command 'unit=make check' --test-command 'CC=cc make'"
-    add_recipe_options(parser := ArgumentParser())
-    recipe = recipe_from(parser.parse_args(shlex.split(line)))
+    tests = {"unit": "make check", "CC=cc make": "CC=cc make"}
+    recipe = Recipe(meson_options=("-Da=b",), test_commands=tests)
     assert mining_options(f"{line} --tests 'qa/**' --force") == MiningOptions(
         ("qa/**",), recipe, True
     )

@@ -6,7 +6,6 @@ from collections import Counter
 from pathlib import Path
 
 from evallock.cli.grading_options import add_grading_options, open_grader
-from evallock.cli.recipe_options import add_recipe_options, recipe_from
 from evallock.console.output import explain, say
 from evallock.console.progress import progress_line
 from evallock.errors import Cancelled, EvallockError, MachineFault, UsageError
@@ -14,6 +13,7 @@ from evallock.grading import Grader
 from evallock.importing.commits.drafts import Rejected, case_path
 from evallock.importing.commits.history import Commit, commits_named
 from evallock.importing.commits.mining import Miner, MiningOptions
+from evallock.importing.commits.recipe_options import add_recipe_options, recipe_from
 from evallock.importing.commits.wording import TaskWriter
 from evallock.project import BrokenProject, Project, WorkingTree, find_root, load_project
 from evallock.project.schema import ID_PATTERN

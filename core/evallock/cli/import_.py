@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from evallock.cli.grading_options import add_grading_options, open_grader
-from evallock.cli.recipe_options import add_recipe_options, recipe_from
 from evallock.console.output import explain, say
 from evallock.errors import EvallockError, UsageError
 from evallock.grading import Grader
 from evallock.host.storage import write_atomically
 from evallock.importing.canaries import buggy_verdicts
+from evallock.importing.commits.recipe_options import add_recipe_options, recipe_from
 from evallock.importing.commits.recipes import Recipe
 from evallock.importing.instances import is_instance, read_instances
 from evallock.importing.problems import Problem, case_files, problems_in

@@ -7,12 +7,12 @@ from contextlib import ExitStack
 from functools import cache
 
 from evallock.cli.grading_options import open_grader
-from evallock.cli.recipe_options import recipe_from
 from evallock.console.output import explain, say
 from evallock.console.progress import progress_line
 from evallock.errors import Cancelled, EvallockError, MachineFault, UsageError
 from evallock.grading import Grader
 from evallock.importing.commits.drafts import Rejected, case_path
+from evallock.importing.commits.recipe_options import recipe_from
 from evallock.importing.instance_drafts import changes_c_or_cpp
 from evallock.importing.instance_import import Importer, ImportOptions
 from evallock.importing.instances import Instance

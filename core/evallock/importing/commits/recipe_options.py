@@ -29,7 +29,9 @@ def recipe_from(arguments: Namespace) -> "Recipe":
 
     builds = arguments.cmake_option, arguments.meson_option, arguments.build_command
     if sum(map(bool, builds)) > 1:
-        raise UsageError("give only one of --cmake-option, --meson-option and --build-command.")
+        raise UsageError(
+            "give only one of `--cmake-option`, `--meson-option` and `--build-command`."
+        )
     if not all(map(str.strip, [*arguments.build_command, *arguments.test_command])):
         raise UsageError("a command must not be empty.")
     tests: dict[str, str] = {}
