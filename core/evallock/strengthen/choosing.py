@@ -13,7 +13,7 @@ from evallock.strengthen.reading.literals import Value, leaves_of
 from evallock.text import some_of
 
 # More than a few are kept only for a wrong patch, or for a branch that nothing else takes.
-_FEW_CHECKS, MOST_CHECKS = 12, 16
+_FEWEST_CHECKS, _FEW_CHECKS, MOST_CHECKS = 3, 12, 16
 # Past this many, new kinds of input are not worth the reading.
 _MOST_LINES = 60
 _MOST_FROM_A_MODEL = 3
@@ -66,6 +66,10 @@ class Selection:
             self._take(
                 best, "takes a new path through the fix" if is_a_path else "is a new kind of input"
             )
+        # Even where the tests have every kind of input, a patch may know just theirs.
+        for candidate in sorted(self._candidates, key=self._appeal.__getitem__, reverse=True):
+            if len(self._chosen) < _FEWEST_CHECKS:
+                self._take(candidate, "is an input that the tests lack")
         return self._chosen
 
     def _lines(self) -> int:
