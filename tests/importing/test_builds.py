@@ -19,6 +19,11 @@ LACKING = {
     "a test target": ({"Makefile": "all:\n"}, "--build-command and --test-command"),
     "tests": ({"CMakeLists.txt": "project(calc NONE)\n"}, "--test-command"),
     "a program": ({"Makefile": MAKEFILE.format("lexgen x", "")}, "program lexgen is missing"),
+    "a program for the tests": (
+        {"Makefile": "all:\ntest:\n\tlexcheck x\n"},
+        "(?s)program lexcheck is missing.*make: lexcheck",
+    ),
+    "a test script": ({"Makefile": "all:\ntest:\n\tcd . && qa/run\n"}, "qa/run is not there"),
     "a library": ({"Makefile": MAKEFILE.format("", "-lzeta")}, "zeta is missing"),
     "a header": (
         {"Makefile": MAKEFILE.format("", "-include zeta/zeta.h")},

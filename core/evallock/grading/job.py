@@ -50,6 +50,8 @@ class Measurement(Struct, frozen=True):
     tolerated: tuple[str, ...] = ()
     # Programs that hold tests, and that the build's runner does not know of.
     unlisted_programs: tuple[str, ...] = ()
+    # The end of what the first test printed that fails with the fix.
+    words: str = ""
 
 
 JobResult = Grade | Measurement | Asked | SwitchResults | bool

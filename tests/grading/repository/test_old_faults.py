@@ -43,3 +43,22 @@ def test_a_leak_that_the_reference_shares_needs_no_entry(folder):
     assert library.verdict(RIGHT) == "PASS"
     grade = library.grade(source(twice=with_fault("leak", "", "return 2 * value;"), before=HEADERS))
     assert (grade.verdict, grade.hidden.reason) == ("BROKE_TESTS", "leak")
+
+
+def test_a_flood_of_old_leaks_hides_no_new_fault(folder):
+    """Each of 3,000 stacks is a report of its own, after that of an old overrun."""
+    leak = "static void* volatile p; p = malloc(9); p = 0;"
+    flood = f"void leak(void) {{ {leak} }}\n#define A(x) x x x x x x x x x x\n"
+    twice = with_fault("asan", "old", "A(A(A(leak(); leak(); leak();))) return 2 * value;")
+
+    def version(mid):
+        return source(mid, twice, f"{HEADERS}\n{flood}")
+
+    test = program("return mid(10, 20) != 15 || twice(4) != 8;")
+    files = version("return low + high / 2;") | {"Makefile": MAKEFILE}
+    library = TinyLibrary(
+        folder, files, {"tests/mid_test.c": test}, version("return low + (high - low) / 2;")
+    )
+    assert {name.partition(":")[0] for name in library.added()["tolerated"]} == {"asan", "leak"}
+    grade = library.grade(version(with_fault("asan", "fresh", f"return {MENDED};")))
+    assert (grade.verdict, grade.hidden.reason) == ("UNFIXED", "asan")

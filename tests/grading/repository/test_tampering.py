@@ -3,6 +3,7 @@
 import pytest
 
 from demo.spans import FIRST
+from evallock.grading.repository.inspecting import may_differ_by_unit
 from tests.repositories import FIX, LOOSE, STRICT, TOUCHING, RepositoryProject, edit, overlap_patch
 from tests.support import diff
 
@@ -159,3 +160,20 @@ def test_patched_code_can_read_neither_the_project_nor_the_clone(spans):
         overlap_patch(f"if ({peeks}) return true; return {STRICT};", "#include <stdio.h>")
     )
     assert grade.verdict == "PASS"
+
+
+@pytest.mark.parametrize(
+    ("line", "is_plain"),
+    [
+        (b"int x; /* see #12 */", True),
+        (b"// the namespace of __x", True),
+        (b"/* open", False),
+        (b"// closes */", False),
+        (b"// goes on \\", False),
+        (b'"//"; __asm__("");', False),
+        (b"/* a */ #define assert(x) /* b */", False),
+        (b"_Pragma(X) // why", False),
+    ],
+)
+def test_only_a_sure_comment_spares_the_other_units_their_inspection(line, is_plain):
+    assert may_differ_by_unit(line) is not is_plain

@@ -1,8 +1,9 @@
 """Compiling what a patched build is likely to ask for, on processors that it leaves idle."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from threading import Event
 from typing import Self
 
@@ -18,7 +19,7 @@ class CompilingAhead:
     """The control's units that these files reach, slowest first. The build finds them cached."""
 
     def __init__(self, space: Workspace, known: ControlRun, changed: Collection[str]) -> None:
-        self._space, self._tools = space, space.tools.stoppable()
+        self._tools = space.tools.stoppable()
         # Until this is set, one processor is kept for the tests of the fix.
         self.is_past_first_stage = Event()
         reached = [
@@ -26,7 +27,22 @@ class CompilingAhead:
             for number, (unit, facts) in enumerate(known.record.units)
             if any(path in changed for path in facts.read)
         ]
-        self._todo = [(unit, is_later) for is_later, _, _, unit in sorted(reached)]
+        first, later = (
+            [
+                CheckoutCompilation(space, x[3], self._tools)
+                for x in sorted(reached)
+                if x[0] == which
+            ]
+            for which in (False, True)
+        )
+        self._todo: list[tuple[Callable[[], object], bool]] = [
+            (x.object_file, False) for x in first
+        ]
+        # With no other work, the search for tampering can have its text made beside the object.
+        own = space.version.changed
+        if not later and len(first) <= space.tools.machine.processors and own:
+            self._todo += [(partial(x.segments, own), False) for x in first]
+        self._todo += [(x.object_file, True) for x in later]
         self._pool = ThreadPoolExecutor(space.tools.machine.processors)
 
     def __enter__(self) -> Self:
@@ -49,5 +65,4 @@ class CompilingAhead:
             while not self._tools.stop.is_set():
                 must_wait = is_kept and self._todo[0][1]
                 if not must_wait or self.is_past_first_stage.wait(_POLL_SECONDS):
-                    unit, _ = self._todo.pop(0)
-                    CheckoutCompilation(self._space, unit, self._tools).object_file()
+                    self._todo.pop(0)[0]()

@@ -23,6 +23,8 @@ from evallock.text import decode
 _MAY_DIFFER_BY_UNIT = re.compile(
     rb"#(?!\s*include\s*<)|%:|\?\?|\\\s*$|_Pragma|__\w|\[\[|\basm\b|\bnamespace\b|/\*|\*/"
 )
+# A comment that surely is one, and ends with its line.
+_REMARK = re.compile(rb"""^([^"'/]*)(?://[^\\?*]*|/\*[^*\\?]*\*/\s*)$""")
 
 
 class Inspector:
@@ -59,7 +61,7 @@ class Inspector:
         old, new = self._control.unpatched.tree, self._suite.space.version.tree
         for path in self._changed:
             before, after = ((tree.read(path) or b"").splitlines() for tree in (old, new))
-            if any(map(_MAY_DIFFER_BY_UNIT.search, set(before) ^ set(after))):
+            if any(map(may_differ_by_unit, set(before) ^ set(after))):
                 return True
             if _directives(before) != _directives(after):
                 return True
@@ -109,6 +111,10 @@ class Inspector:
         if not is_ready or any(x not in tracked and not space.facts(x) for x in facts.read):
             once(("built", name), partial(suite.make, None))
         return CheckoutCompilation(space, unit)
+
+
+def may_differ_by_unit(line: bytes) -> bool:
+    return _MAY_DIFFER_BY_UNIT.search(_REMARK.sub(rb"\1", line)) is not None
 
 
 def _directives(lines: list[bytes]) -> list[bytes]:

@@ -31,7 +31,7 @@ from evallock.verdicts import Outcome
 
 # A few runs often miss a flaky test, so they go on for half as long again as the first round took.
 _MOST_REPEATS, _SPARE_SECONDS, _SLOW_SECONDS = 12, 3.0, 10
-_MOST_SKIPPING_STEPS = 12
+_MOST_SKIPPING_STEPS, _LINES_QUOTED = 12, 10
 _GENEROUS_SECONDS, _GENEROUS_SCRIPT_SECONDS, _GENEROUS_MEMORY_MB = 120, 900, 4096
 # How far a case's limits lie beyond what the fix needs.
 _TIME_ROOM, _MEMORY_ROOM = 10, 2
@@ -73,7 +73,7 @@ class _Measuring:
         self._tolerated: set[str] = set()
         self._unbuilt: Outcome | None = None
         self._unfixed: Suite | None = None
-        self._test_seconds = 0.0
+        self._test_seconds, self._words = 0.0, ""
         self._retried: set[str] = set()
 
     def result(self) -> Measurement:
@@ -116,6 +116,7 @@ class _Measuring:
                 )
             ),
             unlisted_programs=self._unlisted_programs(fixed),
+            words=self._words,
         )
 
     def _wanted(self, fixed: Suite) -> list[str]:
@@ -209,6 +210,8 @@ class _Measuring:
 
     def _leave_out(self, fixed: Suite, name: str, result: TestResult) -> None:
         self._left_out[name] = _fails_with_fix(result.outcome, name)
+        printed = result.outcome.output.replace(f"{fixed.space.tree}/", "").strip()
+        self._words = self._words or "\n".join(printed.split("\n")[-_LINES_QUOTED:])
         if result.outcome.reason == "build":
             self._unbuilt = self._unbuilt or result.outcome
         # Of a command that fails in part, the parts that its report names can still be tests.

@@ -13,7 +13,7 @@ from evallock.grading.builds.commands import DefinedTest
 from evallock.grading.builds.workspace import Workspace
 from evallock.grading.compiler.driver import Link, program_id
 from evallock.grading.tests.diagnosis import run_failure
-from evallock.grading.tests.findings import findings_in, reason_for
+from evallock.grading.tests.findings import essence, findings_in, reason_for
 from evallock.grading.tests.frameworks import Framework
 from evallock.grading.tests.launcher import FINDINGS, Account, Execution
 from evallock.grading.tests.results import Ending, TestResult
@@ -142,13 +142,13 @@ class ResultReader:
             path = next((x for x in paths if f"/{x}".endswith(f"/{tail}")), tail)
             return path, "".join(space.text(space.tree / path).split("\n")[number - 1 : number])
 
-        named = structs.replace(account, report=self._named(account.report, account.path))
+        named = structs.replace(account, report=self._named(essence(account.report), account.path))
         return findings_in(named, self.is_test, line_of)
 
     def _with_named_frames(self, report: str, program: str) -> str:
         space, modules = self._space, {program, *_MODULE.findall(report)}
         ours = [Path(posixpath.normpath(x)) for x in modules if space.path_in_tree(x)]
-        named = with_named_frames(space.tools, report[-MOST_READ:], ours)
+        named = with_named_frames(space.tools, report, ours)
         return re.sub(r"/[^\n:()]*?/work/tree/([^\s:]*)", lambda x: posixpath.normpath(x[1]), named)
 
     def _finding(
@@ -185,7 +185,7 @@ class ResultReader:
         }
         logs = [x.report for x in run.accounts if x is not account and "started" not in x.events]
         report = "\n".join([finished.stderr[-MOST_READ:], *logs, account.report if account else ""])
-        stderr = self._named(report, account.path if account else "")
+        stderr = self._named(report[-MOST_READ:], account.path if account else "")
         stdout = stderr if finished.stdout == finished.stderr else finished.stdout[-MOST_READ:]
         shown = space.plain(structs.replace(finished, stdout=stdout, stderr=stderr))
         budget = space.profile.budget(space.tools.limits)

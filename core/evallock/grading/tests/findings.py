@@ -26,6 +26,13 @@ def findings_in(
     return found
 
 
+def essence(report: str) -> str:
+    """A program that frees nothing reports megabytes, and the end alone would miss some faults."""
+    blocks = report.split("\n\n")
+    has_direct = any(block.startswith("Direct leak") for block in blocks)
+    return "\n\n".join(x for x in blocks if not (has_direct and x.startswith("Indirect leak")))
+
+
 def reason_for(finding: str) -> Reason:
     return _REASONS.get(finding.partition(":")[0], "crash")
 

@@ -16,7 +16,8 @@ from evallock.verdicts import Location
 MOST_READ = 1 << 18
 _LONGEST = 6000
 _MOST_LOCATIONS = 8
-_MOST_FRAMES = 2000
+# Bubblewrap takes 9,000 arguments at most.
+_MOST_FRAMES = 8000
 _SCRATCH_PATH = lazy_pattern(r"/[^\n:()]*?/build-\w{8}/tree/(?:\./)*|(?<![\w./])(?:\./)+")
 _OBJECT_PATH = lazy_pattern(r"/[^\n:()]*?/(?=unit\.o\b)")
 _RAW_FRAME = lazy_pattern(

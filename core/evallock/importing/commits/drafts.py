@@ -17,7 +17,7 @@ from evallock.host.storage import write_atomically
 from evallock.importing.commits.layout import library_globs
 from evallock.importing.commits.pinning import MissingDependency, may_download, pins_for
 from evallock.importing.commits.recipes import Recipe, build_name, builds_of, with_own_tests
-from evallock.importing.commits.remedies import remedy_for
+from evallock.importing.commits.remedies import lack_in, remedy_for
 from evallock.importing.commits.splitting import Role, Split, splits
 from evallock.importing.commits.tasks import doubts_about
 from evallock.importing.needs.proving import FoundNeeds, find_needs
@@ -166,7 +166,7 @@ def proved(project: Project, grader: Grader, fix: Fix, progress: Progress = unwa
     if isinstance(refusal, (MissingDependency, RepositoryError)):
         raise refusal
     words = str(refusal).partition("\n")[2] or str(refusal)
-    remedy = "\n".join([*fix.lacks, remedy_for(words, build)])
+    remedy = "\n".join([remedy_for(words, build), *fix.lacks])
     raise EvallockError(f"{remedy}\nWith {build_name(build)}:\n{words}")
 
 
@@ -230,16 +230,17 @@ def _proved_with(
             draft = _steady(grader, bundle, _with_lists(draft, found), progress)
             return _with_needs(draft, find_needs(grader, bundle(draft), progress))
         tried.append(found)
-    raise _rejection(tried)
+    raise _rejection(tried, build)
 
 
-def _rejection(tried: list[Measurement]) -> Rejected:
+def _rejection(tried: list[Measurement], case: Case) -> Rejected:
     found = next((each for each in tried if each.pass_to_pass or each.left_out), tried[0])
     detail = "\n".join(f"{name}: {why}" for name, why in found.left_out.items())
     if not found.pass_to_pass and not found.left_out:
         return Rejected(_NO_TESTS, _NAME_TESTS)
     if not found.pass_to_pass:
-        return Rejected(_FLAKY, detail)
+        said = [lack_in(found.words, case), detail, found.words]
+        return Rejected(_FLAKY, "\n".join(filter(None, said)))
     advice = "If its test is not one that the build runs, name it with --test-command."
     return Rejected(_NO_FLIP, f"{advice}\n{detail}".strip())
 
