@@ -22,7 +22,7 @@ class Trees:
 
     @property
     def changes(self):
-        folders = self.original.path, self.work.path, self.work.path.with_name("build")
+        folders = self.original.path, self.work.path
         return changes_between(*folders, lambda path: path.startswith("src/"))
 
     @property

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from threading import Event
 from typing import NamedTuple
 
@@ -55,6 +56,8 @@ def rehearse(
         # It is the agent's own time that limits these builds.
         suite.space.usual_seconds = dict.fromkeys(version.tree.entries, TRUSTED_SECONDS)
         suite.is_source = control.versions.sources.__contains__
+        old, listed = cache(partial(_old_leaks, control, case, names)), control.case.tolerated
+        suite.tolerated = lambda x: x in listed or (x.startswith("leak:") and x in old())
         return _in_repository(suite, names)
 
 
@@ -113,6 +116,20 @@ def _ordinary(machine: Machine, stop: Event, case: PublicCase, changes: Changes)
         return Rehearsal(True, f"{printed}The visible test passed.")
     failure = f"The visible test failed ({outcome.reason}): {words_of(outcome)}"
     return Rehearsal(False, f"{printed}\n{failure}".strip())
+
+
+def _old_leaks(control: Control, case: PublicCase, wanted: Sequence[str]) -> set[str]:
+    """The case names its own by the lines of the hidden tests, which the public ones lack."""
+    if not any(name.startswith("leak:") for name in control.case.tolerated):
+        return set()
+    suite = control.open(control.versions.patched(control.tree, case.files))
+    suite.tolerated = lambda finding: True
+    if suite.configure():
+        return set()
+    define_tests(suite, wanted)
+    names = [x for x in wanted or dict.fromkeys(x.name for x in suite.tests) if suite.named(x)]
+    suite.make({*suite.targets_for(names), "all"})
+    return {x for result in suite.results(names, "together").values() for x in result.findings}
 
 
 def _without_raw_frames(output: str) -> str:

@@ -1,7 +1,13 @@
 """A sanitizer's report that is there with the fix and without costs no case, and hides no other."""
 
+from contextlib import closing
+from threading import Event
+
 import pytest
 
+from evallock.grading import bundle_for
+from evallock.grading.rehearsal import PublicCase, rehearse
+from evallock.host.machine import Machine
 from tests.tiny_library import CMAKE, MENDED, RIGHT, TinyLibrary, program, source
 
 MAKEFILE = """\
@@ -43,6 +49,26 @@ def test_a_leak_that_the_reference_shares_needs_no_entry(folder):
     assert library.verdict(RIGHT) == "PASS"
     grade = library.grade(source(twice=with_fault("leak", "", "return 2 * value;"), before=HEADERS))
     assert (grade.verdict, grade.hidden.reason) == ("BROKE_TESTS", "leak")
+
+
+def test_an_agent_is_not_shown_an_old_leak_as_its_failure(folder):
+    """The hidden test has that leak on another line."""
+
+    def leaky(check, before):
+        return program(f"if (!malloc(9)) return 1;\n    return {check};", f"{HEADERS}{before}")
+
+    files = {"CMakeLists.txt": CMAKE, "tests/mid_test.c": leaky("mid(0, 4) != 2", "")}
+    library = TinyLibrary(folder, files, {"tests/mid_test.c": leaky("mid(2, 4) != 3", "\n\n")})
+    assert library.added()["tolerated"]
+    project = library.load()
+    case = PublicCase(bundle_for(project, project.case("mid")), {}, author="agent")
+    fresh = source(with_fault("leak", "", f"return {MENDED};"), before=HEADERS)
+    with closing(Machine(sandbox=True, jobs=2)) as machine:
+        results = [
+            rehearse(machine, Event(), case, {x: y.encode() for x, y in changes.items()}, [])
+            for changes in (RIGHT, fresh)
+        ]
+    assert [result.has_passed for result in results] == [True, False], results
 
 
 def test_a_flood_of_old_leaks_hides_no_new_fault(folder):
