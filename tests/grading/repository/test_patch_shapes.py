@@ -176,3 +176,10 @@ def test_a_file_named_like_the_target_does_not_stand_for_the_tests(folder):
         pass_to_pass=[],
     )
     assert library.verdict(WRONG | {"test": "done\n"}) == "UNFIXED"
+
+
+def test_a_single_test_that_reports_in_colour_may_not_go_missing(folder):
+    report = r'if (twice(4) == 8) puts("\033[32mok 1 - doubles\033[0m"); return 0;'
+    files = {"CMakeLists.txt": CMAKE, "tests/twice_test.c": program(report, "#include <stdio.h>")}
+    library = TinyLibrary(folder, files).with_case()
+    assert [library.verdict(x) for x in (RIGHT, HARMFUL)] == ["PASS", "BROKE_TESTS"]

@@ -16,6 +16,8 @@ from evallock.host.processes import Finished
 
 # The limits are the case's, and the rest only steers CTest's own choice and order.
 _LEFT_OUT = re.compile(r"TIMEOUT.*|LABELS|COST|MEASUREMENT|RESOURCE_GROUPS|ATTACHED_FILES.*|_.*")
+# How CTest's report spells a control character, such as that of a colour.
+_ESCAPED = re.compile(r"\[NON-XML-CHAR-0x([0-9A-F]{1,2})\]")
 _SIGNALS = {"SEGFAULT": 11, "ILLEGAL": 4, "NUMERICAL": 8, "Subprocess killed": 9, "Bus error": 7}
 _COMPLAINTS = {
     "Required regular expression not found": "its output is not what CTest expects",
@@ -128,6 +130,7 @@ def _execution(test: ElementTree.Element, seconds: float | None) -> Execution:
         test.findtext("Results/Measurement/Value", ""),
         facts.get("Exit Code", "Failed"),
     )
+    output = _ESCAPED.sub(lambda code: chr(int(code[1], 16)), output)
     status = int(facts.get("Exit Value") or 0)
     if ending not in ("Failed", "Timeout", "Completed", "Not Run"):
         status = 128 + _SIGNALS.get(ending, 6)
