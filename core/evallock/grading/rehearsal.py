@@ -148,7 +148,7 @@ def _in_repository(suite: Suite, wanted: Sequence[str]) -> Rehearsal:
         )
     names = list(wanted or every)
     suite.make({*suite.targets_for(names), *["all"] * (not wanted)})
-    lines, explained = [], []
+    lines, explained, failed_steps = [], [], suite.new_failures()
     for name, result in suite.checked(names, "together", {}):
         outcome = result.outcome
         lines.append(
@@ -158,7 +158,7 @@ def _in_repository(suite: Suite, wanted: Sequence[str]) -> Rehearsal:
             printed = _without_raw_frames(outcome.output).replace(f"{suite.space.tree}/", "")
             explained.append(f"{printed}\n{words_of(outcome)}".strip())
     failures = sum(line.startswith("FAILED") for line in lines)
-    unbuilt = [words_of(suite.outcome_of(x)) for x in suite.new_failures()[:1] if not failures]
+    unbuilt = [words_of(suite.outcome_of(x)) for x in failed_steps[:1] if not failures]
     total = f"{len(names) - failures} passed, {failures} failed"
     text = "\n".join([*list(dict.fromkeys(explained))[:_MOST_EXPLAINED], *unbuilt, *lines, total])
     return Rehearsal(not failures and not unbuilt, text)

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-import genai_prices
-
 from evallock.models.apis import CHAT, MESSAGES, RESPONSES, Api
 from evallock.models.apis.heard import Heard, storable
 from evallock.models.apis.loose_json import Json, at, count, objects, string
@@ -48,6 +46,8 @@ def charges_of(api: Api, request: Json, heard: Heard, address: str) -> Iterator[
 
 
 def _units(api: Api, usage: object, address: str) -> dict[str, int]:
+    import genai_prices  # It takes a fifth of a second.
+
     maker, flavor = _MAKERS[api]
     body, units = {"usage": usage}, dict[str, int]()
     with suppress(ValueError, TypeError):

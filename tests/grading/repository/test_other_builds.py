@@ -261,3 +261,22 @@ def test_an_agent_can_build_and_run_the_tests(library):
             changes = {path: text.encode() for path, text in patch.items()}
             result = rehearse(machine, Event(), case, changes, [])
             assert result.has_passed == has_passed, result.text
+
+
+def test_a_makefile_that_probes_the_compiler_has_not_failed_to_build(folder):
+    makefile = """\
+HAS_ZETA := $(shell echo 'zeta_t x;' > probe.c && cc probe.c -o probe 2>/dev/null)
+all:
+\tcc -Isrc src/calc.c tests/twice_test.c -o twice
+test:
+\t./twice
+"""
+    library = TinyLibrary(folder, {"Makefile": makefile})
+    project = library.with_case(
+        build_commands=["make"], test_commands={"mid": "make test"}, pass_to_pass=[]
+    ).load()
+    case = PublicCase(bundle_for(project, project.case("mid")), {}, author="agent")
+    with closing(Machine(sandbox=True, jobs=2)) as machine:
+        assert why_unbuildable(machine, Event(), case) is None
+        result = rehearse(machine, Event(), case, {}, [])
+    assert result.has_passed, result.text

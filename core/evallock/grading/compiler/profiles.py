@@ -56,7 +56,7 @@ class Profile(Struct, frozen=True):
         """A unit's own flags, between those it may override and those it may not."""
         # -gdwarf-4 implies full debug information, which is slow, unless -g1 follows it.
         flags = ["-O0", "-gdwarf-4", "-g1", "-fno-omit-frame-pointer", "-pthread"]
-        own = [flag for flag in own if not flag.startswith(_SANITIZE)]
+        own = [x for flag in own if not flag.startswith(_SANITIZE) for x in _known_to_all(flag)]
         flags += ["-D_GLIBCXX_ASSERTIONS", _libcxx_checks(compiler, own)]
         if "address" in self.sanitizers:
             # The second lets a unit that is not instrumented keep the marks up to date as well.
@@ -150,6 +150,14 @@ def automatic_profile(bundle: CaseBundle, compiler: Compiler, name: str) -> Prof
             "Install it (Debian: valgrind), or add -fno-sanitize=memory to the case's `cxxflags`."
         )
     return Profile((name,), is_automatic=True)
+
+
+def _known_to_all(flag: str) -> list[str]:
+    """The checks for unset values have a build of their own, and g++ knows neither name."""
+    option, _, names = flag.partition("=")
+    if option != "-fno-sanitize":
+        return [flag]
+    return [f"{option}={name}" for name in names.split(",") if name not in ("memory", "valgrind")]
 
 
 def _valgrind(compiler: Compiler) -> dict[str, str]:

@@ -75,9 +75,12 @@ class Suite:
         return None if (done := self.build.configure()).ok else self._stuck(done)
 
     def make(self, targets: Collection[str] | None) -> None:
-        done = self.build.make(targets)
+        earlier, done = set(self.driver.failures), self.build.make(targets)
         self._seconds += done.seconds
         if done.ok:
+            # A Makefile may try the compiler, to learn what the system has.
+            for output in self.driver.failures.keys() - earlier:
+                del self.driver.failures[output]
             return
         self.space.tools.machine.require_disk_space()
         # The last command may have run a test, whose own failure says more than the command's.
