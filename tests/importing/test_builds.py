@@ -69,6 +69,14 @@ def test_add_joins_a_program_that_ctest_lacks_to_the_tests_that_it_has(folder):
     assert (case["fail_to_pass"], case["pass_to_pass"]) == (["mid_test"], ["twice"])
 
 
+def test_add_says_that_the_commits_test_does_not_compile_though_no_list_has_it(folder):
+    one = CMAKE.replace("  add_test(NAME ${name} COMMAND ${name}_test)\n", "")
+    files = {"CMakeLists.txt": f"{one}add_test(twice twice_test)\n"}
+    hidden = {"tests/mid_test.c": program("return 0;", "#include <zeta.h>")}
+    done = TinyLibrary(folder, files, hidden).add()
+    assert "zeta.h is missing" in done.stderr, done.stdout + done.stderr
+
+
 def test_add_keeps_test_programs_that_each_have_a_folder_and_one_name(folder):
     base = {x.replace("_test.c", "/check.c"): y for x, y in FILES.items()}
     hidden = {x.replace("_test.c", "/check.c"): y for x, y in HIDDEN.items()}

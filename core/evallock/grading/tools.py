@@ -25,6 +25,8 @@ T = TypeVar("T")
 Progress = Callable[[str, int, int | None], None]
 
 _TOOL_MEMORY_BYTES = 4 << 30
+# A file with a thousand tests can take that much to compile under the sanitizers.
+_LARGE_TOOL_MEMORY_BYTES = 12 << 30
 _TOOL_OUTPUT_BYTES = 32 << 20
 _TOOL_THREADS = 512
 _TOOL_SAMPLE_SECONDS = 0.2
@@ -119,11 +121,15 @@ class Tools(Struct, frozen=True):
         stdin: bytes = b"",
         is_patched: bool = True,
         seconds: float | None = None,
+        is_large: bool = False,
     ) -> Finished:
         """Run a build tool that can write to `output` alone."""
         budget = self.tool_budget(
             seconds or (self.build_seconds if is_patched else TRUSTED_SECONDS)
         )
+        if is_large:
+            memory = max(budget.memory_bytes, _LARGE_TOOL_MEMORY_BYTES)
+            budget = structs.replace(budget, memory_bytes=memory)
         access = Access(cwd or output, output, [*readable, *([cwd] if cwd else [])])
         return unless_starved(self.run(command, access, budget, {}, stdin=stdin))
 

@@ -33,6 +33,8 @@ from evallock.text import decode, encode
 # Stands for a checkout's home in keys and in stored text.
 ANYWHERE = "/<workspace>"
 _LARGEST_READ = 256 << 20
+# A unit that the case's own version compiles sooner has no need of much memory.
+_LARGE_SECONDS = 30
 # With these, the compiler reads files that it does not list.
 _UNLISTED_INPUT = re.compile(r"-f(?:plugin|module)|--?specs|-B|-wrapper|-Wa,.*-I|-include-pch")
 
@@ -181,6 +183,7 @@ class CheckoutCompilation(Compilation):
             product.parent,
             readable=[checkout.writable],
             seconds=seconds if checkout.namespace else TRUSTED_SECONDS,
+            is_large=not checkout.namespace or usual > _LARGE_SECONDS,
         )
         return run_of(done, product)
 

@@ -92,7 +92,11 @@ class _Measuring:
             self._repeat(time.monotonic() - started)
         kept = self._kept()
         failing = [name for name in kept if name in self._failing]
-        if not failing and (failure := self._unbuilt or (None if kept else fixed.step_failure)):
+        # A program that does not build cannot list its tests, so none of them is left out.
+        hidden = self._versions.test_files
+        unlisted = (x for x in fixed.new_failures() if x.unit and x.unit.path in hidden)
+        failure = self._unbuilt or next(map(fixed.outcome_of, unlisted), None)
+        if not failing and (failure := failure or (None if kept else fixed.step_failure)):
             raise no_verdict(self._case, "the repository does not build", failure)
         limits, default = self._limits(), self._tools.limits
         return Measurement(
