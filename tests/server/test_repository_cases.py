@@ -6,6 +6,7 @@ from pygls.exceptions import JsonRpcException
 from demo.spans import FIRST
 from evallock.editing.add_options import mining_options
 from evallock.editing.completion import suggestions
+from evallock.editing.replies import candidate_cases
 from evallock.editing.results import grade_remarks
 from evallock.editing.wording import error_for_editor
 from evallock.errors import UsageError
@@ -157,3 +158,12 @@ def test_a_diagnostic_names_only_tests_that_the_case_lists(spans):
     grade = Grade(patch="-", case="fix", verdict=Verdict.UNFIXED, hidden=failed)
     [(found, _)] = grade_remarks(case, grade)
     assert found.advice == "An assertion failed when the tests span, parse::Empty ran."
+
+
+def test_a_repository_that_is_gone_does_not_stop_the_choice_of_a_case(spans):
+    case = spans.json("golden/fix.json")
+    case["repository"]["url"] = "../gone"
+    spans.write({"golden/fix.json": case, "golden/twin.json": case | {"id": "twin"}})
+    other = "--- a/lib/x.c\n+++ b/lib/x.c\n@@ -1 +1 @@\n-a\n+b\n"
+    assert candidate_cases(spans.load(), other, None) == (["fix", "twin"], False)
+    assert candidate_cases(spans.load(), FIX, None) == (["fix", "twin"], True)

@@ -13,6 +13,7 @@ from evallock.patches import BadPatch, OutsideSources, apply_reply, may_mean, na
 from evallock.patches.apply.outlines import Outline
 from evallock.patches.read.reply import read_reply
 from evallock.project import Case, Project
+from evallock.repositories.git import RepositoryError
 from evallock.repositories.roles import Sources, is_prose
 
 _PATCH_SUFFIXES = (".diff", ".patch")
@@ -88,6 +89,8 @@ def candidate_cases(project: Project, text: str, path: Path | None) -> Candidate
         found = Candidates([infer_case(project, text, path).id], True)
     except UnclearCase as unclear:
         found = Candidates(unclear.candidates, not unclear.fits_none)
+    except RepositoryError:  # The reply may be for another case, or another project.
+        return _by_paths(project, text)
     if _names_a_source((project.cases[id_] for id_ in found.ids), named_paths(text)):
         return found
     if rewritten := [id_ for id_ in _cases_rewritten_by(project, text) if id_ in found.ids]:
@@ -99,6 +102,10 @@ def named_cases(project: Project, text: str, path: Path | None) -> Candidates:
     """As `candidate_cases`, but a repository case is judged by the paths that the reply names."""
     if not any(case.repository for case in project.cases.values()):
         return candidate_cases(project, text, path)
+    return _by_paths(project, text)
+
+
+def _by_paths(project: Project, text: str) -> Candidates:
     named = named_paths(text)
     ids = [case.id for case in project.cases.values() if _names_a_source([case], named)]
     return Candidates(ids or list(project.cases), bool(ids))
