@@ -27,14 +27,10 @@ class CompilingAhead:
             for number, (unit, facts) in enumerate(known.record.units)
             if any(path in changed for path in facts.read)
         ]
-        first, later = (
-            [
-                CheckoutCompilation(space, x[3], self._tools)
-                for x in sorted(reached)
-                if x[0] == which
-            ]
-            for which in (False, True)
-        )
+        first: list[CheckoutCompilation] = []
+        later: list[CheckoutCompilation] = []
+        for is_later, _, _, unit in sorted(reached):
+            (later if is_later else first).append(CheckoutCompilation(space, unit, self._tools))
         self._todo: list[tuple[Callable[[], object], bool]] = [
             (x.object_file, False) for x in first
         ]
@@ -65,4 +61,5 @@ class CompilingAhead:
             while not self._tools.stop.is_set():
                 must_wait = is_kept and self._todo[0][1]
                 if not must_wait or self.is_past_first_stage.wait(_POLL_SECONDS):
-                    self._todo.pop(0)[0]()
+                    step, _ = self._todo.pop(0)
+                    step()

@@ -19,7 +19,7 @@ from evallock.grading.repository.public_side import own_build_failure, visible_t
 from evallock.grading.repository.test_parts import doubtful_sources
 from evallock.grading.repository.trial import TrialResult, try_version
 from evallock.grading.repository.versions import Changes, Versions, as_changes, tools_for
-from evallock.grading.repository.ways import Way, ways_for
+from evallock.grading.repository.ways import Way, ways_for, without_build_edits
 from evallock.grading.tampering.rules import Tampering, forged_positions
 from evallock.grading.tools import Tools
 from evallock.grading.verdict import Judgement
@@ -171,13 +171,12 @@ class _Judging:
 
     def _with_usual_tests(self, way: Way, passed: TrialResult) -> TrialResult | Tampering:
         """The patch's build files generate other tests, so it must pass with the case's own too."""
-        code = {x: y for x, y in way.changes.items() if not is_build_file(x)}
-        found = self._try(self.control, Way(code, has_own_build=True))
+        found = self._try(self.control, without_build_edits(way.changes))
         if isinstance(found, Tampering) or found.outcome.reason not in (None, "build"):
             return found
         is_cut = any(is_test_file(path) and lost for path, lost in passed.regenerated.items())
         if found.outcome.reason and is_cut:
-            return Tampering("rewrites a generated test", min(way.changes.keys() - code.keys()))
+            return Tampering("rewrites a generated test", min(filter(is_build_file, way.changes)))
         return passed
 
     def _has_built(self, failure: tuple[Way, TrialResult]) -> bool:

@@ -92,11 +92,7 @@ class _Measuring:
             self._repeat(time.monotonic() - started)
         kept = self._kept()
         failing = [name for name in kept if name in self._failing]
-        # A program that does not build cannot list its tests, so none of them is left out.
-        hidden = self._versions.test_files
-        unlisted = (x for x in fixed.new_failures() if x.unit and x.unit.path in hidden)
-        failure = self._unbuilt or next(map(fixed.outcome_of, unlisted), None)
-        if not failing and (failure := failure or (None if kept else fixed.step_failure)):
+        if not failing and (failure := self._build_failure(fixed)):
             raise no_verdict(self._case, "the repository does not build", failure)
         limits, default = self._limits(), self._tools.limits
         return Measurement(
@@ -122,6 +118,15 @@ class _Measuring:
             unlisted_programs=self._unlisted_programs(fixed),
             words=self._words,
         )
+
+    def _build_failure(self, fixed: Suite) -> Outcome | None:
+        if self._unbuilt:
+            return self._unbuilt
+        # A program that does not build cannot list its tests, so none of them is left out.
+        for failure in fixed.new_failures():
+            if failure.unit and failure.unit.path in self._versions.test_files:
+                return fixed.outcome_of(failure)
+        return None if self._kept() else fixed.step_failure
 
     def _wanted(self, fixed: Suite) -> list[str]:
         case = self._case

@@ -38,7 +38,7 @@ def ways_for(public: StagedTree, inside: Changes, outside: Changes) -> Iterator[
     for changes in (likeliest, whole | emptied, whole):
         yield from (Way(changes), Way(changes, joins_words=True))
     for changes in (likeliest, whole):
-        yield Way({x: y for x, y in changes.items() if not is_build_file(x)}, has_own_build=True)
+        yield without_build_edits(changes)
     # Its own test may have the name of a hidden one, while its fix needs another line.
     for path, new in inside.items():
         if is_build_file(path) and new and (old := decode(public.read(path) or b"")):
@@ -46,6 +46,10 @@ def ways_for(public: StagedTree, inside: Changes, outside: Changes) -> Iterator[
             for left_out in edits if 1 < len(edits) <= _MOST_EDITS_TRIED else ():
                 kept = with_edits(old, [edit for edit in edits if edit != left_out])
                 yield Way(whole | {path: encode(kept)})
+
+
+def without_build_edits(changes: Changes) -> Way:
+    return Way({x: y for x, y in changes.items() if not is_build_file(x)}, has_own_build=True)
 
 
 def _named(inside: Changes, new: Changes) -> Changes:
