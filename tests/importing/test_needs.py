@@ -1,15 +1,20 @@
 """What `add` and `audit` find that only a fix and its hidden tests know."""
 
+import subprocess
 import sys
 
 import pytest
 
 from demo.spans import FIRST
+from evallock.checks.tasks import check_tasks
+from evallock.editing.task_fixes import task_fixes
 from evallock.grading import Grader, bundle_for
 from evallock.grading.applying import Edit
 from evallock.importing.needs.proving import find_needs
 from evallock.importing.needs.suspects import suspects_in
+from evallock.lock.history import History
 from tests.importing.test_add import add, home, write  # noqa: F401
+from tests.repositories import RepositoryProject
 from tests.support import CASE, RIGHT, diff, wrap_patch
 
 HEADER, SOURCE, TEST = "include/spans/parse.h", "src/parse.c", "tests/parse_test.cpp"
@@ -112,3 +117,43 @@ def test_what_is_worth_renaming(old, new, test, found):
     fix = Edit({"a.h": old}, {"a.h": f"{head}\n{new}\n{tail}"})
     suspects = suspects_in(fix, {"t.cpp": test}, lambda words: {x for x in words if x in old})
     assert [(x.need, x.kind) for x in suspects] == [found] * bool(found)
+
+
+OLD_POOL = "namespace lib {\nstruct Heap {\n  struct Pool {\n" + "".join(
+    f"    int old_{n}();\n" for n in range(9)
+)
+POOLS = [f"{OLD_POOL}{new}  }};\n}};\n}}\n" for new in ("", "    int size() { return 31337; }\n")]
+POOL_TEST = '#include "pool.h"\nint main() { return !lib::Heap::Pool().size(); }\n'
+
+
+def ordinary_pool(folder, **keys):
+    case = {"id": "fix", "prompt": "task.md", "sources": ["pool.h"], "hidden": "oracles/hidden.cpp"}
+    case["canaries"] = [{"patch": "oracles/fix.diff", "expect": "PASS"}]
+    files = {"evallock.toml": "", "task.md": "Pools cannot tell their size.\n", "pool.h": POOLS[0]}
+    files |= {"oracles/hidden.cpp": POOL_TEST, "oracles/fix.diff": diff("pool.h", *POOLS)}
+    return folder.write(files | {"golden/fix.json": case | keys})
+
+
+def test_audit_takes_no_word_of_prose_for_a_name(folder):
+    ordinary_pool(folder, visible="visible.cpp").write({"visible.cpp": "int main() {} // size\n"})
+    done = folder.evallock("audit", "--repeats", "1", "--no-mutants")
+    assert "need `size`, which the task does not give" in done.stdout
+
+
+@pytest.mark.parametrize("has_repository", [False, True])
+def test_the_quick_fix_declares_a_need_where_the_tests_look_for_it(folder, has_repository):
+    if has_repository:
+        start, fix = ({"include/pool.h": text} for text in POOLS)
+        folder = RepositoryProject(folder, start, fix | {"tests/pool.cpp": ""}, needs=["size"])
+    else:
+        ordinary_pool(folder, needs=["size"])
+    project = folder.load()
+    (unfair,) = check_tasks(project)
+    (fix,) = task_fixes(project, History(folder.path), unfair)
+    added = fix.replacements[unfair.path].text
+    declared = added.partition("```cpp")[2].partition("```")[0]
+    program = POOL_TEST.replace('#include "pool.h"', declared)
+    command = ["c++", "-fsyntax-only", "-xc++", "-"]
+    subprocess.run(command, input=program, text=True, check=True)
+    folder.write({unfair.path: folder.read(unfair.path) + added}).lock()
+    assert "31337" not in added and folder.findings() == []

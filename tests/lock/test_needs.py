@@ -5,7 +5,8 @@ import json
 import pytest
 
 from evallock.project import WorkingTree, load_project
-from evallock.project.needs import gives, lacking_text
+from evallock.project.mentions import gives
+from evallock.project.needs import lacking_text
 from evallock.project.raw_tasks import mark_of, without_mark
 from tests.lock.test_repository_cases import CASE, GOLDEN, REFERENCE, TASK, repo  # noqa: F401
 from tests.support import diff
@@ -43,6 +44,7 @@ def test_each_need_that_the_task_lacks_is_an_error_until_it_is_given(repo):  # n
     repo.write({GOLDEN: CASE | {"needs": [*NEEDS, MESSAGE]}, REFERENCE: reference})
     assert findings(repo) == [("unfair", TASK)] * 6
     text = mend(repo)
+    assert "`include/trim.h` to declare, in the scope around its line 12:" in text
     assert (findings(repo), mend(repo)) == ([], "")
     for line in (
         "TRIM_BOTH = 4,",
@@ -79,6 +81,30 @@ def test_the_body_of_a_need_is_still_a_leak(repo):  # noqa: F811
         ("Add Trim_Into.", "trim_into", False),
         ('Say "too\nlong (%d)".', "too long (%d)", True),
         ("Pass --side=left.", "--side", True),
+        ("The size of a pool is wrong.", "size", False),
+        ("Add size checks to the pool.", "size", False),
+        ("fix pool\n\nsize is now right for an empty one(s)", "size", False),
+        ("It crashes on an empty list, so `pop` throws `Error`.", "empty", False),
+        ("Don't join two paths if it's a root.", "join", False),
+        ("The function is slow to join paths.", "join", False),
+        ("```cpp\n// Returns the size.\nint count();\n```", "size", False),
+        ("Pool sizes are wrong.", "Pool", False),
+        ("It crashes if the key is not found.", "not found", False),
+        ("Add `size`.", "size", True),
+        ("Call pool.size or size().", "size", True),
+        ("Pool::size is missing.", "size", True),
+        ("```cpp\nint size;\n```", "size", True),
+        ("Declare this:\n\n    int size;\n", "size", True),
+        ("Give pools a size method.", "size", True),
+        ("We want a function called join that glues paths.", "join", True),
+        ("Add the methods size, empty and clear to it.", "empty", True),
+        ("Implement popcount for 64 bits.", "popcount", True),
+        ("It is missing. join should glue two paths.", "join", True),
+        ("Keep them in a Pool of buffers.", "Pool", True),
+        ("It should know ncr too.", "ncr", True),
+        ("It should have strlcpy too.", "strlcpy", True),
+        ('Fail with "key not\nfound".', "not found", True),
+        ("Fail with the text is longer than the limit.", MESSAGE, True),
     ],
 )
 def test_a_task_gives_a_need_whole(text, need, is_given):

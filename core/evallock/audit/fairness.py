@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evallock.audit.results import Proof
 from evallock.importing.needs.proving import FoundNeeds
 from evallock.project import Case, Project
-from evallock.project.needs import gives
+from evallock.project.mentions import gives
 from evallock.project.positions import json_span
 from evallock.project.raw_tasks import is_raw
 from evallock.text import plural

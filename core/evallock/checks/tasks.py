@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from evallock.project import Case, Project
 from evallock.project.findings import Finding
+from evallock.project.mentions import has_whole
 from evallock.project.needs import lacking
 from evallock.project.placing import placed
 from evallock.project.raw_tasks import is_raw
@@ -27,7 +28,9 @@ def _check(project: Project, cases: Iterable[Case]) -> Iterator[Finding]:
                 code="unfair",
                 path=case.prompt,
                 message=f"the hidden tests of `{case.id}` need `{need}`, and the task lacks it",
-                advice="A model cannot guess it. Give it in the task.",
+                advice="The task has that only as prose. If it is meant, put it in backticks."
+                if has_whole(snapshot.text(case.prompt), need)
+                else "A model cannot guess it. Give it in the task.",
             )
             for need in lacking(snapshot, case)
         ]

@@ -17,7 +17,10 @@ DeclaredKind = Literal["function", "type", "value", "macro"]
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
 _DEFINE = re.compile(r"\s*#\s*define\s+(\w+)(\([^)]*\))?(.*)", re.DOTALL)
 # One such as BEGIN_NAMESPACE, which is no part of what follows. API(int) before a name is.
-_LONE_MACRO = re.compile(r"(?:[A-Z][A-Z\d_]*_[A-Z\d_]+(?:\([^;{}\n]*\))?[ \t]*\n\s*+(?!\w+\s*\())+")
+_LONE_MACRO = re.compile(
+    r"(?:[A-Z][A-Z\d_]*_[A-Z\d_]+(?:\([^;{}\n]*\))?[ \t]*\n\s*+(?!\w+\s*\())+"
+    r"|[A-Z_]*NAMESPACE[A-Z_]*(?:\([^;{}\n]*\))?[ \t]*\n"
+)
 _LITERAL = re.compile(r"""[-~(\s]*(?:\d[\w.']*(?:\s*<<\s*\d+)?|true|false|"[^"]*"|'.+')[)\s]*""")
 _TYPES = frozenset({"class", "struct", "union", "enum"})
 _ACCESS = frozenset({"public", "private", "protected"})
@@ -33,6 +36,10 @@ class Owner(NamedTuple):
     name: str
     head: str
     tail: str
+
+    @property
+    def is_macro(self) -> bool:
+        return not self.tail.startswith("}")
 
 
 class Declared(NamedTuple):
@@ -69,7 +76,7 @@ def as_code(declared: Iterable[Declared], depth: int = 0) -> str:
         inner = as_code(members, depth + 1).split("\n")
         access = ["public:"] * bool(re.search(r"(?<!enum )\bclass\b[^<>]*(?::.*)?$", key.head))
         body = [*access, *(f"  {line}" for line in inner)] if any(inner) else [f"  {_OMITTED}"]
-        lines += [f"{key.head} {{", *body, key.tail]
+        lines += [key.head + " {" * (not key.is_macro), *body, key.tail]
     return "\n".join(lines)
 
 
@@ -85,6 +92,7 @@ def _members(code: _Tokens, owners: tuple[Owner, ...], is_public: bool) -> Itera
     while at < len(code):
         word = code[at][0]
         if at == start and (macro := _LONE_MACRO.match(code[at].string, code[at].start())):
+            owners = _after_macros(macro[0], owners)
             start = at = bisect_left(code, macro.end(), at, key=re.Match.start)
             continue
         if word in _ACCESS and _word(code, at + 1) == ":":
@@ -110,10 +118,22 @@ def _members(code: _Tokens, owners: tuple[Owner, ...], is_public: bool) -> Itera
         at += 1
 
 
+def _after_macros(macros: str, owners: tuple[Owner, ...]) -> tuple[Owner, ...]:
+    """A pair such as LIB_BEGIN_NAMESPACE and LIB_END_NAMESPACE stands for a namespace."""
+    for head in map(str.strip, macros.splitlines()):
+        if "NAMESPACE" in head and "BEGIN" in head:
+            owners = (*owners, Owner("", head, head.replace("BEGIN", "END")))
+        elif "NAMESPACE" in head and "END" in head and owners and owners[-1].is_macro:
+            owners = owners[:-1]
+    return owners
+
+
 def _opens_scope(outline: list[str]) -> bool:
     if "namespace" in outline or (outline[:1] == ["extern"] and len(outline) == 2):
         return True
-    return not _TYPES.isdisjoint(outline) and "(" not in outline and "=" not in outline
+    # As in `struct alignas(8) Pool`, where the brackets are no function's.
+    words = re.sub(r"\b(class|struct|union)(?: \w+ \()+(?= \w)", r"\1", " ".join(outline)).split()
+    return not _TYPES.isdisjoint(words) and "(" not in words and "=" not in words
 
 
 def _opens_body(outline: list[str]) -> bool:

@@ -5,7 +5,7 @@ from textwrap import indent
 from evallock.console.output import Style, say
 from evallock.importing.commits.drafts import Draft
 from evallock.importing.commits.recipes import build_name
-from evallock.project.needs import gives
+from evallock.project.mentions import gives
 from evallock.text import decode, one_line, plural, some_of
 
 _DETAIL_LINES = 30

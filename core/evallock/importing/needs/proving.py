@@ -15,7 +15,8 @@ from evallock.grading.repository.versions import Versions
 from evallock.grading.tools import Progress, unwatched
 from evallock.importing.needs.suspects import PossibleNeed, suspects_in, words_of_tests
 from evallock.patches import unified_diff
-from evallock.project.needs import gives, needs_text
+from evallock.project.mentions import gives, has_whole
+from evallock.project.needs import Offered, brought_in, needs_text
 from evallock.text import decode
 from evallock.text.hunks import hunks_between
 from evallock.verdicts import Grade, Verdict
@@ -25,13 +26,13 @@ class FoundNeeds(NamedTuple):
     needs: tuple[str, ...]
     # What the fix and the tests share, though the tests pass with another name for it.
     cleared: tuple[str, ...]
-    # The fixed code, and the words that the tests use.
-    code: dict[str, str]
+    offered: Offered
+    # The words that the tests use.
     used: set[str]
 
     def text_for(self, task: str) -> str:
         """The declarations and texts that this task lacks."""
-        return needs_text([x for x in self.needs if not gives(task, x)], self.code, self.used)
+        return needs_text([x for x in self.needs if not gives(task, x)], self.offered, self.used)
 
 
 def find_needs(
@@ -59,8 +60,9 @@ def find_needs(
         if _is_needed(suspect, wait(grade) if grade else None, unpatched, fix, whole):
             needs.append(suspect.need)
     cleared = tuple(x.need for x in suspects if x.need not in needs)
-    code = {path: text for path, text in fix.after.items() if text and is_code(path)}
-    return FoundNeeds(tuple(needs), cleared, code, words_of_tests(tests))
+    return FoundNeeds(
+        tuple(needs), cleared, brought_in(*fix) if needs else {}, words_of_tests(tests)
+    )
 
 
 def _as_diff(fix: Edit, files: dict[str, str | None]) -> str:
@@ -92,7 +94,7 @@ def _is_needed(
     for path, line in re.findall(r"(\S+?):(\d+):\d+: error: ", failure.detail):
         if suspect.kind == "signature" and path in tests:
             said += tests[path].split("\n")[int(line) - 1 : int(line)]
-    return suspect.kind != "borrowed" and gives("\n".join(said), suspect.need)
+    return suspect.kind != "borrowed" and has_whole("\n".join(said), suspect.need)
 
 
 def _suspects(
@@ -108,7 +110,7 @@ def _suspects(
         visible = "\n".join(texts[path] for path in case.visible_files if path not in tests)
 
         def known(words: Collection[str]) -> Collection[str]:
-            return {word for word in words if gives(public, word)}
+            return {word for word in words if has_whole(public, word)}
 
         found = suspects_in(fix, tests, known)
     else:
@@ -119,7 +121,8 @@ def _suspects(
             tests = {x: _added(old.read(x), new.read(x)) for x in sorted(new.changed_from(old))}
             whole = {x: decode(new.read(x) or b"") for x in tests if is_code(x)}
             found = suspects_in(fix, tests, old.files_with)
-    return tests, whole, [suspect for suspect in found if not gives(visible, suspect.need)]
+    shown = f"```\n{visible}\n```"  # As code, in which a comment is prose.
+    return tests, whole, [suspect for suspect in found if not gives(shown, suspect.need)]
 
 
 def _added(old: bytes | None, new: bytes | None) -> str:

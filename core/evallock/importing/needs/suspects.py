@@ -9,7 +9,7 @@ from evallock.cpp.interface import declared_in
 from evallock.cpp.lexer import TOKEN, is_code, is_header, tokens
 from evallock.cpp.names import KEYWORDS, words_in
 from evallock.grading.applying import Edit
-from evallock.project.needs import gives
+from evallock.project.mentions import has_whole
 from evallock.text.hunks import hunks_between
 
 # `new` is the fix's own, and nowhere in the tree. So is `borrowed`, unless it is the system's.
@@ -90,7 +90,7 @@ class _FixText:
         for path, text in self._code.items():
             steps = path.split("/")
             tails = ("/".join(steps[start:]) for start in range(len(steps)))
-            spelt = next((tail for tail in tails if gives(said, tail)), None)
+            spelt = next((tail for tail in tails if has_whole(said, tail)), None)
             if spelt and self._fix.before.get(path) is None:
                 files = self._everywhere(basename(path))
                 moved = "/".join([*steps[:-1], _other_name(steps[-1])])
@@ -109,13 +109,13 @@ class _FixText:
         found = [
             text
             for piece in ours
-            for text in ([piece] if gives(said, piece) else sorted(theirs))
-            if gives(piece, text)
+            for text in ([piece] if has_whole(said, piece) else sorted(theirs))
+            if has_whole(piece, text)
         ]
         in_tree = known(found)
         before = "\n".join(filter(None, self._fix.before.values()))
         for text in found:
-            if text not in in_tree and not gives(before, text):
+            if text not in in_tree and not has_whole(before, text):
                 yield PossibleNeed(text, "new", self._where_added(text, "string"))
 
     def _pasted(self, parts: Collection[str]) -> Iterator[tuple[str, str]]:
