@@ -67,6 +67,9 @@ SAME = "bool issame(vector<int> a, vector<int> b) { return a == b; }"
         ),
         ('assert(!strncmp(f(1), "a", n));', (2,), "bc", 'assert(!strncmp(f(2), "bc", n));'),
         ("TEST_ASSERT_EQUAL_INT(1, f(2));", (3,), 4, "TEST_ASSERT_EQUAL_INT(4, f(3));"),
+        ("TEST_ASSERT_EQUAL_HEX8(0x1, f(2));", (3,), 16, "TEST_ASSERT_EQUAL_HEX8(0x10, f(3));"),
+        ("ASSERT_FLOAT_WITHIN(0.1, 1.0, f(2));", (3,), 4.0, "ASSERT_FLOAT_WITHIN(0.1, 4.0, f(3));"),
+        ('CHECK(f(STR("a")) == STR("b"));', ("c",), "d", 'CHECK(f(STR("c")) == STR("d"));'),
         ("if (f(1) != 2) return EXIT_FAILURE;", (3,), 4, "if (f(3) != 4) return EXIT_FAILURE;"),
     ],
 )
@@ -145,7 +148,8 @@ def test_a_macro_of_the_test_that_stands_for_an_assertion_takes_inputs():
     macros = "#define BAD(x) \\\n REQUIRE_THROWS_AS(f(x), error)\n#define WORSE(x, y) BAD(x + y)\n"
     macros += "#define LOOP(x) LOOP(x)\n#define TWO(x) CHECK(f(x)); CHECK(g(x))\n"
     assert check_for('BAD("a");', ("b",), [None], macros) == 'BAD("b");'
-    (scenario,) = scenarios("WORSE(1, 2); LOOP(3); TWO(4);", macros)
+    scenario, two = scenarios("WORSE(1, 2); LOOP(3); TWO(4);", macros)
+    assert len(two.observations) == 2
     probe = probe_sources([Variant(scenario, (5, 6))], WITH_REFERENCE)["test.cpp"]
     assert b"try { f(5 + 6); } catch (error const&) { return true; }" in probe
 

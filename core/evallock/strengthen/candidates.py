@@ -12,7 +12,7 @@ from evallock.strengthen.inputs.variants import Variant
 from evallock.strengthen.probing.readings import Reading, SingleFloat
 from evallock.strengthen.probing.source import end_of, input_splices
 from evallock.strengthen.proposals import NewCheck
-from evallock.strengthen.reading.assertions import Equality, Truth
+from evallock.strengthen.reading.claims import Truth
 from evallock.strengthen.reading.literals import Char, Spelling, Value, leaves_of, value_of
 from evallock.strengthen.reading.nodes import Splice, callee, calls_in, parts, spliced
 from evallock.strengthen.reading.scenarios import Observation, Scenario
@@ -35,7 +35,7 @@ class Candidate:
 
     def check(self, reason: str) -> NewCheck:
         scenario = self.variant.scenario
-        file, place = scenario.file, end_of(scenario.block)
+        file, place = scenario.file, end_of(scenario)
         code = _code(scenario, [*input_splices(self.variant), *self.expectations])
         id_ = sha256(encode(f"{file.path}\n{code}"))[:8]
         return NewCheck(
@@ -133,7 +133,7 @@ def _seen_as(observation: Observation, value: Value) -> Value:
 
 
 def _tolerance(observation: Observation) -> float:
-    return observation.claim.tolerance if isinstance(observation.claim, Equality) else 0.0
+    return 0.0 if isinstance(observation.claim, Truth) else observation.claim.tolerance
 
 
 def _is_near(one: Value | None, other: Value | None, tolerance: float) -> bool:

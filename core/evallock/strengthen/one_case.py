@@ -61,12 +61,14 @@ class CaseStrengthener:
         ) is not Verdict.PASS:
             raise EvallockError(f"its reference gets {verdict}. See `evallock audit {case.id}`.")
         self._fix = edit_of(oracle.bundle, self._trials.reference)
-        hidden = list(_scenarios_in(oracle.tests))
+        hidden = list(_scenarios_in(oracle, oracle.tests))
         self._own = [scenario for scenario in hidden if oracle.is_seed(scenario)]
         # What suits the code in one mode, such as a path for Unix, may not in another.
         modes = {scenario.settings for scenario in self._own}
         examples = [
-            x for x in (*hidden, *_scenarios_in(oracle.visible_tests)) if x.settings in modes
+            x
+            for x in (*hidden, *_scenarios_in(oracle, oracle.visible_tests))
+            if x.settings in modes
         ]
         self._variation = Variation(examples, constants_of(self._fix.before, fixed_code(self._fix)))
         self._expectations = Expectations(examples)
@@ -187,6 +189,6 @@ class CaseStrengthener:
         return decode(self._oracle.bundle.files[path])
 
 
-def _scenarios_in(tests: dict[str, bytes]) -> Iterator[Scenario]:
+def _scenarios_in(oracle: OracleTests, tests: dict[str, bytes]) -> Iterator[Scenario]:
     for path, content in tests.items():
-        yield from TestFile(path, normalize(content)).scenarios()
+        yield from TestFile(path, normalize(content), oracle.headers_of(path)).scenarios()

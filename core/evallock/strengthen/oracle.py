@@ -6,21 +6,26 @@ from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from posixpath import commonpath
 
 from msgspec import structs
 
 from evallock.audit.mutants import changed_lines
-from evallock.cpp.lexer import is_code
+from evallock.cpp.lexer import includes, is_code
 from evallock.grading import CaseBundle, bundle_for
 from evallock.project import Case, Project
 from evallock.project.shared_tests import withheld
 from evallock.repositories.git import RepositoryError
 from evallock.repositories.public import with_case_patch
+from evallock.repositories.roles import Sources
 from evallock.repositories.staging import StagedTree
 from evallock.strengthen.proposals import NewCheck
 from evallock.strengthen.reading.nodes import is_within
 from evallock.strengthen.reading.scenarios import Scenario
 from evallock.text import decode, encode, normalize
+
+# Their assertions are known by name.
+_FRAMEWORK = re.compile(r"(?:gtest|gmock|catch2?|doctest|unity)[-_./]")
 
 
 class OracleTests:
@@ -31,6 +36,7 @@ class OracleTests:
         self.tests = self._read(case.hidden_files)
         # They show which inputs the task covers, and get no new check.
         self.visible_tests = self._read(set(case.visible_files) - set(case.hidden_files))
+        self._fixed_files = sorted(bundle.files.keys() - {*case.editable})
 
     def is_seed(self, scenario: Scenario) -> bool:
         """In a file that the model sees too, only the part that is withheld from it will do."""
@@ -39,6 +45,21 @@ class OracleTests:
             return True
         place = len(decode(file.content[: scenario.block.start_byte]))
         return any(a <= place < b for a, b in withheld(self._project.snapshot, case, file.path))
+
+    def headers_of(self, test: str) -> list[bytes]:
+        """What it includes that no patch may change. Of several namesakes, the nearest counts."""
+        found = [test]
+        for includer in found:
+            for name, _ in includes(self._content(includer)):
+                tail = "/" + name.rpartition("./")[2]
+                paths = [x for x in self._fixed_files if f"/{x}".endswith(tail)]
+                paths.sort(key=lambda x: -len(commonpath([x, includer])))
+                if paths and paths[0] not in found and not _FRAMEWORK.search(name):
+                    found.append(paths[0])
+        return [self._content(path) for path in found[1:]]
+
+    def _content(self, path: str) -> bytes:
+        return self.bundle.files.get(path, b"")
 
     def project_files(self, tests: Mapping[str, bytes]) -> dict[str, bytes]:
         """What the project must hold for the oracle to have these tests."""
@@ -76,6 +97,8 @@ class RepositoryOracleTests(OracleTests):
         paths = sorted(filter(is_code, self._hidden.changed_from(self._under)))
         self.tests = {path: new for path in paths if (new := self._hidden.read(path))}
         self.visible_tests = {}
+        sources = Sources(bundle.case.sources)
+        self._fixed_files = [x for x in self._hidden.files() if is_code(x) and x not in sources]
         self._new_lines = {
             path: changed_lines(decode(self._under.read(path) or b""), decode(content))
             for path, content in self.tests.items()
@@ -97,6 +120,9 @@ class RepositoryOracleTests(OracleTests):
         return any(
             not new.isdisjoint(range(x.start_point[0] + 1, x.end_point[0] + 2)) for x in nodes
         )
+
+    def _content(self, path: str) -> bytes:
+        return self._hidden.read(path) or b""
 
     def project_files(self, tests: Mapping[str, bytes]) -> dict[str, bytes]:
         return {self._patch: self._hidden.with_files(tests).diff_from(self._under)}

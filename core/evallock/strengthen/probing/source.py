@@ -1,5 +1,6 @@
 """A copy of a test file that tries candidates, and prints what its assertions would look at."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
@@ -10,7 +11,8 @@ from tree_sitter import Node
 
 from evallock.strengthen.inputs.variants import Variant
 from evallock.strengthen.probing.branches import MOST_BRANCHES
-from evallock.strengthen.reading.assertions import Equality, Truth, condition_of
+from evallock.strengthen.reading.claims import Equality, InnerClaim, Truth, condition_of
+from evallock.strengthen.reading.flow import assigned
 from evallock.strengthen.reading.nodes import (
     Splice,
     descendants,
@@ -54,12 +56,14 @@ def probe_sources(
     }
 
 
-def end_of(block: Node) -> int:
+def end_of(scenario: Scenario) -> int:
     """Where new statements go: after the block's last one, unless that leaves it."""
-    steps = [x for x in parts(block) if not x.type.startswith("preproc")]
+    steps = [x for x in parts(scenario.block) if not x.type.startswith("preproc")]
     leaving = ("return_statement", "labeled_statement")
     for index, step in enumerate(steps):
-        if index and (step.type in leaving or text_of(step).startswith(("exit(", "PASS("))):
+        word = re.split(r"\W", text_of(step), maxsplit=1)[0]
+        is_an_end = word in ("exit", "PASS", "TEST_PASS") or scenario.file.definitions.returns(word)
+        if index and (step.type in leaving or is_an_end):
             steps = steps[:index]
             break
     after = steps[-1].next_sibling
@@ -83,8 +87,8 @@ def _probe_source(
     helpers: dict[Node, Splice] = {}
     for number, variant in variants.items():
         scenario = variant.scenario
-        place = scenario.body.start_byte + 1 if early else end_of(scenario.block)
-        types = "".join(_local_types(scenario)) if early else ""
+        place = scenario.body.start_byte + 1 if early else end_of(scenario)
+        types = "".join(_local_declarations(scenario)) if early else ""
         run = "EVALLOCK_CALL" if len(scenario.statements) == 1 else "EVALLOCK_RUN"
         blocks[place].append(
             f"\nif (evallock_begin({number})) {{ {run}({{ {types}{_probed(variant)} }}) "
@@ -114,11 +118,16 @@ def _probe_source(
     return spliced(file.content, 0, len(file.content), splices)
 
 
-def _local_types(scenario: Scenario) -> Iterator[str]:
-    """Those that are not yet declared at the start of the test."""
+def _local_declarations(scenario: Scenario) -> Iterator[str]:
+    """The types, and the variables that a macro uses, which the start of the test lacks."""
+    inner = [x.claim for x in scenario.observations if isinstance(x.claim, InnerClaim)]
+    used = {word for x in inner for word in re.findall(r"\w+", f"{x.before} {x.test} {x.after}")}
     blocks = [x for x in descendants(scenario.body) if is_within(scenario.block, x)]
     for statement in (x for block in blocks for x in parts(block)):
-        if statement.type in _TYPE_STATEMENTS and statement.start_byte < scenario.anchor[1]:
+        is_used = statement.type == "declaration" and not used.isdisjoint(assigned(statement))
+        is_lacking = is_used and statement not in scenario.statements
+        is_earlier = statement.start_byte < scenario.anchor[1]
+        if is_earlier and (is_lacking or statement.type in _TYPE_STATEMENTS):
             yield f"{text_of(statement)}; "
 
 
@@ -150,7 +159,11 @@ def _observing(
     steps = []
     for each in observations:
         claim = each.claim
-        if each.actual is not None and isinstance(claim, Equality) and claim.length:
+        if isinstance(claim, InnerClaim):
+            seen = f"EVALLOCK_VALUE({each.id}, {claim.subject});"
+            seen = seen if each.expected else f"EVALLOCK_HOLDS({claim.test});"
+            steps.append(claim.code(f"{claim.before} {seen} {claim.after}", code))
+        elif each.actual is not None and isinstance(claim, Equality) and claim.length:
             steps.append(f"EVALLOCK_BYTES({each.id}, {code(each.actual)}, {code(claim.length)});")
         elif each.actual is not None:
             steps.append(f"EVALLOCK_VALUE({each.id}, {code(each.actual)});")

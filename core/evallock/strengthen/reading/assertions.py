@@ -1,15 +1,15 @@
 """What a statement of a test claims, with `assert`, a framework's macro or a plain `if`."""
 
 import re
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping
 
 from tree_sitter import Node
 
-from evallock.cpp.syntax import parse
+from evallock.strengthen.reading.claims import Claim, Equality, Truth
+from evallock.strengthen.reading.expansions import Expansion
 from evallock.strengthen.reading.literals import literal_in, value_of
+from evallock.strengthen.reading.macros import Definitions
 from evallock.strengthen.reading.nodes import (
-    Splice,
     arguments,
     bare,
     callee,
@@ -20,11 +20,10 @@ from evallock.strengthen.reading.nodes import (
     parts,
     text_of,
 )
-from evallock.text import encode
 
 _ASSERTING = re.compile(r"(?i)(?:^|_)(?:assert|check|require|expect|verify|ensure|test)(?:$|_)")
 _EQUAL = re.compile(
-    r"_(?:(?:STR|FLOAT_|DOUBLE_)?EQ|EQUALS?(?:_(?:STRING|U?INT\d*|FLOAT|DOUBLE))?)$"
+    r"(?<!_NOT)_(?:STR)?EQ(?:UALS?)?(?:_(?:STR(?:ING)?|(?:U?INT|HEX)\d*|CHAR|SIZE_T|FLOAT|DOUBLE))?$"
 )
 _TRUTH = re.compile(r"(?:ASSERT|CHECK|REQUIRE|EXPECT|VERIFY|ENSURE|TEST|_TRUE|_FALSE|_UNARY)$")
 _ORDERS = {"NE": "!=", "LT": "<", "LE": "<=", "GT": ">", "GE": ">="}
@@ -32,46 +31,18 @@ _FAILING = re.compile(
     r"return\s*\(?(?:EXIT_FAILURE|-?[1-9]\d*|false|\w*FAIL\w*)\b|abort\s*\(|exit\s*\((?!0)"
     r"|(?i:\w*(?:fail|error)\w*\s*(?:\+\+|\+=|\()|\+\+\s*\w*(?:fail|error)|goto\s+\w*(?:fail|err))"
 )
-_SAME = re.compile(r"(?i)(?:is_?)?(?:same|equals?)|str_?eq(?:ual)?")
-_TOLERANCE = re.compile(r"\b1(?:\.0*)?e-\d+|\b0\.00+1")
-
-
-class Equality(NamedTuple):
-    left: Node
-    right: Node
-    # The claim as a C++ expression, in which {0} and {1} are the two sides.
-    test: str = "({0}) == ({1})"
-    tolerance: float = 0.0
-    # How many bytes of two texts are compared.
-    length: Node | None = None
-
-
-class Truth(NamedTuple):
-    operands: tuple[Node, ...]
-    # A C++ expression in the operands, which the test needs to be `wanted`.
-    test: str = "{0}"
-    wanted: bool = True
-    # What makes the statement claim the opposite.
-    opposite: Splice | None = None
-    # Whether the operands are a macro's arguments, so that a literal among them is an input.
-    takes_inputs: bool = False
-
-
-Claim = Equality | Truth
-
-
-def condition_of(claim: Claim, code: Callable[[Node], str]) -> str:
-    """A C++ expression that is true while the claim holds."""
-    if isinstance(claim, Equality):
-        return f"({claim.test.format(code(claim.left), code(claim.right))})"
-    return f"{'' if claim.wanted else '!'}({claim.test.format(*map(code, claim.operands))})"
+# In a macro, the branch that fails is the one that gives up, or else the one that reports.
+_SIGNS_OF_FAILURE = r"(?i)\b(?:return|goto|throw|exit|abort)\b|longjmp|fail|error", r"printf|puts"
+_SAME = re.compile(r"(?i)(?:is_?)?(?:same|equals?)|\w*str(?:ing)?s?_?eq(?:uals?)?")
+_TOLERANCE = re.compile(r"\b1(?:\.0*)?[eE]-\d+|\b0\.00+1")
 
 
 class AssertionReader:
-    """`functions` and `macros` are those that the test file defines."""
+    """`functions` are those that the test file defines."""
 
-    def __init__(self, functions: Mapping[str, Node], macros: Mapping[str, Node]) -> None:
-        self._functions, self._macros = functions, macros
+    def __init__(self, functions: Mapping[str, Node], definitions: Definitions) -> None:
+        self._functions, self._definitions = functions, definitions
+        self._expansions: dict[tuple[str, int], Expansion | None] = {}
 
     def claims(self, statement: Node) -> list[Claim] | None:
         """None for a statement that is no assertion, and no claims for one of an unknown form."""
@@ -82,26 +53,39 @@ class AssertionReader:
         call = parts(statement)[0]
         while operator_of(call) == "<<":  # GoogleTest's messages.
             call = field(call, "left")
-        claims = self._of_call(call)
-        return claims or self._of_own_macro(call) or claims
+        claims, given = self._of_call(call), arguments(call)
+        # A name that accounts for every argument is surer than a framework's inner workings.
+        is_plain = len(given) == 1 + bool(_EQUAL.search(callee(call).upper()))
+        if claims and is_plain and not all(map(literal_in, given)):
+            return claims
+        return self._of_definition(call) or claims
 
-    def _of_own_macro(self, call: Node) -> list[Claim] | None:
-        """One that stands for an assertion. Its arguments are inputs, for which it must hold."""
-        macro, given = self._macros.get(name := callee(call)), arguments(call)
-        names = [text_of(x) for x in parts(field(macro, "parameters"))] if macro else []
-        if not macro or not given or len(names) != len(given):
+    def _of_definition(self, call: Node) -> list[Claim] | None:
+        given = arguments(call)
+        if not given or field(call, "function").type != "identifier":
             return None
-        body = text_of(field(macro, "value")).replace("\\\n", " ")
-        steps = parts(field(parts(parse(encode(f"void f() {{ {body}\n; }}")))[0], "body"))
-        others = {other: x for other, x in self._macros.items() if other != name}
-        claims = steps and AssertionReader(self._functions, others).claims(steps[0])
-        if not claims or any(map(parts, steps[1:])) or "#" in body:
+        if (key := (callee(call), len(given))) not in self._expansions:
+            self._expansions[key] = None  # It may call itself.
+            if steps := self._definitions.steps(*key):
+                self._expansions[key] = Expansion(steps, self._of_step)
+        if (expansion := self._expansions[key]) is None:
             return None
-        test = " && ".join(condition_of(claim, text_of) for claim in claims)
-        places = {parameter: f"{{{index}}}" for index, parameter in enumerate(names)}
-        places |= {"{": "{{", "}": "}}"}
-        test = re.sub(r'"[^"{}]*"|\w+|[{}]', lambda x: places.get(x[0], x[0]), test)
-        return [Truth(tuple(given), test, takes_inputs=True)]
+        if places := expansion.subtracted():
+            bound = _TOLERANCE.search(self._definitions.with_macros(expansion.text))
+            left, right = (given[place] for place in places)
+            return [_near(left, right, float(bound[0])) if bound else Equality(left, right)]
+        return expansion.claims(call, self._of_condition)
+
+    def _of_step(self, step: Node) -> list[Claim] | None:
+        if step.type != "if_statement":
+            return self.claims(step)
+        branches = map(step.child_by_field_name, ("consequence", "alternative"))
+        texts = [self._definitions.with_macros(text_of(x)) if x else "" for x in branches]
+        for sign in _SIGNS_OF_FAILURE:
+            fails, else_fails = (bool(re.search(sign, text)) for text in texts)
+            if fails != else_fails:
+                return self._of_condition(field(step, "condition"), else_fails)
+        return None
 
     def _of_call(self, call: Node) -> list[Claim] | None:
         name, given = callee(call), arguments(call)
@@ -128,25 +112,14 @@ class AssertionReader:
         first, last_word = given[0], name.rpartition("_")[2]
         if "THROW" in name:
             return _of_throwing(call, name)
-        if last_word == "NULL":
-            return [Truth((first,), wanted="NOT_NULL" in name)]
+        if last_word in ("NULL", "NOTNULL", "NONNULL"):
+            return [Truth((first,), wanted=bool(re.search("NO[NT]_?NULL", name)))]
         if _TRUTH.search(name):
             if first.type in ("string_literal", "raw_string_literal"):  # A message comes first.
                 first = given[-1]
             claims = self._of_condition(first, last_word != "FALSE")
             return [_by_other_macro(claim, call, first) for claim in claims]
-        if len(given) < 2:
-            return []
-        if _EQUAL.search(name):
-            test = "!__builtin_strcmp({0}, {1})" if "STR" in name else "({0}) == ({1})"
-            return [Equality(first, given[1], test)]
-        if last_word == "NEAR" and isinstance(bound := value_of(given[-1]), int | float):
-            return [_near(first, given[1], bound)]
-        if last_word == "THAT" and callee(given[1]) in ("Eq", "StrEq", "Equals"):
-            return [Equality(first, only) for only in arguments(given[1])[:1]]
-        if last_word in _ORDERS:
-            return [Truth((first, given[1]), f"({{0}}) {_ORDERS[last_word]} ({{1}})")]
-        return []
+        return _of_comparing(name, given) if given[1:] else []
 
     def _of_condition(self, node: Node, wanted: bool) -> list[Claim]:
         written, node = node, bare(node)
@@ -192,6 +165,25 @@ class AssertionReader:
             test = text_of(field(node, "function")) + "({0}, {1})"
             return Equality(given[0], given[1], test, float(bound[0]) if bound else 0.0)
         return None
+
+
+def _of_comparing(name: str, given: list[Node]) -> list[Claim]:
+    first, last_word = given[0], name.rpartition("_")[2]
+    if _EQUAL.search(name):
+        test = "!__builtin_strcmp({0}, {1})" if "STR" in name else "({0}) == ({1})"
+        return [Equality(first, given[1], test)]
+    if last_word == "NEAR" and isinstance(bound := value_of(given[-1]), int | float):
+        return [_near(first, given[1], bound)]
+    if last_word == "WITHIN" and isinstance(bound := value_of(first), float):
+        return [_near(given[1], given[2], bound)] if given[2:] else []
+    if name.endswith("_EQUAL_STRING_LEN") and given[2:] and not literal_in(given[2]):
+        test = f"!__builtin_strncmp({{0}}, {{1}}, {text_of(given[2])})"
+        return [Equality(first, given[1], test, length=given[2])]
+    if last_word == "THAT" and callee(given[1]) in ("Eq", "StrEq", "Equals"):
+        return [Equality(first, only) for only in arguments(given[1])[:1]]
+    if last_word in _ORDERS:
+        return [Truth((first, given[1]), f"({{0}}) {_ORDERS[last_word]} ({{1}})")]
+    return []
 
 
 def _near(left: Node, right: Node, bound: float) -> Equality:

@@ -40,7 +40,7 @@ def assigned(statement: Node) -> dict[str, Node | None]:
     """The variables that it declares or sets, each with its new value."""
     if statement.type == "declaration":
         return {
-            _declared_name(declarator): declarator.child_by_field_name("value")
+            declared_name(declarator): declarator.child_by_field_name("value")
             for declarator in statement.children_by_field_name("declarator")
         }
     for change in parts(statement) if statement.type == "expression_statement" else ():
@@ -63,10 +63,10 @@ def literal_parameters(helper: Node, call: Node, known: dict[str, Node]) -> dict
     """What a call gives for each parameter."""
     declared = parts(field(field(helper, "declarator"), "parameters"))
     return {
-        _declared_name(field(parameter, "declarator")): known.get(text_of(given), given)
+        declared_name(field(parameter, "declarator")): known.get(text_of(given), given)
         for parameter, given in zip(declared, arguments(call), strict=False)
     }
 
 
-def _declared_name(declarator: Node) -> str:
+def declared_name(declarator: Node) -> str:
     return next((text_of(x) for x in descendants(declarator) if x.type == "identifier"), "")

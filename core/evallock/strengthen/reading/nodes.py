@@ -12,7 +12,8 @@ Splice = tuple[int, int, str]
 
 _TYPE_NAME = re.compile(
     r"(?:\w*::)*(?:(?:static_cast|vector|list|deque|array|(?:unordered_)?(?:set|map)|optional)<.*"
-    r"|w?string(?:_view)?|vector|Approx|\w+_t|bool|char|short|int|long|unsigned|float|double)",
+    r"|w?string(?:_view)?|vector|Approx|STR|_T|TEXT|\w+_t|bool|char|short|int|long|unsigned"
+    r"|float|double)",
     re.DOTALL,
 )
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from evallock.cpp.syntax import parse
-from evallock.strengthen.reading.assertions import AssertionReader, Claim, Equality, Truth
+from evallock.strengthen.reading.assertions import AssertionReader
+from evallock.strengthen.reading.claims import Claim, Equality, InnerClaim, sides_of
 from evallock.strengthen.reading.flow import (
     assigned,
     declared_only,
@@ -17,6 +18,7 @@ from evallock.strengthen.reading.flow import (
     names_in_use,
 )
 from evallock.strengthen.reading.literals import Spelling, Value, Verbatim, literal_in, value_of
+from evallock.strengthen.reading.macros import Definitions
 from evallock.strengthen.reading.nodes import (
     Splice,
     arguments,
@@ -33,7 +35,7 @@ from evallock.strengthen.reading.nodes import (
 )
 from evallock.strengthen.reading.tables import table_rows
 
-_MOST_STATEMENTS, _MOST_BYTES = 16, 1500
+_MOST_STATEMENTS, _MOST_BYTES, _MOST_ASSERTIONS = 16, 1500, 40
 _BLOCK = "compound_statement"
 _RELEASING = re.compile(r"(?i)free|delete|destroy|close|release|clean|dispose|unref|fini|_put\b")
 # Their literals are no inputs of the code under test.
@@ -67,7 +69,7 @@ class Observation(NamedTuple):
     @property
     def id(self) -> int:
         claim = self.claim
-        return (claim.left if isinstance(claim, Equality) else claim.operands[0]).start_byte
+        return claim.id if isinstance(claim, InnerClaim) else sides_of(claim)[0].start_byte
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +102,7 @@ class Scenario:
 class TestFile:
     __test__ = False
 
-    def __init__(self, path: str, content: bytes) -> None:
+    def __init__(self, path: str, content: bytes, headers: Sequence[bytes] = ()) -> None:
         self.path, self.content, self.root = path, content, parse(content)
         definitions = (x for x in descendants(self.root) if x.type == "function_definition")
         self.functions = {
@@ -108,11 +110,10 @@ class TestFile:
             for x in definitions
             if not (name := text_of(field(field(x, "declarator"), "declarator"))).isupper()
         }
-        defined = (x for x in descendants(self.root) if x.type == "preproc_function_def")
-        macros = {text_of(field(x, "name")): x for x in defined}
-        self._claims = cache(AssertionReader(self.functions, macros).claims)
+        self.definitions = Definitions(content, headers)
+        self._claims = cache(AssertionReader(self.functions, self.definitions).claims)
         self._names = cache(names_in_use)
-        self._assertions = cache(self._assertions_in)
+        self._assertions, self._taken = cache(self._assertions_in), cache(self._taken_by)
 
     def scenarios(self) -> list[Scenario]:
         """Of those with the same `anchor`, the first has fewer statements, and may lack one."""
@@ -183,7 +184,7 @@ class TestFile:
         claims = self._claims(statement)
         if claims is None:
             return statement.type == "expression_statement" and bool(self._assertions(statement))
-        return all(isinstance(claim, Equality) for claim in claims)
+        return all(isinstance(claim, Equality | InnerClaim) for claim in claims)
 
     def _sequel(self, chosen: Sequence[Node], later: Sequence[Node]) -> list[Node]:
         """The assertions on the same results that follow at once, and then what frees them."""
@@ -195,6 +196,7 @@ class TestFile:
             if self._claims(statement) == []:
                 continue
             is_unbroken &= bool(self._claims(statement) and used and used <= names)
+            is_unbroken &= not any(isinstance(x, InnerClaim) for x in self._claims(statement) or ())
             is_unbroken &= len(chosen) + len(sequel) < _MOST_STATEMENTS - 2 and not any(
                 literal_in(given)
                 and callee(call) not in ("strcmp", "strncmp", "memcmp", *self.functions)
@@ -214,6 +216,8 @@ class TestFile:
         if sum(x.end_byte - x.start_byte for x in chosen) > _MOST_BYTES:
             return
         if len(chosen) > _MOST_STATEMENTS or any(map(self._leaves_the_test, chosen)):
+            return
+        if sum(len(self._assertions(statement)) for statement in chosen) > _MOST_ASSERTIONS:
             return
         for row, cuts in table_rows(chosen):
             dead = list(declared_only(chosen))
@@ -255,28 +259,26 @@ class TestFile:
 
     def _expectations(self, context: list[Node], known: dict[str, Node]) -> dict[str, Node]:
         """The names that stand for a literal, and that the code under test is never given."""
-        given = {
-            text_of(inner)
-            for statement in context
-            for call in calls_in(statement)
-            if not self._compares(call)
-            for inner in descendants(call)
-        }
-        changed = {
-            text_of(parts(x)[-1])
-            for statement in context
+        taken = set[str]().union(*map(self._taken, context))
+        literals = {name: literal_in(to) for name, to in known.items() if name not in taken}
+        return {name: literal for name, literal in literals.items() if literal}
+
+    def _taken_by(self, statement: Node) -> set[str]:
+        """What it gives to the code under test, or changes."""
+        calls = [call for call in calls_in(statement) if not self._compares(call)]
+        changed = [
+            parts(x)[-1]
             for x in descendants(statement)
             if x.type == "update_expression" or operator_of(x) == ">>"
-        }
-        literals = {name: literal_in(to) for name, to in known.items()}
-        return {name: x for name, x in literals.items() if x and name not in given | changed}
+        ]
+        return {*map(text_of, changed), *(text_of(x) for call in calls for x in descendants(call))}
 
     def _compares(self, call: Node) -> bool:
         statement = call.parent
         while statement and not statement.type.endswith(("statement", "declaration")):
             statement = statement.parent
         claims = (self._claims(statement) if statement else None) or []
-        sides = [side for claim in claims for side in _sides(claim)]
+        sides = [side for claim in claims for side in sides_of(claim)]
         is_plumbing = callee(call) in ("strlen", "size", "length") or _INCIDENTAL.fullmatch(
             callee(call)
         )
@@ -310,10 +312,13 @@ class TestFile:
 
     def _arguments(self, node: Node) -> Iterator[tuple[str, Node]]:
         claims = self._claims(node)
-        if claims and not (isinstance(claims[0], Truth) and claims[0].takes_inputs):
-            for claim in claims:
-                for side in _sides(claim):
-                    yield from () if literal_in(side) else self._arguments(side)
+        for claim in claims or ():
+            for side in sides_of(claim):
+                if not literal_in(side):
+                    yield from self._arguments(side)
+                elif isinstance(claim, InnerClaim):
+                    yield f"{callee(parts(node)[0])}#{claim.arguments.index(side)}", side
+        if claims:
             return
         name, given = callee(node), arguments(node)
         if node.type == "init_declarator" and field(node, "value").type == "argument_list":
@@ -326,11 +331,10 @@ class TestFile:
             yield from self._arguments(part)
 
 
-def _sides(claim: Claim) -> tuple[Node, ...]:
-    return claim.operands if isinstance(claim, Truth) else (claim.left, claim.right)
-
-
 def _observation(statement: Node, claim: Claim, expectations: dict[str, Node]) -> Observation:
+    if isinstance(claim, InnerClaim) and (given := claim.expected):
+        literal = literal_in(given) or expectations.get(text_of(bare(given)))
+        return Observation(statement, claim, expected=literal)
     if isinstance(claim, Equality):
         pairs = (claim.left, claim.right), (claim.right, claim.left)
         for actual, other in pairs:
