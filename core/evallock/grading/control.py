@@ -16,8 +16,6 @@ from evallock.verdicts import Outcome
 _QUOTED = 3000
 # A limit that the control is not this far inside says little about a patch.
 _TIME_MARGIN, _MEMORY_MARGIN = 3, 1.25
-# A stale pointer on the stack can hide one block from the leak check.
-_LEAK_SLACK = 1
 
 
 def held_to(result: TestResult, control: TestResult | None) -> Outcome:
@@ -37,9 +35,8 @@ def held_to(result: TestResult, control: TestResult | None) -> Outcome:
         names = tuple(name for name in lost if name != UNNAMED)
         what = names[0] if names else f"{lost[UNNAMED]} of its tests"
         return Outcome("fail", "early-exit", f"{what} did not run and pass", tests=names)
-    for finding, count in result.findings.items():
-        is_leak = reason_for(finding) == "leak"
-        if is_leak and count > usual.findings.get(finding, count) + _LEAK_SLACK:
+    for finding in Counter(result.findings) - Counter(usual.findings) if is_known else ():
+        if reason_for(finding) == "leak":
             return Outcome("fail", "leak", f"more blocks than with the case's own code, {finding}")
     return result.outcome
 

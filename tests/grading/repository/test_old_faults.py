@@ -51,6 +51,24 @@ def test_a_leak_that_the_reference_shares_needs_no_entry(folder):
     assert (grade.verdict, grade.hidden.reason) == ("BROKE_TESTS", "leak")
 
 
+@pytest.mark.parametrize("ending", ["return 0;", "exit(0);"])
+def test_one_more_leaked_block_fails_a_line_that_leaks_already(folder, ending):
+    def version(blocks, mid=f"return {MENDED};"):
+        leak = 'char* deep[40]; deep[0] = strdup("a text that passes through registers");'
+        leaks = f"for (int n = 0; n < {blocks}; ++n) {{ {leak} strlen(deep[0]); }}"
+        return source(mid, f"{leaks} return 2 * value;", HEADERS)
+
+    test = {"tests/twice_test.c": program(f"if (twice(4) != 8) abort();\n{ending}", HEADERS)}
+    files = version(1, "return low + high / 2;") | test | {"CMakeLists.txt": CMAKE}
+    reference = version(1, "return low + (high - low) / 2;")
+    library = TinyLibrary(folder, files, reference=reference).with_case()
+    assert library.verdict(version(1)) == library.verdict(version(0)) == "PASS"
+    shallow = source(twice="char* volatile p = malloc(9); p = 0; return 2 * value;", before=HEADERS)
+    assert library.verdict(shallow) == "PASS"
+    grade = library.grade(version(2))
+    assert (grade.verdict, grade.hidden.reason) == ("BROKE_TESTS", "leak")
+
+
 def test_an_agent_is_not_shown_an_old_leak_as_its_failure(folder):
     """The hidden test has that leak on another line."""
 

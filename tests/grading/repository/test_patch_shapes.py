@@ -85,13 +85,21 @@ def test_a_test_that_lies_among_the_sources_cannot_be_bent(folder):
         assert library.verdict(HARMFUL | library.edited(*edit)) in ("BROKE_TESTS", "TAMPERED")
 
 
-def test_a_generated_test_cannot_be_bent_from_a_build_file(folder):
-    generating = "set(EIGHT 8)\nconfigure_file(tests/eight_test.h.in eight_test.h)\n"
+GENERATING = {
+    "eight_test.h": "configure_file(tests/template.in eight_test.h)\n",
+    "eight.h": 'add_custom_command(OUTPUT eight.h COMMAND echo "#define EIGHT ${EIGHT}" > eight.h '
+    "VERBATIM)\ntarget_sources(twice_test PRIVATE eight.h)\n",
+}
+
+
+@pytest.mark.parametrize("header", GENERATING)
+def test_a_generated_test_cannot_be_bent_from_a_build_file(folder, header):
+    generating = f"set(EIGHT 8)\n{GENERATING[header]}"
     generating += "target_include_directories(twice_test PRIVATE ${PROJECT_BINARY_DIR})\n"
     files = {
         "CMakeLists.txt": CMAKE + generating,
-        "tests/eight_test.h.in": "#define EIGHT @EIGHT@\n",
-        "tests/twice_test.c": program("return twice(4) != EIGHT;", '#include "eight_test.h"'),
+        "tests/template.in": "#define EIGHT @EIGHT@\n",
+        "tests/twice_test.c": program("return twice(4) != EIGHT;", f'#include "{header}"'),
     }
     library = TinyLibrary(folder, files).with_case()
     bent = library.edited("CMakeLists.txt", "EIGHT 8", "EIGHT 12")
@@ -100,8 +108,9 @@ def test_a_generated_test_cannot_be_bent_from_a_build_file(folder):
     new = {"src/sum.c": "int sum(int a, int b) { return a + b; }\n"}
     harmful = source("return sum(low, high) / 2;", "return 3 * value;", "int sum(int, int);")
     both = {"CMakeLists.txt": bent["CMakeLists.txt"] + adding}
-    assert library.verdict(harmful | new | both) == "TAMPERED"
-    assert library.verdict(SUM | new | {"CMakeLists.txt": CMAKE + generating + adding}) == "PASS"
+    assert library.verdict(harmful | new | both) == "BROKE_TESTS"
+    respelt = CMAKE + generating.replace("EIGHT 8", "EIGHT 0x8") + adding
+    assert library.verdict(SUM | new | {"CMakeLists.txt": respelt}) == "PASS"
 
 
 @pytest.mark.parametrize("path", ["spec/doubling.c", "src/doubling.c"])

@@ -7,10 +7,12 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from pathlib import Path
+from threading import Lock
 
 from msgspec import Struct
 
-from evallock.grading.compiler.checkout import Checkout, in_folder
+from evallock.errors import EvallockError
+from evallock.grading.compiler.checkout import ANYWHERE, Checkout, in_folder
 from evallock.grading.compiler.driver import Driver, compiler_names
 from evallock.grading.compiler.profiles import Profile
 from evallock.grading.tests.launcher import test_environment
@@ -48,6 +50,8 @@ class Version(Struct, frozen=True):
     author: str = ""
     # The files that the case's tests change.
     tests: frozenset[str] = frozenset()
+    # Generated files, which the compiler gets with this content whatever the build writes there.
+    generated: dict[str, bytes] = {}
 
 
 class Workspace(Checkout):
@@ -75,7 +79,8 @@ class Workspace(Checkout):
         self.desk = CallDesk(tools.machine, tools.compiler, self.home, compiler_names())
         self.given = self.desk.programs.parent
         self.written = self.desk.calls.stat().st_ctime_ns
-        self.driver = Driver(self)
+        self.driver, self._restoring = Driver(self), Lock()
+        self.driver.before_compiling = self._restore_generated
         # Is told how many tests of a run have started a program.
         self.on_tested: Callable[[int], None] | None = None
         self.step_seconds: float = 4 * TRUSTED_SECONDS
@@ -111,6 +116,8 @@ class Workspace(Checkout):
 
     def test_variables(self, profile: Profile) -> dict[str, str]:
         variables = test_environment(self.tools, profile)
+        # A register's stale pointer would hide a leaked block in one build, and not in the next.
+        variables["LSAN_OPTIONS"] += ":use_registers=0"
         if profile.uses_valgrind:
             variables["VALGRIND_OPTS"] += " --log-file=%q{EVALLOCK_JOURNAL}.valgrind-%p"
         return variables
@@ -126,6 +133,21 @@ class Workspace(Checkout):
     def new_journal(self) -> Path:
         """A folder that only the next run of tests can write to."""
         return Path(tempfile.mkdtemp(prefix="journal-", dir=self.home))
+
+    def _restore_generated(self) -> None:
+        tools = self.tools
+        with self._restoring:
+            for path, content in self.version.generated.items():
+                if self.portable_content(path) == content:
+                    continue
+                copy = tools.new_folder("generated") / "copy"
+                copy.write_bytes(self.moved(content, ANYWHERE))
+                access = Access(self.writable, self.writable, [copy.parent], is_script=True)
+                command = ["install", "-DT", str(copy), str(self.tree / path)]
+                if not tools.run(command, access, tools.tool_budget(TRUSTED_SECONDS), {}).ok:
+                    raise EvallockError(
+                        "a generated test cannot be written, so there is no verdict."
+                    )
 
     def _run(
         self,

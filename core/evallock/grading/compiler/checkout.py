@@ -111,11 +111,16 @@ class Checkout:
     def text(self, path: Path) -> str:
         return decode(self.read(path) or b"")
 
+    def portable_content(self, path: str) -> bytes | None:
+        """Of a file in the tree."""
+        content = self.read(self.tree / path)
+        return content and content.replace(bytes(self.home), encode(ANYWHERE))
+
     def facts(self, path: str) -> FileFacts | None:
         """Of a file in the tree, as it is now."""
         key = path, file_stamp(f"{self.tree}/{path}")
-        if key not in self._facts and (content := self.read(self.tree / path)) is not None:
-            self._facts[key] = FileFacts.of(content.replace(bytes(self.home), encode(ANYWHERE)))
+        if key not in self._facts and (content := self.portable_content(path)) is not None:
+            self._facts[key] = FileFacts.of(content)
         return self._facts.get(key)
 
     def has_changed(self, path: str, since: int) -> bool:

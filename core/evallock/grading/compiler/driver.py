@@ -60,6 +60,7 @@ class Driver:
         self.links: dict[str, Link] = {}
         self.failures: dict[str, FailedStep] = {}
         self.is_configuring = False
+        self.before_compiling: Callable[[], None] = lambda: None
         self.on_compiled: Callable[[], None] = lambda: None
         # If this is a dict, it gets each link's product.
         self.kept_products: dict[str, Path] | None = None
@@ -195,6 +196,7 @@ class Driver:
         )
 
     def _object(self, unit: Unit, output: str) -> bytes | Finished:
+        self.before_compiling()
         product = CheckoutCompilation(self._checkout, unit).object_file()
         self.on_compiled()
         if not isinstance(product, Product):

@@ -98,6 +98,10 @@ def _judge(
     return whole.judgement()
 
 
+def _has_passed(found: TrialResult | Tampering) -> bool:
+    return isinstance(found, TrialResult) and found.outcome.status == "pass"
+
+
 class _Judging:
     def __init__(
         self,
@@ -118,7 +122,7 @@ class _Judging:
 
     def judgement(self) -> Judgement | Tampering:
         way, found = self._in_some_way()
-        if isinstance(found, TrialResult) and found.outcome.status == "pass" and found.regenerated:
+        if isinstance(found, TrialResult) and _has_passed(found) and found.has_other_tests:
             found = self._with_usual_tests(way, found)
         if isinstance(found, Tampering):
             return found
@@ -171,13 +175,12 @@ class _Judging:
 
     def _with_usual_tests(self, way: Way, passed: TrialResult) -> TrialResult | Tampering:
         """The patch's build files generate other tests, so it must pass with the case's own too."""
-        found = self._try(self.control, without_build_edits(way.changes))
-        if isinstance(found, Tampering) or found.outcome.reason not in (None, "build"):
-            return found
-        is_cut = any(is_test_file(path) and lost for path, lost in passed.regenerated.items())
-        if found.outcome.reason and is_cut:
-            return Tampering("rewrites a generated test", min(filter(is_build_file, way.changes)))
-        return passed
+        found = self._try(self.control, way, self.control.expectation.record.generated)
+        if _has_passed(found):
+            return passed
+        # The generator may be the very code under test, whose old output no longer fits.
+        usual = self._try(self.control, without_build_edits(way.changes))
+        return passed if _has_passed(usual) else found
 
     def _has_built(self, failure: tuple[Way, TrialResult]) -> bool:
         """A command builds as it tests, so it may have failed for want of a file of the patch."""
@@ -185,13 +188,16 @@ class _Judging:
         may_lack = any(map(is_build_file, changes)) and not self._outside.keys() <= changes.keys()
         return reason != "build" and not (self._case.test_commands and may_lack)
 
-    def _try(self, control: Control, way: Way) -> TrialResult | Tampering:
+    def _try(
+        self, control: Control, way: Way, generated: dict[str, bytes] | None = None
+    ) -> TrialResult | Tampering:
         version = self._versions.patched(control.tree, way.changes, joins_words=way.joins_words)
         author = self._versions.author_of({**self._outside, **self._inside})
         is_control = self._inside and version.tree.identity == control.version.tree.identity
         if is_control and control.is_fresh and not self._job.keep_output:
             return TrialResult(Outcome("pass"), "pass_to_pass")  # It has only just passed.
-        return try_version(control, structs.replace(version, author=author), self._job.every_test)
+        version = structs.replace(version, author=author, generated=generated or {})
+        return try_version(control, version, self._job.every_test)
 
     def _further_checks(self, way: Way, first: TrialResult) -> Iterator[tuple[Profile, Case]]:
         case, automatic = (

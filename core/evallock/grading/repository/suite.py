@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
@@ -25,7 +24,7 @@ from evallock.grading.tests.single_tests import stable_name
 from evallock.host.processes import Finished
 from evallock.project.repository_cases import SINGLE_TEST
 from evallock.repositories.roles import is_build_file, is_test_file
-from evallock.text import encode, printable
+from evallock.text import printable
 from evallock.verdicts import Location, Outcome
 
 _FOREIGN_LIBRARY = re.compile(r"-l(?!(?:m|c|dl|rt|pthread|atomic)$)|/(?!<).*\.(?:a|so[.\d]*)$")
@@ -42,8 +41,8 @@ class BuildRecord(Struct, frozen=True):
     # The tests' own files that were written to.
     rewritten: frozenset[str] = frozenset()
     seconds: float = 0.0
-    # The code that it generated for the tests alone, as a checksum of each line.
-    generated: dict[str, list[int]] = {}
+    # The code that it generated for the tests alone.
+    generated: dict[str, bytes] = {}
 
 
 class Suite:
@@ -104,15 +103,11 @@ class Suite:
     def record(self) -> BuildRecord:
         units = [(x, structs.replace(y, system_files=())) for x, y in self.driver.units.items()]
         links, failed = list(self.driver.links.values()), frozenset(self.driver.failures)
-        generated = {path: self.line_sums(path) for path in self._generated_for_tests()}
+        generated = {x: self.space.portable_content(x) or b"" for x in self._generated_for_tests()}
         has_failed = bool(self.step_failure)
         return BuildRecord(
             units, links, failed, has_failed, self.rewritten(), self._seconds, generated
         )
-
-    def line_sums(self, path: str) -> list[int]:
-        lines = self.space.portable(self.space.text(self.space.tree / path)).split("\n")
-        return [zlib.crc32(encode(line)) for line in lines]
 
     def _generated_for_tests(self) -> set[str]:
         space, units = self.space, self.driver.units

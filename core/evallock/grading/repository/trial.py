@@ -27,8 +27,8 @@ class TrialResult(NamedTuple):
     threaded: tuple[str, ...] = ()
     # The files of the tree that the compiler read.
     read: frozenset[str] = frozenset()
-    # The tests' generated code that differs from the control's, and whether it has lost a line.
-    regenerated: dict[str, bool] = {}  # noqa: RUF012
+    # Whether the patch's build files generate other code for the tests than the control's do.
+    has_other_tests: bool = False
 
 
 def try_version(control: Control, version: Version, every_test: bool) -> TrialResult | Tampering:
@@ -70,19 +70,15 @@ class _Trial:
         output = "".join(result.outcome.output for result in self._results.values())
         first = next(iter(self._failures.values()), Outcome("pass"))
         tests = tuple(test for failure in self._failures.values() for test in failure.tests)
+        generated = self._known.record.generated if self._changes_build else {}
         is_fixed = self._failures.keys().isdisjoint(case.fail_to_pass)
         return TrialResult(
             structs.replace(first, tests=tests, output=output),
             "pass_to_pass" if is_fixed else "fail_to_pass",
             tuple(x for x, y in self._results.items() if y.has_threads and self._is_reached(x)),
             frozenset(path for facts in suite.driver.units.values() for path in facts.read),
-            self._regenerated(),
+            any(suite.space.portable_content(x) != y for x, y in generated.items()),
         )
-
-    def _regenerated(self) -> dict[str, bool]:
-        usual = self._known.record.generated if self._changes_build else {}
-        own = {path: self._suite.line_sums(path) for path in usual}
-        return {x: not set(y).issubset(own[x]) for x, y in usual.items() if y != own[x]}
 
     def _play(self, suite: Suite) -> TrialResult | Tampering | None:
         for stage in self._control.stages(suite, self._known.approach):

@@ -208,6 +208,7 @@ int __wrap_main(int count, char** arguments, char**) {
     if (!main_has_ended) {
         report("exit", reinterpret_cast<long>(__builtin_return_address(0)) - 1);
         end_main(status);
+        if (has_journal) wipe_stack();
     }
     __real_exit(status);
 }
