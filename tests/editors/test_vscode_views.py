@@ -259,7 +259,7 @@ def test_a_rejected_commit_is_added_with_options_and_its_task_made_fair(window, 
     expect(window.line("--build-command")).to_be_visible()
     window.picture("rejected")
     add(options=OWN_BUILD)
-    expect(window.line("it fixes mid")).to_be_visible(timeout=LONG_JOB_MS)
+    expect(window.line("fixes: mid")).to_be_visible(timeout=LONG_JOB_MS)
     window.line("The middle").click()
     window.picture("added")
 

@@ -14,9 +14,9 @@ from evallock.grading import Grader
 from evallock.importing.commits.drafts import Rejected
 from evallock.importing.commits.history import Commit, commits_named
 from evallock.importing.commits.mining import Miner
+from evallock.importing.commits.summary import remarks_on
 from evallock.project import BrokenProject, Project
 from evallock.repositories.addresses import is_url
-from evallock.text import plural, some_of
 
 
 class MinedCommit(Struct, frozen=True):
@@ -62,11 +62,7 @@ def add_cases(
             return MinedCommit(case_id, "rejected", (rejection.reason,), detail=rejection.detail)
         except EvallockError as error:
             return MinedCommit(case_id, "rejected", ("it cannot be built",), detail=str(error))
-        left_out = (f"left out {name}: {why}" for name, why in draft.left_out.items())
-        tolerated = (f"it tolerates {finding}" for finding in draft.case.tolerated)
-        fixes = f"it fixes {some_of(draft.case.fail_to_pass)}"
-        keeps = f"it keeps {plural(len(draft.case.pass_to_pass), 'other test')} passing"
-        notes = (fixes, keeps, *draft.warnings, *tolerated, *left_out)
+        notes = tuple(f"{remark.label}: {remark.text}" for remark in remarks_on(draft))
         return MinedCommit(case_id, "added", notes, draft.case.prompt)
 
     return (mine(number, commit) for number, commit in enumerate(commits, 1))

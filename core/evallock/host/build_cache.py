@@ -24,7 +24,7 @@ from evallock.text import sha256
 
 T = TypeVar("T")
 
-_FORMAT = 2
+_FORMAT = 3
 _MANIFEST, _VALUE = "manifest", "value"
 # The objects of one C++ repository can take gigabytes.
 _LEAST_DEFAULT_MB, _MOST_DEFAULT_MB = 2 << 10, 20 << 10
