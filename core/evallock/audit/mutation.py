@@ -52,7 +52,10 @@ def try_mutants(
     }
     grades = {
         index: grader.submit(
-            bundle, diff_of(fix, mutant), name=mutant.change, keep_output=_is_spared(bundle, mutant)
+            bundle,
+            diff_of(fix, mutant),
+            name=mutant.change,
+            adds_checks=not _is_spared(bundle, mutant),
         )
         for index, mutant in enumerate(mutants)
         if index not in fates

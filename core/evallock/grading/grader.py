@@ -82,13 +82,16 @@ class Grader:
         name: str = "-",
         strict: bool = False,
         keep_output: bool = False,
+        adds_checks: bool = True,
     ) -> Future[Grade]:
         """Start grading. A reply of None grades the unpatched sources.
 
         `keep_output` is for probing: an outcome has what its tests printed, and no check is added.
+        Without `adds_checks`, only the sanitizers that the case asks for are run.
         The future raises an `EvallockError` for a fault of the machine or the case.
         """
-        job = GradingJob(bundle, reply, name, strict, self._every_test, keep_output)
+        adds_checks &= not keep_output
+        job = GradingJob(bundle, reply, name, strict, self._every_test, keep_output, adds_checks)
         return cast(Future[Grade], self._pool.submit(self._judge.work, job, self._stop))
 
     def grade(

@@ -29,6 +29,8 @@ class GradingJob(Struct, frozen=True):
     every_test: bool = False
     # Whether the outcomes get all that their tests printed.
     keep_output: bool = False
+    # Whether a patch that has passed gets Valgrind and TSan, where it could have their faults.
+    adds_checks: bool = True
     # `measure` finds a repository case's lists. `set up` asks whether its build names all it needs.
     # `ask` finds what its build would download.
     purpose: Literal["grade", "measure", "set up", "ask"] = "grade"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from evallock.grading import Grader, bundle_for
 from evallock.grading.repository import judging
 from tests.support import needs
 from tests.tiny_library import CMAKE, MENDED, RIGHT, TinyLibrary, program, source
@@ -54,6 +55,15 @@ def test_a_result_may_not_depend_on_a_variable_that_is_never_set(make_library, c
     assert (grade.verdict, grade.hidden.reason) == ("UNFIXED", "uninit")
     grade = library.grade(source(twice="int odd; return odd == 12345 ? 0 : 2 * value;"))
     assert (grade.verdict, grade.hidden.reason) == ("BROKE_TESTS", "uninit")
+
+
+def test_a_question_about_the_oracle_pays_for_no_such_check(folder, checks):
+    library = TinyLibrary(folder, {"CMakeLists.txt": CMAKE}).with_case()
+    project = library.load()
+    patch = library.patch(source(f"int odd; if (low < high) odd = 0; return odd + {MENDED};"))
+    with Grader() as grader:
+        grade = grader.submit(bundle_for(project, project.case("mid")), patch, adds_checks=False)
+        assert (grade.result().verdict, checks) == ("PASS", [])
 
 
 def test_a_test_that_starts_threads_may_not_race(make_library, checks):

@@ -39,7 +39,9 @@ def grade_ordinary(machine: Machine, job: GradingJob, stop: Event) -> Grade:
         with open_tools(machine, stop, bundle.toolchain, bundle.limits, bundle.root) as tools:
             whole = _with_created(bundle, created)
             tree = SourceTree(whole, plan_for(tools, whole), as_changes(applied.files))
-            outcomes = outcomes_of(tools, tree, tree.plan.programs, created, job.keep_output)
+            outcomes = outcomes_of(
+                tools, tree, tree.plan.programs, created, job.keep_output, job.adds_checks
+            )
         if isinstance(outcomes, Tampering):
             return outcomes
         return Judgement(outcomes[0] if tree.plan.visible else Outcome("skipped"), outcomes[-1])
@@ -71,12 +73,13 @@ def outcomes_of(
     programs: list[Program],
     created: Collection[str] = (),
     is_probe: bool = False,
+    adds_checks: bool = True,
 ) -> list[Outcome] | Tampering:
     """A probe is run for what it prints, so it is not held to the control."""
     tools = tools.with_libraries(tree.plan.library_folders)
     results = dict.fromkeys(programs, TestResult(Outcome("pass")))
     threaded: set[Program] = set()
-    for profile, wanted in _rounds(tools, tree, results, threaded, is_probe):
+    for profile, wanted in _rounds(tools, tree, results, threaded, adds_checks):
         passing = [x for x in dict.fromkeys(programs) if x in wanted and results[x].has_passed]
         if profile is None or not passing:
             continue
@@ -100,13 +103,13 @@ def _rounds(
     tree: SourceTree,
     results: dict[Program, TestResult],
     threaded: set[Program],
-    is_probe: bool,
+    adds_checks: bool,
 ) -> Iterator[tuple[Profile | None, Collection[Program]]]:
     """The case's own checks, and then those that the results so far call for."""
     yield from ((profile, results) for profile in profiles_for(tree.bundle, tools.compiler))
-    if threaded and not is_probe:
+    if threaded and adds_checks:
         yield automatic_profile(tree.bundle, tools.compiler, "thread"), threaded
-    if not is_probe and any(x.has_passed for x in results.values()) and _may_read_unset(tree):
+    if adds_checks and any(x.has_passed for x in results.values()) and _may_read_unset(tree):
         yield automatic_profile(tree.bundle, tools.compiler, "valgrind"), results
 
 

@@ -207,7 +207,7 @@ class _Judging:
         if first.outcome.status == "fail":
             return
         yield from ((profile, case) for profile in self._profiles[1:])
-        if self._job.keep_output:
+        if not self._job.adds_checks:
             return
         if first.threaded and (profile := automatic("thread")):
             failing, passing = (
