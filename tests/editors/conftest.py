@@ -74,7 +74,7 @@ def _code_server(home, *, trusted, path, settings, search_hangs):
 
 
 @contextmanager
-def _windows(scratch):
+def code_windows(scratch):
     """Opens a folder in code-server, with the packaged extension, in Chromium."""
     chromium = program("chromium", "chromium-browser", "google-chrome")
     expect.set_options(timeout=PATIENCE_MS)
@@ -103,12 +103,12 @@ def _windows(scratch):
 
 @pytest.fixture
 def vscode(tmp_path):
-    with _windows(tmp_path) as open_folder:
+    with code_windows(tmp_path) as open_folder:
         yield open_folder
 
 
 @pytest.fixture(scope="module")
 def shared_vscode(tmp_path_factory):
     """A window takes long to start, so the tests of a module may share one."""
-    with _windows(tmp_path_factory.mktemp("vscode")) as open_folder:
+    with code_windows(tmp_path_factory.mktemp("vscode")) as open_folder:
         yield open_folder
