@@ -214,6 +214,7 @@ def test_a_password_is_never_written_into_a_case(home):
     ("task", "doubt"),
     [
         ("The size of an empty list is off by one", None),
+        ("Lists of 8/16/32/64 items crash", None),
         ("Empty lists crash, so add if (count == 0) return 0", "quotes"),
         ("Empty lists crash, and safe_count is the cure", "names `safe_count`"),
         ("Compare the count instead of the pointer", "says how"),
@@ -223,6 +224,7 @@ def test_a_password_is_never_written_into_a_case(home):
 )
 def test_a_task_that_gives_the_fix_away_is_doubted(task, doubt):
     reference = "+++ b/list.c\n+    if (count == 0) return 0;\n+    int safe_count = count;\n"
+    reference += "+    /* Sizes (SIZE8/16/32/64) */\n"
     doubts = list(doubts_about(task, "int size(int count);", reference, ""))
     assert [doubt in text for text in doubts] == ([True] if doubt else [])
 

@@ -49,7 +49,9 @@ def _is_quoted(line: str, said: str, old: str) -> bool:
     words = line.removesuffix(";").split()
     pieces = (words[i : i + _QUOTED_TOKENS] for i in range(len(words) - _QUOTED_TOKENS + 1))
     code = (" ".join(piece) for piece in pieces if not all(map(str.isalpha, piece)))
-    return any(f" {piece} " in f" {said} " and piece not in old for piece in code)
+    # Prose lists numbers too, as in 8/16/32.
+    named = (piece for piece in code if re.search("[A-Za-z]", piece))
+    return any(f" {piece} " in f" {said} " and piece not in old for piece in named)
 
 
 def _looks_like_code(word: str) -> bool:
