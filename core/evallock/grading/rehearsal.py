@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from threading import Event
 from typing import NamedTuple
 
@@ -56,7 +56,8 @@ def rehearse(
         # It is the agent's own time that limits these builds.
         suite.space.usual_seconds = dict.fromkeys(version.tree.entries, TRUSTED_SECONDS)
         suite.is_source = control.versions.sources.__contains__
-        old, listed = cache(partial(_old_leaks, control, case, names)), control.case.tolerated
+        key, listed = ("old leaks", control.key, tuple(names)), control.case.tolerated
+        old = partial(machine.once, key, partial(_old_leaks, control, case, names))
         suite.tolerated = lambda x: x in listed or (x.startswith("leak:") and x in old())
         return _in_repository(suite, names)
 

@@ -1,10 +1,12 @@
 """A sanitizer's report that is there with the fix and without costs no case, and hides no other."""
 
+import time
 from contextlib import closing
 from threading import Event
 
 import pytest
 
+from evallock.errors import EvallockError
 from evallock.grading import bundle_for
 from evallock.grading.rehearsal import PublicCase, rehearse
 from evallock.host.machine import Machine
@@ -67,6 +69,16 @@ def test_one_more_leaked_block_fails_a_line_that_leaks_already(folder, ending):
     assert library.verdict(shallow) == "PASS"
     grade = library.grade(version(2))
     assert (grade.verdict, grade.hidden.reason) == ("BROKE_TESTS", "leak")
+
+
+def test_a_number_of_leaks_that_varies_by_itself_is_not_the_fault_of_a_patch(folder):
+    ticks = f"(now.tv_sec - {int(time.time())}) * 50 + now.tv_nsec / 20000000"
+    body = "struct timespec now; timespec_get(&now, TIME_UTC);\n"
+    body += f"for (long n = {ticks}; n >= 0; --n) if (!malloc(9)) return 1;"
+    test = {"tests/twice_test.c": program(body, f"{HEADERS}\n#include <time.h>")}
+    library = TinyLibrary(folder, {"CMakeLists.txt": CMAKE} | test).with_case()
+    with pytest.raises(EvallockError, match="fails at times even with its reference fix"):
+        library.grade(RIGHT)
 
 
 def test_an_agent_is_not_shown_an_old_leak_as_its_failure(folder):

@@ -123,7 +123,8 @@ class Control:
         # No machine makes up a compiler's error.
         if name not in self._vouched or (failure.reason == "build" and failure.locations):
             return True
-        result = self._again(name, known)
+        # More leaked blocks count against a patch only if the control's own number is steady.
+        result = self._again(name, known, known.results if failure.reason == "leak" else {})
         if not result.has_passed:
             self._expectation = self._find()
             self._require_passes(self._expectation)
@@ -135,7 +136,7 @@ class Control:
         require_fair_limits(self.case, failure, result, self.profile.budget(self.tools.limits))
         return True
 
-    def _again(self, name: str, known: ControlRun) -> TestResult:
+    def _again(self, name: str, known: ControlRun, usual: dict[str, TestResult]) -> TestResult:
         suite, started = self.open(self.version), time.monotonic()
         suite.define(known.tests)
         suite.configure()
@@ -143,15 +144,17 @@ class Control:
         suite.make({*suite.targets_for([name]), *["all"] * (not is_quick)})
         started = time.monotonic()
         pace: Pace = "in order" if known.approach == "in order" else "alone"
-        result = first = next(suite.checked([name], pace, {}))[1]
+
+        def run() -> TestResult:
+            return next(suite.checked([name], pace, usual))[1]
+
+        result = first = run()
         # A test that a busy machine upsets does not fail each time.
         for _ in range(_RECHECKS - 1):
             if result.has_passed and time.monotonic() - started < _RECHECK_SECONDS:
-                result = next(suite.checked([name], pace, {}))[1]
+                result = run()
         is_unrepeatable = first.has_passed and not result.has_passed
-        if is_unrepeatable and not any(
-            next(suite.checked([name], pace, {}))[1].has_passed for _ in "123"
-        ):
+        if is_unrepeatable and not any(run().has_passed for _ in "123"):
             return first  # It fails whenever it meets its own leftovers.
         return result
 
