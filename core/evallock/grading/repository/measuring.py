@@ -243,8 +243,7 @@ class _Measuring:
         rounds = int(max(_SPARE_SECONDS, spent / 2) / seconds)
         rounds = min(max(rounds, 1 + (seconds < _SLOW_SECONDS)), _MOST_REPEATS) if quick else 0
         for number in range(rounds):
-            self._tools.progress("Testing again", number, rounds)
-            results = fixed.results(quick, self._pace)
+            results = self._counted(fixed, quick, "Testing again", number, rounds)
             failures.update(x for x in results if self._failure(x, results[x], profile))
             # With several builds, a fault need show in only one of them.
             if self._unfixed and failing and len(self._profiles) == 1 and number < 3:
@@ -272,22 +271,32 @@ class _Measuring:
 
     def _test(self, suite: Suite, side: str) -> dict[str, TestResult]:
         """A failure in company is tried again alone."""
-        names, progress = self._kept(), self._tools.progress
-        step, total = f"Testing {side}{self._usual_time()}", len(names)
-        progress(step, 0, total)
-        suite.space.on_tested = lambda begun: progress(step, max(0, min(begun, total) - 1), total)
-        started = time.monotonic()
-        results = suite.results(names, self._pace)
+        names, started = self._kept(), time.monotonic()
+        results = self._counted(suite, names, f"Testing {side}{self._usual_time()}")
         self._test_seconds = self._test_seconds or time.monotonic() - started
-        suite.space.on_tested = None
         for name, result in results.items():
             is_doubtful = (
-                self._pace == "together" and total > 1 and result.outcome.reason != "build"
+                self._pace == "together" and len(names) > 1 and result.outcome.reason != "build"
             )
             if not result.has_passed and is_doubtful and not suite.is_command(name):
                 results[name] = suite.results([name], "alone")[name]
                 self._retried.update([name] * results[name].has_passed)
         return {x: structs.replace(y, outcome=named(y.outcome, x)) for x, y in results.items()}
+
+    def _counted(
+        self, suite: Suite, names: list[str], step: str, before: int = 0, rounds: int = 1
+    ) -> dict[str, TestResult]:
+        """One of several `rounds` of these tests, which comes after `before` others."""
+
+        def show(begun: int) -> None:
+            done = before * len(names) + max(0, min(begun, len(names)) - 1)
+            self._tools.progress(step, done, rounds * len(names))
+
+        show(0)
+        suite.space.on_tested = show
+        results = suite.results(names, self._pace)
+        suite.space.on_tested = None
+        return results
 
     def _usual_time(self) -> str:
         """A slow command gives no count from which to tell the time that is left."""
