@@ -76,3 +76,20 @@ def test_the_size_of_an_array_is_no_limit_to_move_towards():
 def test_words_that_the_fix_lists_are_the_only_ones():
     made = variants(['"one two"', '"two"'], 'const char* names[] = {"one", "two", "six"};')
     assert {word for (text,) in made for word in text.split()} == {"one", "two", "six"}
+
+
+def test_three_even_lengths_may_be_chance_and_four_are_not():
+    def parities(*lengths):
+        calls = ["{" + ", ".join("3827"[n % 4] for n in range(size)) + "}" for size in lengths]
+        return {len(row) % 2 for (row,) in variants(calls)}
+
+    assert (parities(2, 4, 6), parities(2, 4, 6, 8)) == ({0, 1}, {0})
+
+
+def test_a_character_just_past_a_bound_is_tried_only_where_the_tests_have_punctuation():
+    def signs(call):
+        made = variants([call], "if (c >= 65 && c <= 'Z') n++;")
+        return {c for (text,) in made for c in text if not c.isalpha()}
+
+    assert signs('"Is it So?"') == {*" ?@["}
+    assert signs('"It is So"') == {" "}

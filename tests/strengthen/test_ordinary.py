@@ -1,6 +1,7 @@
 """`evallock strengthen` on ordinary cases, with real builds."""
 
 import json
+import re
 import sys
 from threading import Event
 
@@ -265,3 +266,20 @@ def test_a_case_that_this_machine_cannot_build_does_not_stop_the_others(folder):
     assert (done.returncode, early["checks"]) == (70, [])
     assert "not/installed.h" in early["error"]
     assert leap["checks"]
+
+
+@pytest.mark.parametrize(
+    ("result", "is_any_order"),
+    [("a > b ? (a > c ? a : c) : (b > c ? b : c)", True), ("a < b ? b : a > c ? c : a", False)],
+)
+def test_the_order_of_three_numbers_is_kept_unless_it_makes_no_difference(
+    folder, result, is_any_order
+):
+    stub = "inline int pick(int a, int b, int c) { return 0; }\n"
+    rows = zip(("9, 2, 5", "1, 3, 8", "4, 2, 7"), "987" if is_any_order else "534", strict=True)
+    body = "".join(f"    assert(pick({given}) == {wanted});\n" for given, wanted in rows)
+    project = leap_years(folder, f"{HEAD}{body}}}\n")
+    reference = diff("days.h", stub, stub.replace("0", result))
+    project.write({"days.h": stub, "oracles/reference.diff": reference})
+    made = [re.findall(r"\d+", check["code"]) for check in strengthen(project)["checks"]]
+    assert made and any(int(b) >= int(c) for _, b, c, _ in made) == is_any_order

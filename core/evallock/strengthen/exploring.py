@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import permutations
 from random import Random
 
 from evallock.audit.mutants import fixed_code
@@ -50,7 +51,8 @@ class Explorer:
         count = min(
             _MOST_VARIANTS, max(_FEWEST_VARIANTS, _BYTES_OF_VARIANTS * len(seeds) // sum(sizes))
         )
-        tried = [*dict.fromkeys([*suggested, *self._variation.variants([*seeds], count, random)])]
+        first = [*suggested, *self._in_other_orders(seeds)]
+        tried = [*dict.fromkeys([*first, *self._variation.variants([*seeds], count, random)])]
         found = self._tried(tried)
         # Where most inputs were refused, the few that were not show the way.
         admitted = [x.variant for x in found] if len(found) * 4 < len(tried) else []
@@ -68,6 +70,28 @@ class Explorer:
             for x in kept
             if x.variant in again and agree(x.variant.scenario, x.reading, again[x.variant])
         ]
+
+    def _in_other_orders(self, seeds: Readings) -> list[Variant]:
+        """Where three numbers give the same result in any order, that of the tests is chance.
+
+        Two would not show it, since a fix may swap a range's ends although no task asks for that.
+        """
+        variation = self._variation
+        turned = {
+            Variant(seed.scenario, values): reading
+            for seed, reading in seeds.items()
+            if len(seed.values) == 3 and {*map(type, seed.values)} in ({int}, {float})
+            for values in permutations(seed.values)
+        }
+        kinds = {x.scenario.roles for x in turned}
+        results = {(*reading.values.values(),) for reading in turned.values()}
+        if len(kinds) != 1 or len(results) < 2 or len(turned) > _MOST_VARIANTS:
+            return []
+        found = self._trials.of_reference([*turned])
+        if not all(x in found and agree(x.scenario, turned[x], found[x]) for x in turned):
+            return []
+        variation.forget_order(*kinds)
+        return [x for x in turned if variation.admits(x) and not variation.is_known(x)]
 
     def _tried(self, variants: Sequence[Variant]) -> list[Candidate]:
         readings = self._trials.of_reference(variants, self._counting)

@@ -116,7 +116,7 @@ class ListDomain:
         self._habits = [habit for habit in _HABITS if all(map(habit, examples))]
         if len(examples) > 2 and all(map(_is_a_permutation, examples)):
             self._habits.append(_is_a_permutation)
-        self._parities = {length % 2 for length in lengths} if len(lengths) > 2 else {0, 1}
+        self._parities = {length % 2 for length in lengths} if len(lengths) > 3 else {0, 1}
 
     def admits(self, value: Value) -> bool:
         if not isinstance(value, tuple) or len(value) % 2 not in self._parities:

@@ -15,6 +15,7 @@ from evallock.strengthen.reading.literals import Char, Value
 T = TypeVar("T")
 
 _CLASSES = (ascii_lowercase, ascii_uppercase, digits)
+_PAST_BOUND = dict(zip("azAZ09", "`{@[/:", strict=True))
 _BRACKETS = ("()", "[]", "{}", "<>")
 _TOKEN = re.compile(r"[A-Za-z]+|[0-9]+|[\x80-\xff]+|.", re.DOTALL)
 _KINDS = dict.fromkeys([*ascii_letters.encode(), *range(128, 256)], "a")
@@ -71,11 +72,12 @@ class StringDomain:
         self._alphabet = _alphabet(self._examples, constants)
         self._signs = [c for c in self._alphabet if c.isascii() and not c.isalnum()]
         # The fix may name a separator that the test lacks. It can stand where another does.
-        self._new_signs = [
-            c
-            for c in constants.characters
-            if self._signs and not c.isalnum() and c not in self._signs
-        ]
+        named_signs = [c for c in constants.characters if self._signs and not c.isalnum()]
+        # So can the neighbours of a class that it bounds, where the tests have punctuation.
+        bounds = {*constants.characters, *(c for c in _PAST_BOUND if ord(c) in constants.numbers)}
+        has_punctuation = any(c in "!?#$%&@^~" for c in self._signs)
+        named_signs += [c for x, c in _PAST_BOUND.items() if x in bounds and has_punctuation]
+        self._new_signs = [c for c in named_signs if c not in self._signs]
         self._tokens = sorted({token for text in self._examples for token in tokens_of(text)})
         self._lengths = lengths = {len(text) for text in self._examples}
         is_fixed = len(lengths) == 1 and len(self._examples) > 2
@@ -213,6 +215,7 @@ class StringDomain:
             head, tail = value[: found.start()], value[found.end() :]
             yield from (head + x + tail for x in numerals if len(x) == len(found[0]) < 4)
         letters = [*self._constants.characters, *(chr(n) for n in marks if 32 <= n < 127)]
+        letters = [*dict.fromkeys([*letters, *self._new_signs])]
         for at in dict.fromkeys([0, len(value) // 2, max(len(value) - 1, 0)]):
             yield from (value[:at] + letter + value[at + 1 :] for letter in letters)
 

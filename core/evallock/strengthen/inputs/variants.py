@@ -88,6 +88,9 @@ class Variation:
                 return False
         return all(x.holds(values[i], values[j]) for i, j, x in self._relations[scenario.roles])
 
+    def forget_order(self, roles: tuple[str, ...]) -> None:
+        self._relations[roles] = []
+
     def variants(
         self, seeds: Sequence[Variant], count: int, random: Random, tried: Sequence[Variant] = ()
     ) -> list[Variant]:
