@@ -14,7 +14,7 @@ from evallock.grading import Grader
 from evallock.importing.commits.drafts import Rejected
 from evallock.importing.commits.history import Commit, commits_named
 from evallock.importing.commits.mining import Miner
-from evallock.importing.commits.summary import remarks_on
+from evallock.importing.commits.summary import notes_on
 from evallock.project import BrokenProject, Project
 from evallock.repositories.addresses import is_url
 
@@ -62,7 +62,7 @@ def add_cases(
             return MinedCommit(case_id, "rejected", (rejection.reason,), detail=rejection.detail)
         except EvallockError as error:
             return MinedCommit(case_id, "rejected", ("it cannot be built",), detail=str(error))
-        notes = tuple(f"{remark.label}: {remark.text}" for remark in remarks_on(draft))
+        notes = tuple(f"{note.label}: {note.text}" for note in notes_on(draft))
         return MinedCommit(case_id, "added", notes, draft.case.prompt)
 
     return (mine(number, commit) for number, commit in enumerate(commits, 1))

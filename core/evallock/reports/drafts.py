@@ -4,15 +4,15 @@ from textwrap import indent
 
 from evallock.console.output import Style, say
 from evallock.importing.commits.drafts import Draft
-from evallock.importing.commits.summary import remarks_on
+from evallock.importing.commits.summary import notes_on
 
 _DETAIL_LINES = 30
 
 
 def print_draft(path: str, draft: Draft) -> None:
     print_row("added", "green", path)
-    for remark in remarks_on(draft):
-        print_row(remark.label, "yellow" if remark.is_warning else "dim", remark.text)
+    for note in notes_on(draft):
+        print_row(note.label, "yellow" if note.is_warning else "dim", note.text)
 
 
 def print_row(label: str, style: Style, text: str, detail: str = "") -> None:

@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,9 +50,10 @@ def find_needs(
         # Tests that build without the fix call nothing new by a name that the tree has.
         builds = unpatched().hidden.reason != "build"
         suspects = [x for x in suspects if not builds or x.kind in ("new", "borrowed")]
+    # A new name makes no race and no unset value, and Valgrind can take many minutes to show that.
+    submit = partial(grader.submit, bundle, adds_checks=False)
     grades = [
-        grader.submit(bundle, _as_diff(fix, x.renamed), name=x.need) if x.renamed else None
-        for x in suspects
+        submit(_as_diff(fix, x.renamed), name=x.need) if x.renamed else None for x in suspects
     ]
     needs = []
     for done, (suspect, grade) in enumerate(zip(suspects, grades, strict=True)):
