@@ -3,27 +3,31 @@
 import re
 from collections.abc import Iterator
 
+from evallock.text.patterns import lazy_pattern
+
 # Up to three words that English could have. `ncr`, `utf8` and `toLower` are no such words.
 _WORD = r"(?=[a-z]*[aeiouy])(?![^aeiouy\W]{4}|[a-z]*[^aeiouy\W]{6})[a-z]+"
-_EVERYDAY = re.compile(rf"(?i:{_WORD}(?: {_WORD}){{0,2}})")
-_CODE = re.compile(
+_EVERYDAY = lazy_pattern(rf"(?i:{_WORD}(?: {_WORD}){{0,2}})")
+_CODE = lazy_pattern(
     r"""(?msx) ^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z) | <(code|pre|tt)>.*?</\2>
     | ^[^\n]*(?:[{}]|\)[ \w]*;)[ \t\r]*$ | ^(?:[ ]{4}|\t)[^\n]*[;,][ \t\r]*$(?<![a-z],)"""
 )
-_COMMENT = re.compile(r'(?s)("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/')
-_QUOTED = re.compile(r"""(`+)[^`]+\1|"[^"]*"|“[^”]*”|(?<!\w)'[^'\n]*'(?!\w)|(\*+)\w+\2""")
+_COMMENT = lazy_pattern(r'(?s)("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/')
+_QUOTED = lazy_pattern(r"""(`+)[^`]+\1|"[^"]*"|“[^”]*”|(?<!\w)'[^'\n]*'(?!\w)|(\*+)\w+\2""")
 _CALLED = r"(?:function|method|member|field|constant|macro|overload|accessor|getter|setter)s?"
 _KIND = rf"(?:{_CALLED}|(?:class|struct|type|enum|enumerator|namespace|option|flag|message)s?)"
 _LIST = r"(?:\w+(?:\(\))?(?:,|,?\s+and|,?\s+or)\s+)*"
-_NAMED_BEFORE = re.compile(rf"(?i)(?:\w\.|::|->|--|#define\s+|\b(?:called|named)\s+{_LIST})\Z")
-_NAMED_AFTER = re.compile(rf"\((?!s\))|<\w|::|(?:(?:,|,?\s+and|,?\s+or)\s+\w+)*\s+{_CALLED}\b")
+_NAMED_BEFORE = lazy_pattern(rf"(?i)(?:\w\.|::|->|--|#define\s+|\b(?:called|named)\s+{_LIST})\Z")
+_NAMED_AFTER = lazy_pattern(rf"\((?!s\))|<\w|::|(?:(?:,|,?\s+and|,?\s+or)\s+\w+)*\s+{_CALLED}\b")
 # "Add size to Pool" names it, and "Add size checks" does not.
-_ASKED_BEFORE = re.compile(rf"(?i)\b(?:add|implement|provide|define|expose|{_KIND}):?\s+{_LIST}\Z")
-_ASKED_AFTER = re.compile(
+_ASKED_BEFORE = lazy_pattern(
+    rf"(?i)\b(?:add|implement|provide|define|expose|{_KIND}):?\s+{_LIST}\Z"
+)
+_ASKED_AFTER = lazy_pattern(
     r"\s*(?:[.,:;(]|\Z)|\s+(?:and|to|that|which|so|for|with|is|must|should|returns?)\b"
 )
-_SENTENCE_START = re.compile(r"(?:\A|[.!?:]\s|\n\s*\n|(?:\A|\n)\s*(?:[-*>]|#+)\s)\s*\Z")
-_SUBJECT = re.compile(r"\s+(?:should|must|returns|takes|gives)\b")
+_SENTENCE_START = lazy_pattern(r"(?:\A|[.!?:]\s|\n\s*\n|(?:\A|\n)\s*(?:[-*>]|#+)\s)\s*\Z")
+_SUBJECT = lazy_pattern(r"\s+(?:should|must|returns|takes|gives)\b")
 _AROUND = 120
 
 
